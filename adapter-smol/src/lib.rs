@@ -1,0 +1,89 @@
+//! Runs [`sansmux`] on smol. Streams have smol's I/O traits as they are.
+//!
+//! ```no_run
+//! use sansmux::{Connection, yamux::Config};
+//!
+//! # async fn dial() -> std::io::Result<()> {
+//! let socket = smol::net::TcpStream::connect("127.0.0.1:4000").await?;
+//! let (transport, clock) = (sansmux_smol::tcp(socket)?, sansmux_smol::Clock::new());
+//! let (connection, driver) = Connection::client(transport, clock, Config::default());
+//! smol::spawn(driver).detach(); // dropping the task would abort the connection
+//!
+//! let stream = connection.open().await?;
+//! # Ok(())
+//! # }
+//! ```
+
+use std::io;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
+
+use async_io::Timer;
+use async_net::TcpStream;
+use sansmux::{FuturesIo, Time};
+
+/// A transport over anything with smol's I/O traits: a TLS stream, say, or a pipe.
+///
+/// Closing a bare `Async<TcpStream>` sends no FIN. Convert it with `into()` for [`tcp`], or add
+/// [`FuturesIo::shutdown_with`].
+pub fn transport<T>(io: T) -> FuturesIo<T> {
+    FuturesIo::new(io)
+}
+
+/// A transport over TCP, with `TCP_NODELAY` set.
+///
+/// # Errors
+/// If the option cannot be set.
+pub fn tcp(socket: TcpStream) -> io::Result<FuturesIo<TcpStream>> {
+    socket.set_nodelay(true)?;
+    Ok(transport(socket).vectored())
+}
+
+/// A transport over a Unix socket.
+#[cfg(unix)]
+pub fn unix(socket: async_net::unix::UnixStream) -> FuturesIo<async_net::unix::UnixStream> {
+    transport(socket)
+}
+
+/// The system's monotonic clock, with a timer on smol's reactor.
+#[derive(Debug)]
+pub struct Clock {
+    origin: Instant,
+    timer: Timer,
+    set_for: Option<Time>,
+}
+
+impl Clock {
+    /// A clock that counts from now.
+    pub fn new() -> Self {
+        Self {
+            origin: Instant::now(),
+            timer: Timer::never(),
+            set_for: None,
+        }
+    }
+}
+
+impl Default for Clock {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl sansmux::Clock for Clock {
+    fn now(&self) -> Time {
+        Time::from_origin(self.origin.elapsed())
+    }
+
+    fn poll_until(&mut self, cx: &mut Context<'_>, deadline: Time) -> Poll<()> {
+        if self.set_for.replace(deadline) != Some(deadline) {
+            let at = (self.origin).checked_add(Duration::from_nanos(deadline.as_nanos()));
+            self.timer = at.map_or_else(Timer::never, Timer::at);
+        }
+        // A timer fires once, and a deadline that has come stays come.
+        Pin::new(&mut self.timer)
+            .poll(cx)
+            .map(|_| self.set_for = None)
+    }
+}

@@ -1,0 +1,53 @@
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use sansmux::Time;
+use tokio::time::{Instant, Sleep, sleep_until};
+
+/// tokio's clock, so paused time works. It is polled within a runtime that has time enabled.
+#[derive(Debug)]
+pub struct Clock {
+    origin: Instant,
+    /// Made at the first poll, so that a clock can be built outside a runtime.
+    timer: Option<(Time, Pin<Box<Sleep>>)>,
+}
+
+impl Clock {
+    /// A clock that counts from now.
+    pub fn new() -> Self {
+        Self {
+            origin: Instant::now(),
+            timer: None,
+        }
+    }
+}
+
+impl Default for Clock {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl sansmux::Clock for Clock {
+    fn now(&self) -> Time {
+        Time::from_origin(self.origin.elapsed())
+    }
+
+    fn poll_until(&mut self, cx: &mut Context<'_>, deadline: Time) -> Poll<()> {
+        match &mut self.timer {
+            Some((set_for, sleep)) if *set_for == deadline => sleep.as_mut().poll(cx),
+            timer => {
+                let wait = Duration::from_nanos(deadline.as_nanos());
+                let Some(at) = self.origin.checked_add(wait) else {
+                    return Poll::Pending;
+                };
+                let (set_for, sleep) =
+                    timer.get_or_insert_with(|| (deadline, Box::pin(sleep_until(at))));
+                *set_for = deadline;
+                sleep.as_mut().reset(at);
+                sleep.as_mut().poll(cx)
+            }
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! Bytes on their way to the transport.
+
+use alloc::boxed::Box;
+use alloc::vec::Vec;
+use core::fmt;
+
+use bytes::{Buf, Bytes};
+
+use crate::key::MachineId;
+
+/// A batch stops taking frames at this size: large enough that a system call costs little beside
+/// the copy, small enough to stay in a core's cache and to let urgent frames in soon.
+const TARGET_LEN: usize = 256 * 1024;
+
+/// Each shared payload adds two slices, and every platform takes at least this many in one write.
+const MAX_SHARED: usize = 31;
+
+/// Bytes that a machine lends out to be written, with [`Action::NeedWrite`](crate::Action::NeedWrite).
+///
+/// Write from [`Buf::chunk`] or [`slices`](Self::slices), call [`Buf::advance`] with the count that
+/// the transport took, and give the batch back through
+/// [`Machine::write_done`](crate::Machine::write_done). Its bytes are on the heap and stay in place
+/// when it is moved. A batch that is dropped instead stalls its machine.
+pub struct Batch(Box<Parts>);
+
+struct Parts {
+    machine: MachineId,
+    vectored: bool,
+    /// Frame headers and small payloads.
+    packed: Vec<u8>,
+    /// Large payloads, each with the offset in `packed` at which it belongs.
+    shared: Vec<(usize, Bytes)>,
+    packed_written: usize,
+    shared_written: usize,
+    len: usize,
+    remaining: usize,
+}
+
+impl Batch {
+    /// The unwritten bytes in order, for a vectored write. No slice is empty.
+    pub fn slices(&self) -> impl Iterator<Item = &[u8]> {
+        let parts = &*self.0;
+        let mut from = parts.packed_written;
+        let shared = parts.shared.iter().skip(parts.shared_written);
+        shared
+            .map(|(offset, payload)| (*offset, &payload[..]))
+            .chain([(parts.packed.len(), &[][..])])
+            .flat_map(move |(offset, payload)| {
+                let before = parts.packed.get(from..offset).unwrap_or_default();
+                from = offset;
+                [before, payload]
+            })
+            .filter(|slice| !slice.is_empty())
+    }
+
+    pub(crate) fn new(machine: MachineId) -> Self {
+        Self(Box::new(Parts {
+            machine,
+            vectored: true,
+            packed: Vec::new(),
+            shared: Vec::new(),
+            packed_written: 0,
+            shared_written: 0,
+            len: 0,
+            remaining: 0,
+        }))
+    }
+
+    pub(crate) fn machine(&self) -> MachineId {
+        self.0.machine
+    }
+
+    pub(crate) fn reset(&mut self, vectored: bool) {
+        let parts = &mut *self.0;
+        parts.vectored = vectored;
+        parts.packed.clear();
+        parts.shared.clear();
+        (parts.packed_written, parts.shared_written) = (0, 0);
+        (parts.len, parts.remaining) = (0, 0);
+    }
+
+    /// Everything that was put in, written or not.
+    pub(crate) fn len(&self) -> usize {
+        self.0.len
+    }
+
+    pub(crate) fn has_room(&self) -> bool {
+        self.0.len < TARGET_LEN && self.0.shared.len() < MAX_SHARED
+    }
+
+    #[inline]
+    pub(crate) fn put(&mut self, bytes: &[u8]) {
+        self.0.packed.extend_from_slice(bytes);
+        self.0.len += bytes.len();
+        self.0.remaining += bytes.len();
+    }
+
+    /// Whether a payload of this length is better carried than copied.
+    pub(crate) fn would_share(&self, len: usize) -> bool {
+        const WORTH_A_SLICE: usize = 2048;
+        self.0.vectored && len >= WORTH_A_SLICE
+    }
+
+    pub(crate) fn put_shared(&mut self, payload: Bytes) {
+        self.0.len += payload.len();
+        self.0.remaining += payload.len();
+        self.0.shared.push((self.0.packed.len(), payload));
+    }
+}
+
+/// Advancing past the end stops at the end.
+impl Buf for Batch {
+    fn remaining(&self) -> usize {
+        self.0.remaining
+    }
+
+    fn chunk(&self) -> &[u8] {
+        self.slices().next().unwrap_or_default()
+    }
+
+    fn advance(&mut self, count: usize) {
+        let parts = &mut *self.0;
+        let mut left = count.min(parts.remaining);
+        parts.remaining -= left;
+        while let Some((offset, payload)) = parts.shared.get_mut(parts.shared_written) {
+            let before = left.min(*offset - parts.packed_written);
+            parts.packed_written += before;
+            left -= before;
+            if left < payload.len() {
+                payload.advance(left);
+                return;
+            }
+            left -= payload.len();
+            *payload = Bytes::new();
+            parts.shared_written += 1;
+        }
+        parts.packed_written += left;
+    }
+
+    #[cfg(feature = "std")]
+    fn chunks_vectored<'a>(&'a self, into: &mut [std::io::IoSlice<'a>]) -> usize {
+        let mut count = 0;
+        for (place, slice) in into.iter_mut().zip(self.slices()) {
+            *place = std::io::IoSlice::new(slice);
+            count += 1;
+        }
+        count
+    }
+}
+
+impl fmt::Debug for Batch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Batch")
+            .field("remaining", &self.0.remaining)
+            .finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_step_size_yields_the_bytes_in_order() {
+        for step in 1..16 {
+            let mut batch = Batch::new(MachineId::unique());
+            batch.put_shared(Bytes::from_static(b"ab"));
+            batch.put(b"cde");
+            batch.put_shared(Bytes::from_static(b"fgh"));
+            batch.put_shared(Bytes::from_static(b"ij"));
+            batch.put(b"kl");
+            let mut expected = &b"abcdefghijkl"[..];
+            while batch.has_remaining() {
+                assert_eq!(batch.slices().collect::<Vec<_>>().concat(), expected);
+                assert_eq!(batch.remaining(), expected.len());
+                batch.advance(step);
+                expected = &expected[step.min(expected.len())..];
+            }
+            assert!(expected.is_empty() && batch.chunk().is_empty());
+        }
+    }
+}

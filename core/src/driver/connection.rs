@@ -1,0 +1,120 @@
+//! The async handle of a yamux connection.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::handle::{Handle, connection_methods};
+use super::run::Driver;
+use super::shared::Multiplexer;
+use super::stream::Stream;
+use super::transport::{Clock, Transport};
+use super::wakers::Topic;
+use crate::error::Error;
+use crate::streams::Streams;
+use crate::yamux::{Config, Session};
+
+impl Multiplexer for Session {}
+
+/// A yamux connection. Clones share it, and either end can open and accept streams.
+///
+/// When the last clone is dropped, the peer's new streams are refused. When the last stream is
+/// dropped too, the connection closes gracefully within [`Config::close_timeout`].
+///
+/// One lock guards a connection. The destructor of a [`Bytes`](bytes::Bytes) owner may run under it,
+/// and must not use or drop that connection's handles.
+#[derive(Clone)]
+pub struct Connection(Arc<Handle<Session>>);
+
+impl Connection {
+    /// Starts the end that dialed. Nothing moves until the driver is polled.
+    pub fn client<T: Transport, C: Clock>(
+        transport: T,
+        clock: C,
+        config: Config,
+    ) -> (Self, Driver<T, C>) {
+        Self::start(Session::client, transport, clock, config)
+    }
+
+    /// Starts the end that listened. Nothing moves until the driver is polled.
+    pub fn server<T: Transport, C: Clock>(
+        transport: T,
+        clock: C,
+        config: Config,
+    ) -> (Self, Driver<T, C>) {
+        Self::start(Session::server, transport, clock, config)
+    }
+
+    /// Opens a stream, waiting its turn if the limit is reached. The peer sees it without a first
+    /// write. Cancelling gives up the turn and sends nothing.
+    ///
+    /// # Errors
+    /// If the connection is closing or over.
+    pub async fn open(&self) -> Result<Stream, Error> {
+        let (mut stream, admitted) = self.0.open(Session::open)?;
+        if !admitted {
+            stream.admitted().await?;
+        }
+        Ok(stream)
+    }
+
+    /// Opens a stream if the limit has room now.
+    ///
+    /// # Errors
+    /// [`LimitExceeded`](crate::ErrorKind::LimitExceeded) if it has not, and as for [`open`](Self::open).
+    pub fn try_open(&self) -> Result<Stream, Error> {
+        self.0.open(Session::try_open).map(|(stream, _)| stream)
+    }
+
+    /// Waits for a stream from the peer. `None` means that the connection is closing cleanly and no
+    /// more will come. Cancelling loses no stream.
+    ///
+    /// # Errors
+    /// If the connection has failed, once the streams that arrived before that are taken.
+    pub async fn accept(&self) -> Result<Option<Stream>, Error> {
+        let accepted = (self.0).accept(|session| session.accept().map_ok(|key| Some((key?, ()))));
+        Ok(accepted.await?.map(|(stream, ())| stream))
+    }
+
+    /// Waits for a stream from the peer and turns it away. `false` means that no more will come.
+    ///
+    /// # Errors
+    /// As for [`accept`](Self::accept).
+    pub async fn refuse(&self) -> Result<bool, Error> {
+        (self
+            .0
+            .0
+            .wait(Topic::Incoming, |state| state.machine.refuse()))
+        .await
+    }
+
+    /// Changes how many streams this end has open at once. Streams above a lowered limit run on, and
+    /// waiting ones start in order as room appears.
+    pub fn set_max_own_streams(&self, limit: u32) {
+        (self.0.0).with_machine(|session| session.set_max_own_streams(limit));
+    }
+
+    /// Changes how many streams the peer may have at once. Streams above a lowered limit run on, and
+    /// new ones are refused.
+    pub fn set_max_peer_streams(&self, limit: u32) {
+        (self.0.0).with_machine(|session| session.set_max_peer_streams(limit));
+    }
+
+    connection_methods!();
+
+    fn start<T: Transport, C: Clock>(
+        session: fn(Config) -> Session,
+        transport: T,
+        clock: C,
+        config: Config,
+    ) -> (Self, Driver<T, C>) {
+        let close_timeout = config.settings.close_timeout;
+        let (handle, driver) = Handle::start(session(config), close_timeout, transport, clock);
+        (Self(handle), driver)
+    }
+}
+
+impl fmt::Debug for Connection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Connection").finish_non_exhaustive()
+    }
+}

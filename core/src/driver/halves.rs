@@ -1,0 +1,218 @@
+//! The two directions of a stream.
+
+use std::fmt;
+use std::io::{self, IoSlice};
+use std::task::{Context, Poll, ready};
+
+use bytes::{Buf, BufMut, Bytes};
+
+use super::shared::{AnyShared, Multiplexer};
+use super::wakers::Side;
+use crate::error::Error;
+use crate::key::StreamKey;
+
+/// After so many ready results in a row a half yields once, so that its task cannot starve the driver.
+const READY_STREAK: u8 = 128;
+
+/// The sending direction of a [`Stream`](crate::Stream).
+///
+/// Dropping it after [`finish`](Self::finish) lets its bytes drain. Dropping it before that still
+/// sends them, and then resets the stream in both directions.
+#[derive(Debug)]
+pub struct SendHalf {
+    pub(super) half: Half,
+}
+
+/// The receiving direction of a [`Stream`](crate::Stream).
+///
+/// Dropping it discards what has arrived and what still arrives. The send half goes on.
+#[derive(Debug)]
+pub struct RecvHalf {
+    pub(super) half: Half,
+    /// What `poll_fill_buf` last showed: a view of bytes that are still in the machine.
+    lent: Bytes,
+}
+
+pub(super) struct Half {
+    pub(super) shared: AnyShared,
+    pub(super) key: StreamKey,
+    side: Side,
+    streak: u8,
+}
+
+/// The halves of a stream that has been counted among the connection's users.
+pub(super) fn halves(shared: AnyShared, key: StreamKey) -> (SendHalf, RecvHalf) {
+    let half = |shared, side| Half {
+        shared,
+        key,
+        side,
+        streak: 0,
+    };
+    let send = SendHalf {
+        half: half(shared.clone(), Side::Send),
+    };
+    let recv = RecvHalf {
+        half: half(shared, Side::Recv),
+        lent: Bytes::new(),
+    };
+    (send, recv)
+}
+
+impl Half {
+    pub(super) fn call<R>(&self, call: impl FnOnce(&mut dyn Multiplexer, StreamKey) -> R) -> R {
+        self.shared.with_machine(|machine| call(machine, self.key))
+    }
+
+    #[inline]
+    pub(super) fn poll<R>(
+        &mut self,
+        cx: &mut Context<'_>,
+        call: impl FnOnce(&mut dyn Multiplexer, StreamKey) -> Poll<R>,
+    ) -> Poll<R> {
+        if self.streak == READY_STREAK {
+            self.streak = 0;
+            cx.waker().wake_by_ref();
+            return Poll::Pending;
+        }
+        let result = self.shared.call(|state, deferred| {
+            let result = call(&mut state.machine, self.key);
+            if result.is_pending() {
+                deferred.register(state.wakers.half(self.key, self.side), cx.waker());
+            }
+            result
+        });
+        self.streak = if result.is_ready() {
+            self.streak + 1
+        } else {
+            0
+        };
+        result
+    }
+}
+
+impl Drop for Half {
+    fn drop(&mut self) {
+        let key = self.key;
+        self.shared.call(|state, deferred| {
+            deferred.discard(state.wakers.half(key, self.side).take());
+            match self.side {
+                Side::Send => state.machine.release_send(key),
+                Side::Recv => state.machine.release_recv(key),
+            }
+            if state.wakers.has_reset_waiters() && state.machine.stream_stats(key).is_none() {
+                state.wakers.settle_reset(key, None, deferred);
+            }
+            state.remove_user();
+        });
+    }
+}
+
+impl fmt::Debug for Half {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.key.fmt(f)
+    }
+}
+
+impl SendHalf {
+    pub(super) fn send_half(&mut self) -> &mut Self {
+        self
+    }
+
+    pub(super) fn any_half(&self) -> &Half {
+        &self.half
+    }
+
+    #[inline]
+    pub(super) fn write_slice(
+        &mut self,
+        cx: &mut Context<'_>,
+        data: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        (self.half.poll(cx, |machine, key| machine.write(key, data))).map_err(Into::into)
+    }
+
+    pub(super) fn write_slices(
+        &mut self,
+        cx: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let written = self.half.poll(cx, |machine, key| {
+            let mut total = 0;
+            for slice in slices.iter().filter(|slice| !slice.is_empty()) {
+                match machine.write(key, slice) {
+                    Poll::Ready(Ok(count)) => total += count,
+                    other if total == 0 => return other,
+                    _ => break,
+                }
+            }
+            Poll::Ready(Ok(total))
+        });
+        written.map_err(Into::into)
+    }
+
+    #[inline]
+    pub(super) fn flush_written(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        (self.half.poll(cx, |machine, key| machine.flush(key))).map_err(Into::into)
+    }
+
+    pub(super) fn finish_and_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let closed = self.half.poll(cx, |machine, key| {
+            machine.finish(key)?;
+            machine.flush(key)
+        });
+        closed.map_err(Into::into)
+    }
+}
+
+impl RecvHalf {
+    pub(super) fn recv_half(&mut self) -> &mut Self {
+        self
+    }
+
+    pub(super) fn any_half(&self) -> &Half {
+        &self.half
+    }
+
+    /// Polls a call that may remove bytes, after which the lent view would be out of date.
+    #[inline]
+    pub(super) fn poll_take<R>(
+        &mut self,
+        cx: &mut Context<'_>,
+        call: impl FnOnce(&mut dyn Multiplexer, StreamKey) -> Poll<R>,
+    ) -> Poll<R> {
+        if !self.lent.is_empty() {
+            self.lent = Bytes::new();
+        }
+        self.half.poll(cx, call)
+    }
+
+    #[inline]
+    pub(super) fn read_into(
+        &mut self,
+        cx: &mut Context<'_>,
+        into: &mut dyn BufMut,
+    ) -> Poll<Result<usize, Error>> {
+        if !into.has_remaining_mut() {
+            return Poll::Ready(Ok(0));
+        }
+        self.poll_take(cx, |machine, key| machine.read(key, into))
+    }
+
+    pub(super) fn lend(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<&[u8]>> {
+        if self.lent.is_empty() {
+            let piece = ready!(self.half.poll(cx, |machine, key| machine.lend(key)))?;
+            self.lent = piece.unwrap_or_default();
+        }
+        Poll::Ready(Ok(&self.lent))
+    }
+
+    pub(super) fn consume_lent(&mut self, count: usize) {
+        let count = count.min(self.lent.len());
+        if count == self.lent.len() {
+            self.lent = Bytes::new();
+        } else {
+            self.lent.advance(count);
+        }
+        self.half.call(|machine, key| machine.consume(key, count));
+    }
+}

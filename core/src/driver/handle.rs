@@ -1,0 +1,125 @@
+//! What the handles of a whole connection have in common, on every wire.
+
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::Duration;
+
+use super::run::Driver;
+use super::shared::{Multiplexer, Shared};
+use super::stream::Stream;
+use super::transport::{Clock, Transport};
+use super::wakers::Topic;
+use crate::error::Error;
+use crate::key::StreamKey;
+
+/// Shared by the clones of a public handle, so that it is dropped with the last of them.
+pub(super) struct Handle<M: Multiplexer>(pub(super) Arc<Shared<M>>);
+
+impl<M: Multiplexer> Handle<M> {
+    pub(super) fn start<T: Transport, C: Clock>(
+        machine: M,
+        close_timeout: Duration,
+        transport: T,
+        clock: C,
+    ) -> (Arc<Self>, Driver<T, C>) {
+        let shared = Shared::new(machine, close_timeout);
+        let driver = Driver::new(shared.clone(), transport, clock);
+        (Arc::new(Self(shared)), driver)
+    }
+
+    /// Gives the stream that `open` makes its async halves, and says if it is admitted already.
+    pub(super) fn open(
+        &self,
+        open: impl FnOnce(&mut M) -> Result<StreamKey, Error>,
+    ) -> Result<(Stream, bool), Error> {
+        let (key, admitted) = self.0.call(|state, _| {
+            let key = open(&mut state.machine)?;
+            state.add_stream();
+            Ok::<_, Error>((key, state.machine.admitted(key).is_ready()))
+        })?;
+        Ok((Stream::new(self.0.clone(), key), admitted))
+    }
+
+    /// Waits for `accept` to give a stream, with whatever else the wire gives beside it.
+    pub(super) async fn accept<T>(
+        &self,
+        mut accept: impl FnMut(&mut M) -> Poll<Result<Option<(StreamKey, T)>, Error>>,
+    ) -> Result<Option<(Stream, T)>, Error> {
+        let accepted = self.0.wait(Topic::Incoming, |state| {
+            let accepted = accept(&mut state.machine);
+            if matches!(accepted, Poll::Ready(Ok(Some(_)))) {
+                state.add_stream();
+            }
+            accepted
+        });
+        let with_halves = |(key, extra)| (Stream::new(self.0.clone(), key), extra);
+        Ok(accepted.await?.map(with_halves))
+    }
+
+    pub(super) async fn ping(&self) -> Result<Duration, Error> {
+        let ping = self.0.with_machine(M::ping);
+        (self.0.wait(Topic::Pong, |state| state.machine.pong(ping))).await
+    }
+
+    pub(super) async fn closed(&self) -> Result<(), Error> {
+        let outcome = self.0.wait(Topic::Closed, |state| {
+            state.machine.outcome().map_or(Poll::Pending, Poll::Ready)
+        });
+        outcome.await
+    }
+}
+
+impl<M: Multiplexer> Drop for Handle<M> {
+    fn drop(&mut self) {
+        self.0.call(|state, _| {
+            // Nobody can open or accept any more, but the streams that are held have all the time they want.
+            state.machine.close(Duration::MAX);
+            state.remove_user();
+        });
+    }
+}
+
+/// Gives a public handle, whose field `0` is an `Arc<Handle<_>>`, the methods that all of them have.
+macro_rules! connection_methods {
+    () => {
+        /// Sends a ping and gives the round-trip time.
+        ///
+        /// # Errors
+        /// If the connection ends first.
+        pub async fn ping(&self) -> Result<std::time::Duration, $crate::Error> {
+            self.0.ping().await
+        }
+
+        /// Closes gracefully: new streams are refused, running ones get `timeout` to end, and then
+        /// the transport is flushed and shut down. Once this has been polled, the close goes on even
+        /// if the future is dropped.
+        ///
+        /// # Errors
+        /// [`CutOff`](crate::ErrorKind::CutOff) if a stream was still unfinished at the deadline,
+        /// or the connection's failure.
+        pub async fn close(&self, timeout: std::time::Duration) -> Result<(), $crate::Error> {
+            self.0.0.with_machine(|machine| machine.close(timeout));
+            self.closed().await
+        }
+
+        /// Waits for the connection to end, without making it end.
+        ///
+        /// # Errors
+        /// Unless it ended with nothing cut off.
+        pub async fn closed(&self) -> Result<(), $crate::Error> {
+            self.0.closed().await
+        }
+
+        /// Ends the connection at once, with nothing more written. Bytes that have arrived stay readable.
+        pub fn abort(&self) {
+            self.0.0.abort("the application asked for it");
+        }
+
+        /// The connection's counters.
+        pub fn stats(&self) -> $crate::ConnectionStats {
+            self.0.0.with_machine(|machine| machine.stats())
+        }
+    };
+}
+
+pub(super) use connection_methods;

@@ -1,0 +1,20 @@
+//! The one async driver, and the handles that share its machine.
+
+mod connection;
+mod halves;
+mod handle;
+mod pump;
+mod read_buffer;
+mod run;
+mod shared;
+mod stream;
+mod transport;
+mod wait_reset;
+mod wakers;
+
+pub use connection::Connection;
+pub use halves::{RecvHalf, SendHalf};
+pub use run::Driver;
+pub use stream::Stream;
+pub use transport::{Clock, FuturesIo, Transport};
+pub use wait_reset::WaitReset;

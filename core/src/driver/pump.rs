@@ -1,0 +1,129 @@
+//! Single steps of I/O between a transport and a machine.
+
+use std::io::{self, IoSlice};
+use std::task::{Context, Poll, ready};
+
+use bytes::Buf;
+
+use super::read_buffer::{Filled, ReadBuffer};
+use super::transport::Transport;
+use crate::batch::Batch;
+use crate::machine::{Action, Machine};
+use crate::time::Time;
+
+/// As many slices as a batch can have.
+const MAX_SLICES: usize = 64;
+
+/// What a read brought.
+pub(super) enum Arrival<'a> {
+    Bytes(Filled<'a>),
+    End,
+    Failure(io::Error),
+}
+
+/// What an action came to.
+pub(super) enum Completion {
+    Written(Batch),
+    Flushed,
+    ShutDown,
+    Failure(io::Error),
+}
+
+impl<'a> Arrival<'a> {
+    pub(super) fn poll(
+        transport: &mut impl Transport,
+        buffer: &'a mut ReadBuffer,
+        cx: &mut Context<'_>,
+    ) -> Poll<Self> {
+        let result = transport.poll_read(cx, buffer.space());
+        Poll::Ready(match ready!(retry_interrupted(result, cx)) {
+            Ok(0) => Self::End,
+            Ok(count) => Self::Bytes(buffer.filled(count)),
+            Err(error) => Self::Failure(error),
+        })
+    }
+
+    /// `None` at the end of input, however it came.
+    pub(super) fn len(&self) -> Option<usize> {
+        match self {
+            Self::Bytes(Filled::Borrowed(bytes)) => Some(bytes.len()),
+            Self::Bytes(Filled::Shared(bytes, _)) => Some(bytes.len()),
+            Self::End | Self::Failure(_) => None,
+        }
+    }
+
+    pub(super) fn report(self, machine: &mut (impl Machine + ?Sized), now: Time) {
+        match self {
+            Self::Bytes(Filled::Borrowed(bytes)) => machine.receive(now, bytes),
+            Self::Bytes(Filled::Shared(bytes, backing)) => {
+                machine.receive_shared(now, bytes, backing);
+            }
+            Self::End => machine.receive_eof(),
+            Self::Failure(error) => machine.read_failed(error.into()),
+        }
+    }
+}
+
+impl Completion {
+    /// Works on the action, and takes it once it has made progress, with the count of bytes written.
+    /// With no action it is pending.
+    pub(super) fn poll(
+        transport: &mut impl Transport,
+        action: &mut Option<Action>,
+        cx: &mut Context<'_>,
+    ) -> Poll<(Self, usize)> {
+        let result = match action {
+            None => return Poll::Pending,
+            Some(Action::NeedWrite(batch)) => poll_write(transport, batch, cx),
+            Some(Action::NeedFlush) => transport.poll_flush(cx).map_ok(|()| 0),
+            Some(Action::NeedShutdown) => transport.poll_shutdown(cx).map_ok(|()| 0),
+        };
+        Poll::Ready(
+            match (ready!(retry_interrupted(result, cx)), action.take()) {
+                (Err(error), _) => (Self::Failure(error), 0),
+                (Ok(count), Some(Action::NeedWrite(batch))) => (Self::Written(batch), count),
+                (Ok(_), Some(Action::NeedShutdown)) => (Self::ShutDown, 0),
+                (Ok(_), _) => (Self::Flushed, 0),
+            },
+        )
+    }
+
+    pub(super) fn report(self, machine: &mut (impl Machine + ?Sized), now: Time) {
+        match self {
+            Self::Written(batch) => machine.write_done(now, batch),
+            Self::Flushed => machine.flush_done(now),
+            Self::ShutDown => machine.shutdown_done(now),
+            Self::Failure(error) => machine.write_failed(error.into()),
+        }
+    }
+}
+
+fn poll_write(
+    transport: &mut impl Transport,
+    batch: &mut Batch,
+    cx: &mut Context<'_>,
+) -> Poll<io::Result<usize>> {
+    let first = batch.chunk();
+    let count = ready!(if first.len() == batch.remaining() {
+        transport.poll_write(cx, &[IoSlice::new(first)])
+    } else {
+        let mut slices = [IoSlice::new(&[]); MAX_SLICES];
+        let filled = batch.chunks_vectored(&mut slices);
+        transport.poll_write(cx, &slices[..filled])
+    })?;
+    if count == 0 {
+        return Poll::Ready(Err(io::ErrorKind::WriteZero.into()));
+    }
+    batch.advance(count);
+    Poll::Ready(Ok(count))
+}
+
+fn retry_interrupted<T>(result: Poll<io::Result<T>>, cx: &Context<'_>) -> Poll<io::Result<T>> {
+    match result {
+        Poll::Ready(Err(error)) if error.kind() == io::ErrorKind::Interrupted => {
+            cx.waker().wake_by_ref();
+            Poll::Pending
+        }
+        result => result,
+    }
+}

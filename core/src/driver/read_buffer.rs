@@ -1,0 +1,88 @@
+//! The blocks that the transport is read into.
+
+use std::collections::VecDeque;
+
+use bytes::{Bytes, BytesMut};
+
+const SMALLEST: usize = 4 * 1024;
+const LARGEST: usize = 256 * 1024;
+
+/// Below this a read is copied, which costs less than sharing its block.
+const WORTH_SHARING: usize = 16 * 1024;
+
+/// How many blocks are watched for their slices to be dropped.
+const MAX_LENT: usize = 4;
+
+/// After so many reads in a row that were too small for their block, the block is halved.
+const SPARSE_READS: u8 = 16;
+
+/// Starts small, grows while reads fill it, and reuses blocks so that none is zeroed twice.
+#[derive(Default)]
+pub(super) struct ReadBuffer {
+    size: usize,
+    block: BytesMut,
+    /// Whole blocks of `size`, the latest last.
+    lent: VecDeque<Bytes>,
+    sparse_reads: u8,
+}
+
+/// The bytes of one read.
+pub(super) enum Filled<'a> {
+    Borrowed(&'a [u8]),
+    /// With the size of the block behind them.
+    Shared(Bytes, usize),
+}
+
+impl ReadBuffer {
+    pub(super) fn space(&mut self) -> &mut [u8] {
+        self.size = self.size.max(SMALLEST);
+        // The latest block is the one that is still in the cache.
+        let free = if self.block.is_empty() {
+            self.lent.iter().rposition(Bytes::is_unique)
+        } else {
+            (self.lent.len().checked_sub(1)).filter(|last| self.lent[*last].is_unique())
+        };
+        if let Some(Ok(block)) = free
+            .and_then(|i| self.lent.remove(i))
+            .map(Bytes::try_into_mut)
+        {
+            let colder = std::mem::replace(&mut self.block, block);
+            if !colder.is_empty() {
+                self.lent.push_front(colder.freeze());
+            }
+        }
+        if self.block.len() != self.size {
+            self.lent.retain(|block| block.len() == self.size);
+            self.block = BytesMut::zeroed(self.size);
+        }
+        &mut self.block
+    }
+
+    /// The first `count` bytes of the latest [`space`](Self::space). A block is shared only when a
+    /// quarter of it is filled, so that whoever keeps its bytes does not pin far more.
+    pub(super) fn filled(&mut self, count: usize) -> Filled<'_> {
+        let backing = self.block.len();
+        let count = count.min(backing);
+        if count == backing {
+            self.size = (backing * 4).min(LARGEST);
+        }
+        if count < WORTH_SHARING {
+            return Filled::Borrowed(&self.block[..count]);
+        }
+        if count < backing / 4 {
+            self.sparse_reads += 1;
+            if self.sparse_reads == SPARSE_READS {
+                (self.size, self.sparse_reads) = (backing / 2, 0);
+            }
+            return Filled::Borrowed(&self.block[..count]);
+        }
+        self.sparse_reads = 0;
+        let block = std::mem::take(&mut self.block).freeze();
+        let bytes = block.slice(..count);
+        if self.lent.len() >= MAX_LENT {
+            self.lent.pop_front();
+        }
+        self.lent.push_back(block);
+        Filled::Shared(bytes, backing)
+    }
+}

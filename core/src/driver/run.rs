@@ -1,0 +1,193 @@
+//! The future that runs a connection.
+
+use std::fmt;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use super::pump::{Arrival, Completion};
+use super::read_buffer::ReadBuffer;
+use super::shared::{AnyShared, Multiplexer};
+use super::transport::{Clock, Transport};
+use super::wakers::{Deferred, Topic};
+use crate::engine::IDLE_PERIOD;
+use crate::error::Error;
+use crate::machine::Action;
+use crate::time::{Time, earliest};
+
+/// How many bytes one poll moves in each direction before other tasks get their turn.
+const BYTE_BUDGET: usize = 256 * 1024;
+
+/// What a call to the transport counts for besides its bytes, so that tiny ones yield too.
+const CALL_COST: usize = BYTE_BUDGET / 64;
+
+/// Runs a connection: nothing moves unless this future is polled. Spawn it, or poll it beside your
+/// own work.
+///
+/// It ends with the connection's outcome, and drops the transport then. It is `Send` exactly when the
+/// transport and the clock are. Dropping it aborts the connection, and every waiter gets an error
+/// that says so.
+#[must_use = "a connection does nothing unless its driver is polled"]
+pub struct Driver<T, C> {
+    shared: AnyShared,
+    transport: Option<T>,
+    clock: C,
+    buffer: ReadBuffer,
+    input_ended: bool,
+    action: Option<Action>,
+    /// The machine's deadline and outcome at the last look.
+    deadline: Option<Time>,
+    outcome: Option<Result<(), Error>>,
+    /// What the timer is set to. It is moved only to an earlier time, since most deadlines recede.
+    alarm: Option<Time>,
+    /// When spare buffers are freed, unless there is I/O first.
+    idle_at: Option<Time>,
+    deferred: Deferred,
+}
+
+impl<T: Transport, C: Clock> Driver<T, C> {
+    pub(super) fn new(shared: AnyShared, transport: T, clock: C) -> Self {
+        let vectored = transport.is_vectored();
+        shared.with_machine(|machine| machine.set_vectored(vectored));
+        Self {
+            shared,
+            transport: Some(transport),
+            clock,
+            buffer: ReadBuffer::default(),
+            input_ended: false,
+            action: None,
+            deadline: None,
+            outcome: None,
+            alarm: None,
+            idle_at: None,
+            deferred: Deferred::default(),
+        }
+    }
+
+    /// One round of writing, reading and timers. True if there is more to do at once.
+    fn turn(&mut self, cx: &mut Context<'_>) -> bool {
+        // The timer is asked before the transport and acted on after it. A runtime that has fired the
+        // timer has also seen what input is ready, so a pause of this process kills no live peer.
+        let rang = (self.alarm).is_some_and(|at| self.clock.poll_until(cx, at).is_ready());
+        self.exchange(cx, |_, _| {});
+        let mut write_budget = BYTE_BUDGET;
+        self.write(cx, &mut write_budget);
+        let was_writing = self.action.is_some();
+        let mut busy = self.read(cx);
+        if !was_writing {
+            self.write(cx, &mut write_budget);
+        }
+        if rang {
+            self.ring(cx);
+            busy = true;
+        }
+        let alarm = earliest([self.deadline, self.idle_at, self.alarm]);
+        if alarm != self.alarm {
+            self.alarm = alarm;
+            busy |= alarm.is_some_and(|at| self.clock.poll_until(cx, at).is_ready());
+        }
+        busy || (write_budget == 0 && self.action.is_some())
+    }
+
+    /// Writes until there is no action, the transport is pending or the budget is spent.
+    fn write(&mut self, cx: &mut Context<'_>, budget: &mut usize) {
+        while *budget > 0
+            && self.outcome.is_none()
+            && let Some(transport) = &mut self.transport
+            && let Poll::Ready((done, count)) = Completion::poll(transport, &mut self.action, cx)
+        {
+            *budget = budget.saturating_sub(count.saturating_add(CALL_COST));
+            let now = self.exchange(cx, |machine, now| done.report(machine, now));
+            self.idle_at = Some(now + IDLE_PERIOD);
+        }
+    }
+
+    /// Reads until the transport is pending. True if the budget was spent first.
+    fn read(&mut self, cx: &mut Context<'_>) -> bool {
+        let mut budget = BYTE_BUDGET;
+        let mut buffer = std::mem::take(&mut self.buffer);
+        while budget > 0
+            && !self.input_ended
+            && self.outcome.is_none()
+            && let Some(transport) = &mut self.transport
+            && let Poll::Ready(arrival) = Arrival::poll(transport, &mut buffer, cx)
+        {
+            self.input_ended = arrival.len().is_none();
+            budget = budget.saturating_sub(arrival.len().unwrap_or(0) + CALL_COST);
+            let now = self.exchange(cx, |machine, now| arrival.report(machine, now));
+            self.idle_at = Some(now + IDLE_PERIOD);
+        }
+        self.buffer = buffer;
+        budget == 0
+    }
+
+    fn ring(&mut self, cx: &mut Context<'_>) {
+        // A timer may ring a little early by its clock; the deadline has come all the same.
+        let rang_at = self.alarm.take().unwrap_or_default();
+        let now = self.exchange(cx, |machine, now| machine.tick(now.max(rang_at)));
+        if self.idle_at.take_if(|at| *at <= now.max(rang_at)).is_some() {
+            self.buffer = ReadBuffer::default();
+            self.deferred = Deferred::default();
+            (self.shared).call(|state, _| state.wakers.release_spare_memory());
+        }
+    }
+
+    /// Tells the machine something and, under the same lock, learns what it needs next. The waker is
+    /// left there too, so no call by a handle can fall between the look and the sleep.
+    fn exchange(
+        &mut self,
+        cx: &Context<'_>,
+        report: impl FnOnce(&mut dyn Multiplexer, Time),
+    ) -> Time {
+        let now = self.clock.now();
+        self.shared.locked(&mut self.deferred, |state, deferred| {
+            report(&mut state.machine, now);
+            if let Some(action) = state.machine.poll_action(now) {
+                self.action = Some(action);
+            }
+            self.deadline = state.machine.deadline();
+            self.outcome = state.machine.outcome();
+            deferred.register(&mut state.wakers.driver, cx.waker());
+        });
+        now
+    }
+}
+
+impl<T: Transport, C: Clock> Future for Driver<T, C> {
+    type Output = Result<(), Error>;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.get_mut();
+        let busy = this.outcome.is_none() && this.turn(cx);
+        if let Some(outcome) = this.outcome.clone() {
+            (this.transport, this.action) = (None, None);
+            this.shared.call(|state, deferred| {
+                deferred.discard(state.wakers.driver.take());
+                state.wakers.wake_all(Topic::Closed, deferred);
+            });
+            return Poll::Ready(outcome);
+        }
+        if busy {
+            cx.waker().wake_by_ref();
+        }
+        Poll::Pending
+    }
+}
+
+// Nothing in it is ever pinned.
+impl<T, C> Unpin for Driver<T, C> {}
+
+impl<T, C> Drop for Driver<T, C> {
+    fn drop(&mut self) {
+        (self.shared).call(|state, deferred| deferred.discard(state.wakers.driver.take()));
+        self.shared.abort("its driver was dropped");
+    }
+}
+
+impl<T, C> fmt::Debug for Driver<T, C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Driver")
+            .field("action", &self.action)
+            .field("outcome", &self.outcome)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,191 @@
+//! A whole stream, and the public methods that it shares with its halves.
+
+use std::future::poll_fn;
+use std::io::{self, IoSlice};
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use bytes::{BufMut, Bytes};
+use futures_io::{AsyncBufRead, AsyncRead, AsyncWrite};
+
+use super::halves::{Half, RecvHalf, SendHalf, halves};
+use super::shared::AnyShared;
+use super::wait_reset::WaitReset;
+use crate::error::{Error, ErrorCode};
+use crate::key::StreamKey;
+use crate::stats::StreamStats;
+use crate::streams::Urgency;
+
+/// An ordered byte stream in both directions.
+///
+/// Only the peer's finish reads as the end. A reset or a lost connection is an error, which comes after
+/// the bytes that arrived before it. Written bytes are sent whether or not the stream is flushed; a
+/// flush waits until they are through the transport's own flush, and closing is a finish and a flush.
+///
+/// Dropping it drops a [`SendHalf`] and a [`RecvHalf`]: unless it was finished, the peer gets the
+/// bytes and then a reset.
+#[derive(Debug)]
+pub struct Stream {
+    recv: RecvHalf,
+    send: SendHalf,
+}
+
+impl Stream {
+    /// Separates the directions, so that two tasks can own them.
+    pub fn into_split(self) -> (SendHalf, RecvHalf) {
+        (self.send, self.recv)
+    }
+
+    pub(super) fn new(shared: AnyShared, key: StreamKey) -> Self {
+        let (send, recv) = halves(shared, key);
+        Self { recv, send }
+    }
+
+    pub(super) async fn admitted(&mut self) -> Result<(), Error> {
+        poll_fn(|cx| {
+            self.send
+                .half
+                .poll(cx, |machine, key| machine.admitted(key))
+        })
+        .await
+    }
+
+    fn send_half(&mut self) -> &mut SendHalf {
+        &mut self.send
+    }
+
+    fn recv_half(&mut self) -> &mut RecvHalf {
+        &mut self.recv
+    }
+
+    fn any_half(&self) -> &Half {
+        &self.send.half
+    }
+}
+
+macro_rules! sending {
+    ($($handle:ty),*) => {$(
+        impl $handle {
+            /// Queues all of `data` without a copy, once the stream is below its watermark. If this
+            /// is cancelled, none of `data` was taken.
+            ///
+            /// # Errors
+            /// If the stream is finished or reset, or the connection is over.
+            pub async fn send(&mut self, mut data: Bytes) -> Result<(), Error> {
+                poll_fn(|cx| self.poll_send(cx, &mut data)).await
+            }
+
+            /// [`send`](Self::send) as a poll. `data` is left empty on success, and else untouched.
+            pub fn poll_send(&mut self, cx: &mut Context<'_>, data: &mut Bytes) -> Poll<Result<(), Error>> {
+                self.send_half().half.poll(cx, |machine, key| machine.send(key, data))
+            }
+
+            /// Ends the sending direction behind the queued bytes, without waiting. A second call does nothing.
+            ///
+            /// # Errors
+            /// If the stream is reset or the connection is over.
+            pub fn finish(&mut self) -> Result<(), Error> {
+                self.any_half().call(|machine, key| machine.finish(key))
+            }
+
+            /// Sets how soon this stream's data is sent.
+            pub fn set_urgency(&self, urgency: Urgency) {
+                self.any_half().call(|machine, key| machine.set_urgency(key, urgency));
+            }
+        }
+
+        impl AsyncWrite for $handle {
+            fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, data: &[u8]) -> Poll<io::Result<usize>> {
+                self.get_mut().send_half().write_slice(cx, data)
+            }
+
+            fn poll_write_vectored(
+                self: Pin<&mut Self>,
+                cx: &mut Context<'_>,
+                slices: &[IoSlice<'_>],
+            ) -> Poll<io::Result<usize>> {
+                self.get_mut().send_half().write_slices(cx, slices)
+            }
+
+            fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+                self.get_mut().send_half().flush_written(cx)
+            }
+
+            fn poll_close(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+                self.get_mut().send_half().finish_and_flush(cx)
+            }
+        }
+    )*};
+}
+
+macro_rules! receiving {
+    ($($handle:ty),*) => {$(
+        impl $handle {
+            /// The next piece of the stream, without a copy. It is never empty, and `None` is the
+            /// peer's finish. Cancelling loses nothing.
+            ///
+            /// # Errors
+            /// If the stream was reset or the connection lost, after the bytes that came before that.
+            pub async fn recv(&mut self) -> Result<Option<Bytes>, Error> {
+                poll_fn(|cx| self.poll_recv(cx)).await
+            }
+
+            /// [`recv`](Self::recv) as a poll.
+            pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Bytes>, Error>> {
+                self.recv_half().poll_take(cx, |machine, key| machine.recv(key))
+            }
+
+            /// Copies what has arrived into a buffer that need not be initialised, and says how much.
+            /// The count is 0 only at the peer's finish, or if `into` is full.
+            pub fn poll_recv_into(&mut self, cx: &mut Context<'_>, into: &mut dyn BufMut) -> Poll<Result<usize, Error>> {
+                self.recv_half().read_into(cx, into)
+            }
+        }
+
+        impl AsyncRead for $handle {
+            fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, mut into: &mut [u8]) -> Poll<io::Result<usize>> {
+                self.get_mut().poll_recv_into(cx, &mut into).map_err(Into::into)
+            }
+        }
+
+        impl AsyncBufRead for $handle {
+            fn poll_fill_buf(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<&[u8]>> {
+                self.get_mut().recv_half().lend(cx)
+            }
+
+            fn consume(self: Pin<&mut Self>, count: usize) {
+                self.get_mut().recv_half().consume_lent(count);
+            }
+        }
+    )*};
+}
+
+macro_rules! either_direction {
+    ($($handle:ty),*) => {$(
+        impl $handle {
+            /// Ends both directions at once and discards what is unsent. Bytes that have arrived stay readable.
+            pub fn reset(&self) {
+                self.any_half().call(|machine, key| machine.reset(key, None));
+            }
+
+            /// [`reset`](Self::reset) with a code for the peer, where the wire carries one.
+            pub fn reset_with(&self, code: ErrorCode) {
+                self.any_half().call(|machine, key| machine.reset(key, Some(code)));
+            }
+
+            /// A future for the stream's reset, which borrows nothing and so can run beside a copy.
+            pub fn wait_reset(&self) -> WaitReset {
+                WaitReset::new(self.any_half())
+            }
+
+            /// The stream's counters.
+            pub fn stats(&self) -> StreamStats {
+                self.any_half().call(|machine, key| machine.stream_stats(key)).unwrap_or_default()
+            }
+        }
+    )*};
+}
+
+sending!(Stream, SendHalf);
+receiving!(Stream, RecvHalf);
+either_direction!(Stream, SendHalf, RecvHalf);

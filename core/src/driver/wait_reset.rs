@@ -1,0 +1,63 @@
+//! Waiting for a stream to fail.
+
+use std::fmt;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use super::halves::Half;
+use super::shared::AnyShared;
+use super::wakers::{Ticket, Topic};
+use crate::error::Error;
+
+/// The future of [`Stream::wait_reset`](crate::Stream::wait_reset).
+///
+/// It gives the cause when either end resets the stream or its connection is lost. It gives `None`
+/// when there is no reset left to wait for: both ends have finished, or both halves are dropped. It
+/// keeps neither the stream nor the connection open.
+#[must_use = "a future does nothing unless it is polled"]
+pub struct WaitReset {
+    shared: AnyShared,
+    ticket: Ticket,
+}
+
+impl WaitReset {
+    pub(super) fn new(half: &Half) -> Self {
+        let ticket = half.shared.call(|state, _| {
+            let ticket = state.wakers.join(Topic::Reset(half.key));
+            if let Poll::Ready(result) = state.machine.ended(half.key) {
+                state.wakers.waiter(ticket).verdict = Some(result.err());
+            }
+            ticket
+        });
+        Self {
+            shared: half.shared.clone(),
+            ticket,
+        }
+    }
+}
+
+impl Future for WaitReset {
+    type Output = Option<Error>;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Error>> {
+        self.shared.call(|state, deferred| {
+            let waiter = state.wakers.waiter(self.ticket);
+            if waiter.verdict.is_none() {
+                deferred.register(&mut waiter.waker, cx.waker());
+            }
+            waiter.verdict.clone().map_or(Poll::Pending, Poll::Ready)
+        })
+    }
+}
+
+impl Drop for WaitReset {
+    fn drop(&mut self) {
+        self.shared.leave(self.ticket);
+    }
+}
+
+impl fmt::Debug for WaitReset {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("WaitReset").field(&self.ticket).finish()
+    }
+}

@@ -1,0 +1,151 @@
+//! Who waits for what.
+
+use std::collections::BTreeMap;
+use std::task::Waker;
+use std::vec::Vec;
+
+use smallvec::SmallVec;
+
+use crate::engine::grow_gently;
+use crate::error::Error;
+use crate::key::StreamKey;
+
+/// Wakers to wake or drop once the lock is released, since either can run any code.
+#[derive(Default)]
+pub(super) struct Deferred {
+    to_wake: SmallVec<[Waker; 2]>,
+    to_drop: SmallVec<[Waker; 1]>,
+}
+
+impl Deferred {
+    #[inline]
+    pub(super) fn wake(&mut self, waker: &mut Option<Waker>) {
+        if let Some(waker) = waker.take() {
+            self.to_wake.push(waker);
+        }
+    }
+
+    #[inline]
+    pub(super) fn discard(&mut self, waker: Option<Waker>) {
+        if let Some(waker) = waker {
+            self.to_drop.push(waker);
+        }
+    }
+
+    #[inline]
+    pub(super) fn register(&mut self, place: &mut Option<Waker>, waker: &Waker) {
+        if !place.as_ref().is_some_and(|known| known.will_wake(waker)) {
+            self.discard(place.replace(waker.clone()));
+        }
+    }
+
+    #[inline]
+    pub(super) fn run(&mut self) {
+        if !self.to_wake.is_empty() {
+            self.to_wake.drain(..).for_each(Waker::wake);
+        }
+        if !self.to_drop.is_empty() {
+            self.to_drop.clear();
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Side {
+    Send,
+    Recv,
+}
+
+/// Something that several tasks can wait for. All of them are woken, so none has a wake to pass on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Topic {
+    Incoming,
+    Pong,
+    Closed,
+    Reset(StreamKey),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Ticket(Topic, u64);
+
+#[derive(Default)]
+pub(super) struct Waiter {
+    pub(super) waker: Option<Waker>,
+    /// How the stream of a [`Topic::Reset`] ended, kept here because its key may go stale.
+    pub(super) verdict: Option<Option<Error>>,
+}
+
+#[derive(Default)]
+pub(super) struct Wakers {
+    pub(super) driver: Option<Waker>,
+    /// By stream index and [`Side`]. A half is not `Clone`, so one place each is enough.
+    halves: Vec<[Option<Waker>; 2]>,
+    waiters: BTreeMap<Ticket, Waiter>,
+    tickets: u64,
+    reset_waiters: usize,
+}
+
+impl Wakers {
+    #[inline]
+    pub(super) fn half(&mut self, key: StreamKey, side: Side) -> &mut Option<Waker> {
+        if key.index() >= self.halves.len() {
+            grow_gently(&mut self.halves, key.index() + 1, Default::default);
+        }
+        &mut self.halves[key.index()][side as usize]
+    }
+
+    pub(super) fn join(&mut self, topic: Topic) -> Ticket {
+        self.tickets += 1;
+        self.reset_waiters += usize::from(matches!(topic, Topic::Reset(_)));
+        let ticket = Ticket(topic, self.tickets);
+        self.waiters.insert(ticket, Waiter::default());
+        ticket
+    }
+
+    pub(super) fn waiter(&mut self, ticket: Ticket) -> &mut Waiter {
+        self.waiters.entry(ticket).or_default()
+    }
+
+    pub(super) fn leave(&mut self, ticket: Ticket, deferred: &mut Deferred) {
+        if let Some(waiter) = self.waiters.remove(&ticket) {
+            self.reset_waiters -= usize::from(matches!(ticket.0, Topic::Reset(_)));
+            deferred.discard(waiter.waker);
+        }
+    }
+
+    pub(super) fn wake_all(&mut self, topic: Topic, deferred: &mut Deferred) {
+        for waiter in self.waiting_for(topic) {
+            deferred.wake(&mut waiter.waker);
+        }
+    }
+
+    pub(super) fn has_reset_waiters(&self) -> bool {
+        self.reset_waiters > 0
+    }
+
+    pub(super) fn settle_reset(
+        &mut self,
+        key: StreamKey,
+        verdict: Option<Error>,
+        deferred: &mut Deferred,
+    ) {
+        for waiter in self.waiting_for(Topic::Reset(key)) {
+            waiter.verdict.get_or_insert_with(|| verdict.clone());
+            deferred.wake(&mut waiter.waker);
+        }
+    }
+
+    pub(super) fn release_spare_memory(&mut self) {
+        let in_use = |places: &[Option<Waker>; 2]| places.iter().any(Option::is_some);
+        let len = self.halves.iter().rposition(in_use).map_or(0, |i| i + 1);
+        if len <= self.halves.capacity() / 2 {
+            self.halves.truncate(len);
+            self.halves.shrink_to_fit();
+        }
+    }
+
+    fn waiting_for(&mut self, topic: Topic) -> impl Iterator<Item = &mut Waiter> {
+        let tickets = Ticket(topic, 0)..=Ticket(topic, u64::MAX);
+        self.waiters.range_mut(tickets).map(|(_, waiter)| waiter)
+    }
+}

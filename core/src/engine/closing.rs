@@ -1,0 +1,328 @@
+//! The ways in which a connection ends.
+
+use core::time::Duration;
+
+use super::Engine;
+use super::framing::Work;
+use super::stream::{Owner, SendEnd};
+use crate::error::{Cause, Error, ErrorKind, Origin};
+use crate::time::{Countdown, Time, earliest};
+
+/// What a close that has run out of time still gets, to say goodbye.
+const LAST_WORD: Duration = Duration::from_millis(250);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Stage {
+    #[default]
+    Open,
+    /// Closing gracefully: running streams go on.
+    Draining,
+    /// What can still be framed is, and then the farewell.
+    Leaving,
+    /// No more frames are made. What remains is to flush, shut down and read to the end.
+    Left,
+    Done,
+}
+
+/// Each `no_` field, once set, is the error of that kind of call. The first cause stands.
+#[derive(Debug, Default)]
+pub(super) struct Life {
+    stage: Stage,
+    pub(super) no_opens: Option<Error>,
+    pub(super) no_writes: Option<Error>,
+    pub(super) no_flushes: Option<Error>,
+    /// Input is discarded once this is set.
+    pub(super) no_reads: Option<Error>,
+    no_accepts: bool,
+    /// What makes the outcome an error.
+    fault: Option<Error>,
+    /// Both ends know that the connection is over, so a transport error no longer matters by itself.
+    goodbye_said: bool,
+    input_ended: bool,
+    drain: Countdown,
+    linger: Countdown,
+}
+
+impl Life {
+    pub(super) fn is_draining(&self) -> bool {
+        self.stage == Stage::Draining
+    }
+
+    #[inline]
+    pub(super) fn is_framing(&self) -> bool {
+        self.stage < Stage::Left
+    }
+
+    pub(super) fn is_done(&self) -> bool {
+        self.stage == Stage::Done
+    }
+
+    pub(super) fn verdict(&self) -> Result<(), Error> {
+        self.fault.clone().map_or(Ok(()), Err)
+    }
+
+    pub(super) fn blame(&mut self, error: Error) {
+        self.fault.get_or_insert(error);
+    }
+
+    #[inline]
+    pub(super) fn arm(&mut self, now: Time) {
+        self.drain.arm(now);
+        self.linger.arm(now);
+    }
+
+    pub(super) fn deadline(&self, now: Time) -> Option<Time> {
+        earliest([self.drain.deadline(now), self.linger.deadline(now)])
+    }
+}
+
+impl<S> Engine<S> {
+    pub(crate) fn outcome(&self) -> Option<Result<(), Error>> {
+        self.life.is_done().then(|| self.life.verdict())
+    }
+
+    pub(crate) fn takes_input(&self) -> bool {
+        self.life.no_reads.is_none()
+    }
+
+    pub(crate) fn takes_peer_streams(&self) -> bool {
+        !self.life.no_accepts
+    }
+
+    /// False once nothing but the farewell may be sent, or not even that.
+    pub(crate) fn is_framing(&self) -> bool {
+        self.life.is_framing()
+    }
+
+    /// Starts a graceful close. The protocol decides when to stop taking the peer's streams.
+    pub(crate) fn close(&mut self, timeout: Duration) {
+        self.life.drain.request(timeout);
+        self.needs_poll = true;
+        if self.life.stage != Stage::Open {
+            return;
+        }
+        self.life.stage = Stage::Draining;
+        let closing = Error::local(ErrorKind::Closed, "the connection is closing");
+        (self.life.no_opens).get_or_insert_with(|| closing.clone().retry_safe());
+        // A stream that has been given something to send keeps its turn.
+        for slot in self.table.all_slots() {
+            if (self.table.get(slot)).is_some_and(|stream| stream.is_idle_in_line()) {
+                self.fail_stream(slot, closing.clone());
+            }
+        }
+    }
+
+    /// Refuses the streams that wait to be accepted, and has `accept` say that no more will come.
+    pub(crate) fn refuse_peer_streams(&mut self) {
+        self.stop_accepts();
+        for slot in self.table.all_slots() {
+            let stream = self.table.get(slot);
+            if stream.is_some_and(|s| s.owner == Owner::Unaccepted && !s.is_over()) {
+                self.discard_unaccepted(slot);
+            }
+        }
+    }
+
+    /// The peer takes no more streams. Those that it has not been told of fail.
+    pub(crate) fn peer_is_leaving(&mut self, error: Error) {
+        if !core::mem::replace(&mut self.life.goodbye_said, true) {
+            self.stop_opens(&error);
+        }
+    }
+
+    /// No further own stream can start. The others go on.
+    pub(crate) fn stop_opens(&mut self, error: &Error) {
+        (self.life.no_opens).get_or_insert_with(|| error.clone().retry_safe());
+        for slot in self.table.all_slots() {
+            if let Some(stream) = self.table.get(slot).filter(|stream| stream.is_unframed()) {
+                if !stream.is_held() {
+                    self.life.blame(error.clone());
+                }
+                self.fail_stream(slot, error.clone());
+            }
+        }
+    }
+
+    /// Fails the connection, and tells the peer why if the transport takes it within the linger time.
+    pub(crate) fn fail(&mut self, error: Error) {
+        self.life.blame(error.clone());
+        self.leave(&error);
+        self.fail_streams(&error);
+        self.life.linger.request(self.settings.linger);
+    }
+
+    /// Ends the connection with nothing more written.
+    pub(crate) fn terminate(&mut self, error: Error) {
+        if !self.life.is_done() {
+            self.life.blame(error.clone());
+            self.conclude(&error);
+        }
+    }
+
+    pub(crate) fn abort(&mut self, reason: &str) {
+        let reason = alloc::format!("the connection was aborted: {reason}");
+        self.terminate(Error::local(ErrorKind::Aborted, reason));
+    }
+
+    pub(crate) fn receive_eof(&mut self, within_frame: bool) {
+        if self.life.is_done() || core::mem::replace(&mut self.life.input_ended, true) {
+            return;
+        }
+        let lost = |reason| Error::new(ErrorKind::ConnectionLost, Origin::Peer, reason);
+        if within_frame && self.takes_input() {
+            self.life
+                .blame(lost("the connection ended in the middle of a frame"));
+        }
+        let unfinished = lost("the connection ended before the stream did");
+        for slot in self.table.all_slots() {
+            let Some(stream) = self.table.get(slot).filter(|stream| !stream.is_spent()) else {
+                continue;
+            };
+            let heard_out = stream.recv.finished || !stream.recv.held;
+            if stream.is_unframed() || !heard_out || stream.send.end == SendEnd::Open {
+                self.life.blame(unfinished.clone());
+                self.mark_failed(slot, unfinished.clone());
+            }
+        }
+        self.life.goodbye_said = true;
+        let closed = Error::peer(ErrorKind::Closed, "the peer closed the connection");
+        self.leave(&self.life.fault.clone().unwrap_or(closed));
+        if self.outbox.is_closed() {
+            self.conclude(&unfinished);
+        }
+    }
+
+    pub(crate) fn read_failed(&mut self, cause: Cause) {
+        if !self.life.is_done() {
+            let error = Error::transport("read", cause);
+            if !self.life.goodbye_said {
+                self.life.blame(error.clone());
+            }
+            self.conclude(&error);
+        }
+    }
+
+    pub(crate) fn write_failed(&mut self, cause: Cause) {
+        if self.outbox.is_closed() {
+            return;
+        }
+        let error = Error::transport("write", cause);
+        if !self.life.goodbye_said {
+            self.life.blame(error.clone());
+        }
+        self.life.stage = Stage::Left;
+        self.stop_writes(&error);
+        self.stop_output(&error);
+        self.await_end_of_input();
+    }
+
+    /// The write side is over. Closing a socket over unread input would reset it, and could destroy
+    /// the last bytes that were sent.
+    pub(super) fn await_end_of_input(&mut self) {
+        self.needs_poll = true;
+        self.life.linger.request(self.settings.linger);
+        if self.life.input_ended {
+            self.conclude_lingering();
+        }
+    }
+
+    pub(super) fn check_closing(&mut self) {
+        if self.life.drain.expire(self.now) {
+            let reason = "the connection was closed at its deadline with streams unfinished";
+            let cut_off = Error::local(ErrorKind::CutOff, reason);
+            self.fail_streams(&cut_off);
+            self.leave(&closed());
+            self.life.linger.request(LAST_WORD);
+        }
+        if self.life.linger.expire(self.now) {
+            self.conclude_lingering();
+        }
+    }
+
+    /// The last frame, once there is nothing else to send and the connection is ending.
+    pub(super) fn farewell(&mut self, may_leave: bool) -> Option<Work> {
+        let admission = &self.admission;
+        let own = admission.waiting + admission.reserved + admission.own_live;
+        if self.life.is_draining() && may_leave && own == 0 && admission.peer_live == 0 {
+            self.leave(&closed());
+        }
+        if self.life.stage != Stage::Leaving {
+            return None;
+        }
+        let reason = "the connection ended before the stream's bytes could be sent";
+        self.fail_streams(&Error::peer(ErrorKind::ConnectionLost, reason));
+        (self.life.stage, self.life.goodbye_said) = (Stage::Left, true);
+        Some(Work::Farewell(self.life.fault.clone()))
+    }
+
+    fn conclude_lingering(&mut self) {
+        let reason = "the connection was closed before the transport took its last bytes";
+        let cut_off = || Error::local(ErrorKind::CutOff, reason);
+        self.conclude(&self.life.no_flushes.clone().unwrap_or_else(cut_off));
+    }
+
+    /// Reaches the outcome. `error` goes to whatever is unfinished, and is then the outcome too.
+    fn conclude(&mut self, error: &Error) {
+        self.leave(error);
+        self.fail_streams(error);
+        self.stop_output(error);
+        self.life.stage = Stage::Done;
+    }
+
+    /// Stops taking input and new work.
+    fn leave(&mut self, error: &Error) {
+        self.life.stage = self.life.stage.max(Stage::Leaving);
+        self.life.no_reads.get_or_insert_with(|| error.clone());
+        self.stop_writes(error);
+        self.stop_accepts();
+    }
+
+    fn stop_accepts(&mut self) {
+        self.life.no_accepts = true;
+        self.events.incoming = true;
+    }
+
+    fn stop_writes(&mut self, error: &Error) {
+        if self.life.no_writes.is_none() {
+            self.life.no_writes = Some(error.clone());
+            self.stop_opens(error);
+            self.events.pong = true;
+        }
+        self.needs_poll = true;
+    }
+
+    fn stop_output(&mut self, error: &Error) {
+        if self.outbox.has_unflushed_payload() {
+            self.life.blame(error.clone());
+        }
+        self.life.no_flushes.get_or_insert_with(|| error.clone());
+        self.close_outbox();
+        for slot in self.table.all_slots() {
+            if let Some(stream) = self.table.get_mut(slot) {
+                if stream.has_unsent() && !stream.is_over() {
+                    self.life.blame(error.clone());
+                }
+                self.events.raise_for_writer(slot, stream);
+                self.discard_unsent(slot);
+            }
+        }
+    }
+
+    fn fail_streams(&mut self, error: &Error) {
+        for slot in self.table.all_slots() {
+            if self
+                .table
+                .get(slot)
+                .is_some_and(|stream| !stream.is_spent())
+            {
+                self.life.blame(error.clone());
+                self.mark_failed(slot, error.clone());
+            }
+            self.end_on_wire(slot);
+        }
+    }
+}
+
+fn closed() -> Error {
+    Error::local(ErrorKind::Closed, "the connection is closed")
+}

@@ -1,0 +1,188 @@
+//! The ways in which a stream ends, and the one place where its slot and memory are freed.
+
+use core::task::Poll;
+
+use super::Engine;
+use super::events::{ENDED, READABLE};
+use super::stream::{Owner, Phase, SendEnd};
+use super::timers::Wait;
+use crate::error::{Error, ErrorCode, ErrorKind};
+use crate::key::{Slot, StreamKey};
+
+impl<S> Engine<S> {
+    pub(crate) fn reset(&mut self, key: StreamKey, code: Option<ErrorCode>) {
+        if self.table.lookup(key).is_ok() {
+            let error = Error::local(ErrorKind::Reset, "the stream was reset by this end");
+            self.reset_stream(key.slot, error.with_code(code));
+        }
+    }
+
+    pub(crate) fn ended(&self, key: StreamKey) -> Poll<Result<(), Error>> {
+        let stream = self.table.lookup(key)?;
+        match &stream.failure {
+            Some(failure) => Poll::Ready(Err(failure.clone())),
+            None if stream.is_over() => Poll::Ready(Ok(())),
+            None => Poll::Pending,
+        }
+    }
+
+    pub(crate) fn release_send(&mut self, key: StreamKey) {
+        if self.table.lookup(key).is_ok() {
+            self.release_send_at(key.slot);
+        }
+    }
+
+    pub(crate) fn release_recv(&mut self, key: StreamKey) {
+        if self.table.lookup(key).is_ok() {
+            self.release_recv_at(key.slot);
+        }
+    }
+
+    pub(super) fn release_send_at(&mut self, slot: Slot) {
+        let Some(stream) = self.table.get_mut(slot) else {
+            return;
+        };
+        stream.send.held = false;
+        stream.send.flush_wanted = false;
+        if stream.send.end == SendEnd::Open {
+            stream.send.end = SendEnd::Abandoning;
+            if stream.is_unframed() && stream.send.queue.is_empty() {
+                return self.reset_stream(slot, abandoned());
+            }
+            self.needs_poll |= self.scheduler.offer(slot, stream);
+        }
+        self.settle(slot);
+    }
+
+    pub(super) fn release_recv_at(&mut self, slot: Slot) {
+        if let Some(stream) = self.table.get_mut(slot) {
+            stream.recv.held = false;
+            let discarded = stream.recv.queue.clear(&mut self.pool);
+            self.dequeued(slot, discarded);
+            self.settle(slot);
+        }
+    }
+
+    /// Fails the stream and tells the peer, if it knows of the stream.
+    pub(crate) fn reset_stream(&mut self, slot: Slot, error: Error) {
+        let live = (self.table.get(slot)).is_some_and(|stream| stream.phase == Phase::Live);
+        if live {
+            self.mark_failed(slot, error);
+            self.owe_reset(slot);
+        } else if (self.table.get(slot)).is_some_and(|stream| stream.is_unframed()) {
+            self.fail_stream(slot, error);
+        }
+    }
+
+    /// Fails the stream with nothing sent: the peer has reset it, or the connection is over.
+    pub(crate) fn fail_stream(&mut self, slot: Slot, error: Error) {
+        self.mark_failed(slot, error);
+        self.end_on_wire(slot);
+    }
+
+    /// Makes the stream's calls fail, and wakes whoever waits on it. The first cause stands.
+    pub(super) fn mark_failed(&mut self, slot: Slot, error: Error) {
+        let stream = self.table.get_mut(slot);
+        let Some(stream) = stream.filter(|stream| !stream.is_over()) else {
+            return;
+        };
+        let unseen = stream.is_unframed();
+        (stream.failure).get_or_insert_with(|| if unseen { error.retry_safe() } else { error });
+        self.events.raise_for_writer(slot, stream);
+        self.events.raise(slot, stream, READABLE | ENDED);
+    }
+
+    pub(super) fn owe_reset(&mut self, slot: Slot) {
+        self.discard_unsent(slot);
+        if let Some(stream) = self.table.get_mut(slot) {
+            stream.phase = Phase::Resetting;
+            self.events.raise(slot, stream, ENDED);
+            self.timers.cancel(slot);
+            self.scheduler.control.join(0, slot);
+            self.needs_poll = true;
+        }
+    }
+
+    pub(super) fn discard_unsent(&mut self, slot: Slot) {
+        let Some(stream) = self.table.get_mut(slot) else {
+            return;
+        };
+        stream.send.lost |= stream.has_unsent() || stream.is_unframed();
+        stream.send.head_owed = false;
+        let discarded = stream.send.queue.clear(&mut self.pool);
+        stream.send.unwritten -= discarded;
+        self.counters.queued_to_send -= discarded as u64;
+        self.scheduler.withdraw(slot);
+    }
+
+    /// No more frames of the stream will be sent or taken.
+    pub(crate) fn end_on_wire(&mut self, slot: Slot) {
+        self.discard_unsent(slot);
+        let Some(stream) = self.table.get_mut(slot) else {
+            return;
+        };
+        let (id, owner) = (stream.id, stream.owner);
+        let count = match core::mem::replace(&mut stream.phase, Phase::Ended) {
+            Phase::Ended => return,
+            Phase::Waiting => &mut self.admission.waiting,
+            Phase::Reserved => &mut self.admission.reserved,
+            _ if owner == Owner::Own => &mut self.admission.own_live,
+            _ => &mut self.admission.peer_live,
+        };
+        *count -= 1;
+        let worth_accepting = stream.recv.finished || !stream.recv.queue.is_empty();
+        self.events.raise(slot, stream, ENDED);
+        self.table.unbind(id);
+        self.scheduler.control.remove(slot);
+        self.timers.cancel(slot);
+        self.needs_poll |= self.life.is_draining();
+        match owner {
+            Owner::Own => {
+                self.admission.lists.remove(slot);
+                self.admit_waiting();
+            }
+            Owner::Unaccepted if worth_accepting && self.rules.keeps_reset_streams => {
+                self.timers.start(Wait::Eviction, slot);
+            }
+            Owner::Unaccepted => return self.discard_unaccepted(slot),
+            Owner::Accepted => {}
+        }
+        self.settle(slot);
+    }
+
+    /// Draws the consequences after a half has ended or been released.
+    pub(super) fn settle(&mut self, slot: Slot) {
+        let Some(stream) = self.table.get(slot) else {
+            return;
+        };
+        let sent = stream.send.end == SendEnd::Finished;
+        let unwanted = sent && !stream.recv.held;
+        match (stream.phase, self.rules.patience) {
+            (Phase::Live, _) if sent && stream.recv.finished => self.end_on_wire(slot),
+            (Phase::Live, None) if unwanted => self.owe_reset(slot),
+            _ if stream.is_held() => {}
+            (Phase::Ended, _) => self.free(slot),
+            (Phase::Resetting, _) => {}
+            (_, Some(patience)) if stream.recv.unwanted > patience => self.owe_reset(slot),
+            _ => self.needs_poll |= self.timers.start(Wait::Unarmed, slot),
+        }
+    }
+
+    fn free(&mut self, slot: Slot) {
+        let Some(mut stream) = self.table.remove(slot) else {
+            return;
+        };
+        self.counters.window_growth -= u64::from(stream.recv.window.take_growth());
+        if stream.owner != Owner::Own {
+            self.admission.peer_slots -= 1;
+        }
+        self.events.streams.remove(slot);
+        self.outbox.flush_waiters.remove(slot);
+        self.note_activity();
+    }
+}
+
+pub(super) fn abandoned() -> Error {
+    let reason = "the stream was reset because its send half was dropped unfinished";
+    Error::local(ErrorKind::Reset, reason)
+}

@@ -1,0 +1,71 @@
+//! Pending events, kept as bits so that they cannot pile up.
+
+use super::Engine;
+use super::chain::Chain;
+use super::stream::{Owner, Stream};
+use crate::key::{Slot, StreamKey};
+use crate::streams::Event;
+
+pub(super) const ADMITTED: u8 = 1;
+pub(super) const FLUSHED: u8 = 1 << 1;
+pub(super) const WRITABLE: u8 = 1 << 2;
+pub(crate) const READABLE: u8 = 1 << 3;
+pub(super) const ENDED: u8 = 1 << 4;
+
+const BY_BIT: [fn(StreamKey) -> Event; 5] = [
+    Event::Admitted,
+    Event::Flushed,
+    Event::Writable,
+    Event::Readable,
+    Event::Ended,
+];
+
+#[derive(Debug, Default)]
+pub(super) struct Events {
+    pub(super) streams: Chain<1>,
+    pub(super) incoming: bool,
+    pub(super) pong: bool,
+}
+
+impl Events {
+    #[inline]
+    pub(super) fn raise<S>(&mut self, slot: Slot, stream: &mut Stream<S>, kinds: u8) {
+        if kinds != 0 && stream.owner != Owner::Unaccepted && stream.is_held() {
+            stream.events |= kinds;
+            self.streams.join(0, slot);
+        }
+    }
+
+    /// Raises whatever a writer of the stream may be waiting for.
+    pub(super) fn raise_for_writer<S>(&mut self, slot: Slot, stream: &mut Stream<S>) {
+        let kinds = [
+            (stream.is_unframed(), ADMITTED),
+            (core::mem::take(&mut stream.send.flush_wanted), FLUSHED),
+            (core::mem::take(&mut stream.send.blocked), WRITABLE),
+        ];
+        for (waiting, kind) in kinds {
+            self.raise(slot, stream, if waiting { kind } else { 0 });
+        }
+    }
+}
+
+impl<S> Engine<S> {
+    #[inline]
+    pub(crate) fn poll_event(&mut self) -> Option<Event> {
+        if core::mem::take(&mut self.events.incoming) {
+            return Some(Event::Incoming);
+        }
+        if core::mem::take(&mut self.events.pong) {
+            return Some(Event::Pong);
+        }
+        let slot = self.events.streams.front(0)?;
+        let key = self.table.key(slot)?;
+        let pending = &mut self.table.get_mut(slot)?.events;
+        let event = BY_BIT.get(pending.trailing_zeros() as usize)?;
+        *pending &= *pending - 1;
+        if *pending == 0 {
+            self.events.streams.remove(slot);
+        }
+        Some(event(key))
+    }
+}

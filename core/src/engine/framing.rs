@@ -1,0 +1,156 @@
+//! The one order in which frames are made, and what making one does to its stream.
+
+use super::Engine;
+use super::ending::abandoned;
+use super::stream::{Phase, SendEnd};
+use crate::batch::Batch;
+use crate::error::Error;
+use crate::key::{Slot, StreamId};
+
+/// What the protocol can take at this moment.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Allowance {
+    pub(crate) may_open: bool,
+    /// Whether a graceful close that has no streams left may go on to its end.
+    pub(crate) may_leave: bool,
+    /// The most payload for the next frame.
+    pub(crate) max_data: usize,
+}
+
+/// A frame for the protocol to encode. Each names the call that must follow.
+#[derive(Debug)]
+pub(crate) enum Work {
+    Ping(u64),
+    Grant(StreamId, u32),
+    /// Then [`Engine::end_on_wire`].
+    Reset(Slot, StreamId),
+    /// Then [`Engine::opened`].
+    Open(Slot),
+    /// What [`Engine::owe_head`] asked for. Then [`Engine::framed`].
+    Head(Slot, StreamId),
+    /// The header for `len` bytes, which may be none, and then [`Engine::frame_data`].
+    Data {
+        slot: Slot,
+        id: StreamId,
+        len: usize,
+        /// The send half ends after these bytes: [`Engine::frame_end`] follows.
+        last: bool,
+    },
+    /// The connection's last frame, with the reason if it is not a graceful one.
+    Farewell(Option<Error>),
+}
+
+impl<S> Engine<S> {
+    #[inline]
+    pub(crate) fn next_work(&mut self, allowance: Allowance) -> Option<Work> {
+        if !self.life.is_framing() {
+            return None;
+        }
+        if self.life.no_reads.is_none()
+            && let Some(number) = self.liveness.take_ping(self.now)
+        {
+            self.outbox.hasten_flush();
+            return Some(Work::Ping(number));
+        }
+        loop {
+            let work = if let Some(slot) = self.scheduler.control.pop_front(0) {
+                self.control_work(slot)
+            } else if let Some(slot) = self.next_to_open().filter(|_| allowance.may_open) {
+                Some(Work::Open(slot))
+            } else if let Some(slot) = self.scheduler.next_prompt() {
+                self.stream_work(slot, allowance.max_data)
+            } else if allowance.max_data > 0
+                && let Some(slot) = self.scheduler.next_with_data()
+            {
+                self.stream_work(slot, allowance.max_data)
+            } else {
+                return self.farewell(allowance.may_leave);
+            };
+            if work.is_some() {
+                return work;
+            }
+        }
+    }
+
+    fn control_work(&mut self, slot: Slot) -> Option<Work> {
+        let stream = self.table.get(slot)?;
+        let id = stream.id;
+        self.outbox.hasten_flush();
+        if stream.phase == Phase::Resetting {
+            return Some(Work::Reset(slot, id));
+        }
+        if stream.recv.finished {
+            return None;
+        }
+        self.grow_window(slot);
+        let amount = self.grant(slot);
+        (amount > 0).then_some(Work::Grant(id, amount))
+    }
+
+    /// `None` if the stream turns out to have no frame for this turn.
+    #[inline]
+    fn stream_work(&mut self, slot: Slot, max_data: usize) -> Option<Work> {
+        let stream = self.table.get_mut(slot)?;
+        let (id, send) = (stream.id, &mut stream.send);
+        if core::mem::take(&mut send.head_owed) {
+            return Some(Work::Head(slot, id));
+        }
+        let queued = send.queue.len();
+        let len = queued.min(send.credit.available()).min(max_data);
+        let last = len == queued && send.end == SendEnd::Finishing;
+        if len > 0 || last {
+            return Some(Work::Data {
+                slot,
+                id,
+                len,
+                last,
+            });
+        }
+        if queued == 0 && send.end == SendEnd::Abandoning {
+            self.reset_stream(slot, abandoned());
+        } else {
+            self.scheduler.offer(slot, stream);
+        }
+        None
+    }
+
+    /// Moves `len` bytes of the stream into the batch, behind the header that the protocol put there.
+    #[inline]
+    pub(crate) fn frame_data(&mut self, slot: Slot, len: usize, batch: &mut Batch) {
+        let Some(stream) = self.table.get_mut(slot) else {
+            return;
+        };
+        stream.send.queue.move_into(batch, len, &mut self.pool);
+        stream.send.credit.spend(len);
+        stream.send.total += len as u64;
+        self.outbox.record(slot, stream.serial, len, batch);
+        self.framed(slot);
+    }
+
+    /// Records that the end of the stream's send half is in the batch.
+    pub(crate) fn frame_end(&mut self, slot: Slot) {
+        if let Some(stream) = self.table.get_mut(slot) {
+            stream.send.end = SendEnd::Finished;
+            self.scheduler.withdraw(slot);
+            self.outbox.record_end();
+            self.framed(slot);
+            self.settle(slot);
+        }
+    }
+
+    /// Records that a frame of the stream is in the batch, and queues the stream for its next turn.
+    #[inline]
+    pub(crate) fn framed(&mut self, slot: Slot) {
+        let Some(stream) = self.table.get_mut(slot) else {
+            return;
+        };
+        stream.send.last_batch = self.outbox.filling();
+        if stream.send.flush_wanted && !stream.owes_frames() {
+            self.outbox.await_flush(slot);
+        }
+        self.scheduler.offer(slot, stream);
+        if !stream.is_held() {
+            self.restart_orphan_timer(slot);
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! Pings, round-trip time, and finding a dead peer.
+
+use alloc::collections::VecDeque;
+use core::task::Poll;
+use core::time::Duration;
+
+use super::Engine;
+use crate::error::{Error, ErrorKind};
+use crate::key::PingKey;
+use crate::settings::Settings;
+use crate::time::{Countdown, Time, earliest};
+
+/// Further pings wait for a pong. go-yamux drops the pongs that it owes beyond 32.
+const MAX_UNANSWERED_PINGS: usize = 16;
+
+/// The base round-trip time is trusted after this many samples; the first often includes start-up.
+const TRUSTED_SAMPLES: u8 = 4;
+
+#[derive(Debug)]
+pub(super) struct Liveness {
+    handshake: Countdown,
+    /// The last sign of the peer; `None` until the machine is first told the time.
+    heard_at: Option<Time>,
+    /// When the keep-alive ping of the present silence was queued.
+    probed_at: Option<Time>,
+    /// Pings are numbered from 1, and sent until `sent` reaches `wanted`.
+    wanted: u64,
+    sent: u64,
+    /// When each unanswered ping was framed. The last is number `sent`.
+    unanswered: VecDeque<Time>,
+    /// The latest keep-alive ping, which meets no queue and so shows if the path has changed.
+    idle_ping: u64,
+    samples: u8,
+    pub(super) latest_rtt: Option<Duration>,
+    pub(super) base_rtt: Option<Duration>,
+}
+
+impl Liveness {
+    /// Starts with a ping, which gives windows a round-trip time and makes a quiet peer speak.
+    pub(super) fn new(settings: &Settings) -> Self {
+        let mut handshake = Countdown::default();
+        handshake.request(settings.handshake_timeout);
+        Self {
+            handshake,
+            heard_at: None,
+            probed_at: None,
+            wanted: 1,
+            sent: 0,
+            unanswered: VecDeque::new(),
+            idle_ping: 0,
+            samples: 0,
+            latest_rtt: None,
+            base_rtt: None,
+        }
+    }
+
+    #[inline]
+    pub(super) fn arm(&mut self, now: Time) {
+        self.handshake.arm(now);
+        self.heard_at.get_or_insert(now);
+    }
+
+    pub(super) fn saw_peer(&mut self, now: Time) {
+        (self.heard_at, self.probed_at) = (Some(now), None);
+    }
+
+    /// The number of the ping to frame now, if one is wanted.
+    #[inline]
+    pub(super) fn take_ping(&mut self, now: Time) -> Option<u64> {
+        if self.sent == self.wanted || self.unanswered.len() == MAX_UNANSWERED_PINGS {
+            return None;
+        }
+        self.sent += 1;
+        self.unanswered.push_back(now);
+        Some(self.sent)
+    }
+
+    /// Asks for another sample if a window has grown on the word of too few.
+    pub(super) fn check_base_rtt(&mut self, grew: bool) {
+        if grew && self.samples < TRUSTED_SAMPLES && self.unanswered.is_empty() {
+            self.want_ping();
+        }
+    }
+
+    fn want_ping(&mut self) -> u64 {
+        self.wanted = self.wanted.max(self.sent + 1);
+        self.wanted
+    }
+
+    fn answered(&self) -> u64 {
+        self.sent - self.unanswered.len() as u64
+    }
+}
+
+impl<S> Engine<S> {
+    pub(crate) fn ping(&mut self) -> PingKey {
+        self.needs_poll = true;
+        PingKey {
+            machine: self.id,
+            number: self.liveness.want_ping(),
+        }
+    }
+
+    /// Makes the connection start with `count` pings.
+    pub(crate) fn start_with_pings(&mut self, count: u64) {
+        self.liveness.wanted = count;
+    }
+
+    pub(crate) fn is_answered(&self, ping: PingKey) -> bool {
+        ping.number <= self.liveness.answered()
+    }
+
+    pub(crate) fn pong(&self, ping: PingKey) -> Poll<Result<Duration, Error>> {
+        if ping.machine != self.id {
+            return Poll::Ready(Err(Error::misuse("the ping belongs to another connection")));
+        }
+        match (self.liveness.latest_rtt, &self.life.no_writes) {
+            (Some(rtt), _) if self.is_answered(ping) => Poll::Ready(Ok(rtt)),
+            (_, Some(error)) => Poll::Ready(Err(error.clone())),
+            _ => Poll::Pending,
+        }
+    }
+
+    /// Takes a pong, which `answers` compares with the number of a ping. A stray one is ignored.
+    pub(crate) fn receive_pong(&mut self, answers: impl Fn(u64) -> bool) {
+        let liveness = &mut self.liveness;
+        let first = liveness.answered() + 1;
+        let Some(index) = (first..=liveness.sent).position(answers) else {
+            return;
+        };
+        let Some(sent_at) = liveness.unanswered.drain(..=index).next_back() else {
+            return;
+        };
+        let rtt = self.now.duration_since(sent_at);
+        let base = (liveness.base_rtt).filter(|_| liveness.answered() != liveness.idle_ping);
+        liveness.base_rtt = Some(base.map_or(rtt, |base| base.min(rtt)));
+        liveness.latest_rtt = Some(rtt);
+        liveness.samples = liveness.samples.saturating_add(1);
+        self.events.pong = true;
+    }
+
+    /// The peer has sent its first frame.
+    #[inline]
+    pub(crate) fn handshake_done(&mut self) {
+        self.liveness.handshake = Countdown::default();
+    }
+
+    pub(super) fn liveness_deadline(&self) -> Option<Time> {
+        let handshake = self.liveness.handshake.deadline(self.now);
+        earliest([handshake, self.keep_alive_deadline(), self.stall_deadline()])
+    }
+
+    pub(super) fn check_liveness(&mut self) -> Result<(), Error> {
+        let now = self.now;
+        let passed = |deadline: Option<Time>| deadline.is_some_and(|at| at <= now);
+        if self.liveness.handshake.expire(now) && self.life.no_reads.is_none() {
+            let timeout = self.settings.handshake_timeout;
+            return Err(timed_out(
+                "sent no first frame",
+                timeout,
+                "handshake_timeout",
+            ));
+        }
+        if passed(self.stall_deadline()) {
+            let timeout = self.settings.stall_timeout;
+            return Err(timed_out("took no bytes", timeout, "stall_timeout"));
+        }
+        if let Some(keep_alive) = self.settings.keep_alive
+            && passed(self.keep_alive_deadline())
+        {
+            if self.liveness.probed_at.replace(now).is_some() {
+                return Err(timed_out(
+                    "answered no ping",
+                    keep_alive.timeout,
+                    "keep_alive",
+                ));
+            }
+            let number = self.ping().number;
+            if self.counters.queued_to_send == 0 {
+                self.liveness.idle_ping = number;
+            }
+        }
+        Ok(())
+    }
+
+    fn keep_alive_deadline(&self) -> Option<Time> {
+        let keep_alive = self.settings.keep_alive?;
+        if self.life.no_writes.is_some() {
+            return None;
+        }
+        match self.liveness.probed_at {
+            Some(probed_at) => Some(probed_at + keep_alive.timeout),
+            None => Some(self.liveness.heard_at? + keep_alive.interval),
+        }
+    }
+
+    fn stall_deadline(&self) -> Option<Time> {
+        Some(self.outbox.waiting_since()? + self.settings.stall_timeout)
+    }
+}
+
+fn timed_out(what: &str, timeout: Duration, setting: &str) -> Error {
+    let reason = alloc::format!("the peer {what} within {timeout:?} ({setting})");
+    Error::peer(ErrorKind::TimedOut, reason)
+}

@@ -1,0 +1,115 @@
+//! What the wires share: streams, admission, scheduling, windows, flushing and liveness.
+//!
+//! A protocol owns an [`Engine`] and calls down into it. The engine never asks which protocol it serves.
+
+mod admission;
+mod chain;
+mod closing;
+mod ending;
+mod events;
+mod framing;
+mod liveness;
+mod outbox;
+mod protocol;
+mod queue;
+mod receiving;
+mod replies;
+mod scheduler;
+mod sending;
+mod stream;
+mod table;
+mod timers;
+mod window;
+
+#[cfg(feature = "driver")]
+pub(crate) use chain::grow_gently;
+pub(crate) use framing::{Allowance, Work};
+pub(crate) use protocol::{Input, Protocol, implement_machine};
+pub(crate) use replies::Replies;
+#[cfg(feature = "driver")]
+pub(crate) use timers::IDLE_PERIOD;
+
+use crate::key::{MachineId, StreamKey};
+use crate::settings::Settings;
+use crate::stats::{ConnectionStats, StreamStats};
+use crate::time::Time;
+
+/// The numbers and habits that a protocol fixes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Rules {
+    /// The credit with which a new stream sends.
+    pub(crate) initial_credit: u32,
+    /// The credit that the peer takes a new stream to have.
+    pub(crate) assumed_window: u32,
+    /// How far windows may grow, all together.
+    pub(crate) growth_budget: u32,
+    /// How many unwanted bytes a finished stream with no handle takes before it is reset. With
+    /// `None`, a stream is reset as soon as it is finished and has no reader.
+    pub(crate) patience: Option<u32>,
+    /// Whether a stream that is reset before it is accepted can still be accepted for its bytes.
+    pub(crate) keeps_reset_streams: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Engine<S> {
+    pub(crate) settings: Settings,
+    pub(crate) rules: Rules,
+    pub(crate) table: table::Table<S>,
+    id: MachineId,
+    now: Time,
+    admission: admission::Admission,
+    scheduler: scheduler::Scheduler,
+    outbox: outbox::Outbox,
+    events: events::Events,
+    liveness: liveness::Liveness,
+    timers: timers::Timers,
+    life: closing::Life,
+    pool: queue::Pool,
+    /// The counters that no other part keeps.
+    counters: ConnectionStats,
+    /// Something has happened since the last `poll_action` that the driver has to act on.
+    needs_poll: bool,
+}
+
+impl<S> Engine<S> {
+    pub(crate) fn new(settings: Settings, rules: Rules) -> Self {
+        let id = MachineId::unique();
+        Self {
+            table: table::Table::new(id),
+            id,
+            now: Time::ZERO,
+            admission: admission::Admission::default(),
+            scheduler: scheduler::Scheduler::default(),
+            outbox: outbox::Outbox::default(),
+            events: events::Events::default(),
+            liveness: liveness::Liveness::new(&settings),
+            timers: timers::Timers::default(),
+            life: closing::Life::default(),
+            pool: queue::Pool::default(),
+            counters: ConnectionStats::default(),
+            needs_poll: true,
+            settings,
+            rules,
+        }
+    }
+
+    pub(crate) fn needs_poll(&self) -> bool {
+        self.needs_poll
+    }
+
+    pub(crate) fn stats(&self) -> ConnectionStats {
+        ConnectionStats {
+            own_streams: self.admission.own_live + self.admission.reserved,
+            peer_streams: self.admission.peer_slots,
+            waiting_to_open: self.admission.waiting,
+            waiting_for_accept: self.admission.unaccepted,
+            round_trip_time: self.liveness.latest_rtt,
+            credit_stalls: self.scheduler.credit_stalls,
+            ..self.counters.clone()
+        }
+    }
+
+    pub(crate) fn stream_stats(&self, key: StreamKey) -> Option<StreamStats> {
+        self.table.lookup(key).ok().map(stream::Stream::stats)
+    }
+}

@@ -1,0 +1,206 @@
+//! What a protocol adds to the engine, and the [`Machine`](crate::Machine) and
+//! [`Streams`](crate::Streams) that it gets for that.
+
+use core::time::Duration;
+
+use bytes::Bytes;
+
+use super::Engine;
+use super::queue::Block;
+use crate::batch::Batch;
+use crate::error::Error;
+use crate::machine::Action;
+use crate::time::Time;
+
+/// What is left of one read.
+#[derive(Debug)]
+pub(crate) struct Input<'a> {
+    pub(crate) rest: &'a [u8],
+    /// Set if slices of `rest` may be kept.
+    pub(crate) block: Option<Block<'a>>,
+}
+
+impl<'a> Input<'a> {
+    /// Takes `most` bytes, or all if there are fewer.
+    #[inline]
+    pub(crate) fn take(&mut self, most: usize) -> &'a [u8] {
+        let (taken, rest) = self.rest.split_at(most.min(self.rest.len()));
+        self.rest = rest;
+        taken
+    }
+
+    /// Takes a fixed-size header that may be split over reads, of which `partial` has `filled` bytes.
+    #[inline]
+    pub(crate) fn take_header<const N: usize>(
+        &mut self,
+        partial: &mut [u8; N],
+        filled: &mut usize,
+    ) -> Option<[u8; N]> {
+        if *filled == 0
+            && let Some((header, rest)) = self.rest.split_first_chunk()
+        {
+            self.rest = rest;
+            return Some(*header);
+        }
+        let piece = self.take(N - *filled);
+        partial[*filled..][..piece.len()].copy_from_slice(piece);
+        *filled = (*filled + piece.len()) % N;
+        (*filled == 0 && !piece.is_empty()).then_some(*partial)
+    }
+}
+
+pub(crate) trait Protocol {
+    /// What the protocol keeps for each stream.
+    type Stream;
+
+    fn engine(&self) -> &Engine<Self::Stream>;
+
+    fn engine_mut(&mut self) -> &mut Engine<Self::Stream>;
+
+    /// Consumes all of `input`. An error ends the connection.
+    fn decode(&mut self, input: Input<'_>) -> Result<(), Error>;
+
+    /// Whether the input so far stops within a frame.
+    fn is_within_frame(&self) -> bool;
+
+    /// Makes frames until the batch is full or there are none.
+    fn fill(&mut self, batch: &mut Batch);
+
+    fn begin_close(&mut self, timeout: Duration);
+
+    fn limit_peer_streams(&mut self, limit: u32);
+
+    #[inline]
+    fn next_action(&mut self, now: Time) -> Option<Action> {
+        let mut batch = match self.engine_mut().begin_action(now) {
+            Ok(batch) => batch,
+            Err(answer) => return answer,
+        };
+        if self.engine().is_framing() {
+            self.fill(&mut batch);
+        }
+        self.engine_mut().end_action(batch)
+    }
+
+    fn take_input(&mut self, now: Time, rest: &[u8], shared: Option<(&Bytes, usize)>) {
+        let engine = self.engine_mut();
+        engine.advance(now);
+        engine.counters.bytes_received += rest.len() as u64;
+        if rest.is_empty() || !engine.takes_input() {
+            return;
+        }
+        engine.liveness.saw_peer(engine.now);
+        engine.note_activity();
+        engine.needs_poll = true;
+        let block = shared.map(|(bytes, backing)| Block {
+            bytes,
+            backing: backing.max(bytes.len()),
+            number: engine.counters.bytes_received,
+        });
+        if let Err(error) = self.decode(Input { rest, block }) {
+            self.engine_mut().fail(error);
+        }
+        self.engine_mut().advance(now);
+    }
+}
+
+/// Implements the public traits for `$machine`, whose `$protocol` (a field, or nothing for the machine
+/// itself) is a [`Protocol`].
+macro_rules! implement_machine {
+    ($machine:ty $(, $protocol:tt)?) => {
+        const _: () = {
+            use core::task::Poll;
+            use core::time::Duration;
+
+            use bytes::{BufMut, Bytes};
+            use $crate::engine::{Protocol, implement_machine};
+            use $crate::{
+                Action, Batch, Cause, ConnectionStats, Error, ErrorCode, Event, PingKey, StreamKey,
+                StreamStats, Time, Urgency,
+            };
+
+            impl $crate::machine::Sealed for $machine {}
+
+            impl $crate::Machine for $machine {
+                implement_machine! { @forward [$($protocol)?] engine (&)
+                    fn needs_poll() -> bool;
+                    fn deadline() -> Option<Time>;
+                    fn outcome() -> Option<Result<(), Error>>;
+                }
+                implement_machine! { @forward [$($protocol)?] engine_mut (&mut)
+                    fn write_done(now: Time, batch: Batch);
+                    fn flush_done(now: Time);
+                    fn shutdown_done(now: Time);
+                    fn write_failed(cause: Cause);
+                    fn set_vectored(vectored: bool);
+                    fn read_failed(cause: Cause);
+                    fn tick(now: Time);
+                }
+
+                fn poll_action(&mut self, now: Time) -> Option<Action> {
+                    self$(.$protocol)?.next_action(now)
+                }
+
+                fn receive(&mut self, now: Time, bytes: &[u8]) {
+                    self$(.$protocol)?.take_input(now, bytes, None);
+                }
+
+                fn receive_shared(&mut self, now: Time, bytes: Bytes, backing: usize) {
+                    self$(.$protocol)?.take_input(now, &bytes, Some((&bytes, backing)));
+                }
+
+                fn receive_eof(&mut self) {
+                    let within_frame = self$(.$protocol)?.is_within_frame();
+                    self$(.$protocol)?.engine_mut().receive_eof(within_frame);
+                }
+            }
+
+            impl $crate::Streams for $machine {
+                implement_machine! { @forward [$($protocol)?] engine (&)
+                    fn admitted(key: StreamKey) -> Poll<Result<(), Error>>;
+                    fn ended(key: StreamKey) -> Poll<Result<(), Error>>;
+                    fn stream_stats(key: StreamKey) -> Option<StreamStats>;
+                    fn stats() -> ConnectionStats;
+                    fn pong(ping: PingKey) -> Poll<Result<Duration, Error>>;
+                }
+                implement_machine! { @forward [$($protocol)?] engine_mut (&mut)
+                    fn poll_event() -> Option<Event>;
+                    fn write(key: StreamKey, data: &[u8]) -> Poll<Result<usize, Error>>;
+                    fn send(key: StreamKey, data: &mut Bytes) -> Poll<Result<(), Error>>;
+                    fn flush(key: StreamKey) -> Poll<Result<(), Error>>;
+                    fn finish(key: StreamKey) -> Result<(), Error>;
+                    fn read(key: StreamKey, into: &mut dyn BufMut) -> Poll<Result<usize, Error>>;
+                    fn recv(key: StreamKey) -> Poll<Result<Option<Bytes>, Error>>;
+                    fn lend(key: StreamKey) -> Poll<Result<Option<Bytes>, Error>>;
+                    fn consume(key: StreamKey, count: usize);
+                    fn reset(key: StreamKey, code: Option<ErrorCode>);
+                    fn release_send(key: StreamKey);
+                    fn release_recv(key: StreamKey);
+                    fn set_urgency(key: StreamKey, urgency: Urgency);
+                    fn set_max_own_streams(limit: u32);
+                    fn ping() -> PingKey;
+                    fn abort(reason: &str);
+                }
+
+                fn set_max_peer_streams(&mut self, limit: u32) {
+                    self$(.$protocol)?.limit_peer_streams(limit);
+                }
+
+                fn close(&mut self, timeout: Duration) {
+                    self$(.$protocol)?.begin_close(timeout);
+                }
+            }
+        };
+    };
+    (@forward $protocol:tt $engine:ident $borrow:tt $(fn $name:ident $arguments:tt $(-> $result:ty)?;)*) => {
+        $(implement_machine! { @method $protocol $engine $borrow $name $arguments $($result)? })*
+    };
+    (@method [$($protocol:tt)?] $engine:ident ($($borrow:tt)*) $name:ident ($($argument:ident: $type:ty),*) $($result:ty)?) => {
+        #[inline]
+        fn $name($($borrow)* self, $($argument: $type),*) $(-> $result)? {
+            self$(.$protocol)?.$engine().$name($($argument),*)
+        }
+    };
+}
+
+pub(crate) use implement_machine;

@@ -1,0 +1,286 @@
+//! A stream's bytes in one direction.
+
+use alloc::boxed::Box;
+use alloc::collections::VecDeque;
+use alloc::vec::Vec;
+
+use bytes::{Buf, Bytes, BytesMut};
+
+use crate::batch::Batch;
+
+/// Smaller pieces of a read block are copied: keeping them would save little and pin much.
+const WORTH_A_SLICE: usize = 4096;
+
+/// Smaller `Bytes` from the application are copied, so that a queue's entries stay few.
+const WORTH_AN_ENTRY: usize = 512;
+
+/// Copy buffers start at the first size and double up to the second.
+const TAIL_SIZES: (usize, usize) = (256, 64 * 1024);
+
+/// What the pool may hold between bursts.
+const POOL_BYTES: usize = 2 * 1024 * 1024;
+
+/// The block that one read filled.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Block<'a> {
+    pub(crate) bytes: &'a Bytes,
+    /// The size of the allocation behind `bytes`.
+    pub(crate) backing: usize,
+    /// Tells this read from the others.
+    pub(crate) number: u64,
+}
+
+/// A queue of bytes. An empty one holds no memory: its storage goes back to the [`Pool`].
+#[derive(Debug, Default)]
+pub(crate) struct Queue(Option<Box<Storage>>);
+
+/// The bytes are `pieces`, then `tail`.
+#[derive(Debug, Default)]
+struct Storage {
+    pieces: VecDeque<Piece>,
+    tail: BytesMut,
+    tail_backing: usize,
+    len: usize,
+    /// The sum of the pieces' `pins`.
+    pinned: usize,
+    /// The read block of which the last piece is a slice.
+    last_block: Option<u64>,
+}
+
+#[derive(Debug)]
+struct Piece {
+    bytes: Bytes,
+    /// The size of the read block that is let go with this piece.
+    pins: usize,
+}
+
+/// Spare storage, so that steady traffic allocates nothing.
+#[derive(Debug, Default)]
+pub(crate) struct Pool {
+    #[expect(clippy::vec_box, reason = "the boxes are what is recycled")]
+    spare: Vec<Box<Storage>>,
+    bytes: usize,
+}
+
+impl Pool {
+    #[inline]
+    fn take(&mut self) -> Box<Storage> {
+        let Some(storage) = self.spare.pop() else {
+            return Box::default();
+        };
+        self.bytes -= storage.footprint();
+        storage
+    }
+
+    #[inline]
+    fn put(&mut self, storage: Box<Storage>) {
+        let bytes = self.bytes + storage.footprint();
+        if bytes <= POOL_BYTES {
+            self.bytes = bytes;
+            self.spare.push(storage);
+        }
+    }
+}
+
+impl Queue {
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.0.as_ref().map_or(0, |storage| storage.len)
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
+    #[inline]
+    pub(crate) fn push_copy(&mut self, data: &[u8], pool: &mut Pool) {
+        if !data.is_empty() {
+            self.storage(pool).push_copy(data);
+        }
+    }
+
+    pub(crate) fn push_owned(&mut self, bytes: Bytes, pool: &mut Pool) {
+        if bytes.len() < WORTH_AN_ENTRY {
+            self.push_copy(&bytes, pool);
+        } else {
+            self.storage(pool).push_piece(bytes, 0);
+        }
+    }
+
+    /// Appends `data`, which lies in `block`. It is kept as a slice only while the memory that the
+    /// queue pins stays within twice its bytes plus two blocks.
+    #[inline]
+    pub(crate) fn push_received(&mut self, data: &[u8], block: Option<Block<'_>>, pool: &mut Pool) {
+        let Some(block) = block.filter(|_| data.len() >= WORTH_A_SLICE) else {
+            return self.push_copy(data, pool);
+        };
+        let storage = self.storage(pool);
+        let same_block = storage.last_block == Some(block.number) && storage.tail.is_empty();
+        let allowance = (storage.len + data.len())
+            .saturating_mul(2)
+            .saturating_add(block.backing);
+        if let Some(previous) = storage.pieces.back_mut().filter(|_| same_block) {
+            storage.pinned -= core::mem::take(&mut previous.pins);
+        } else if storage.pinned > allowance {
+            return storage.push_copy(data);
+        }
+        storage.push_piece(block.bytes.slice_ref(data), block.backing);
+        storage.last_block = Some(block.number);
+    }
+
+    /// The first piece; empty only if the queue is.
+    #[inline]
+    pub(crate) fn front(&self) -> &[u8] {
+        self.0.as_ref().map_or(&[], |storage| storage.front())
+    }
+
+    /// A shared view of the first piece, which stays in the queue.
+    pub(crate) fn lend_front(&mut self) -> Option<Bytes> {
+        let storage = self.0.as_mut()?;
+        if storage.pieces.is_empty() {
+            storage.seal_tail();
+        }
+        storage.pieces.front().map(|piece| piece.bytes.clone())
+    }
+
+    /// Removes up to `most` bytes of the first piece.
+    #[inline]
+    pub(crate) fn pop_front(&mut self, most: usize, pool: &mut Pool) -> Option<Bytes> {
+        let bytes = self.0.as_mut()?.pop_front(most);
+        self.recycle_if_empty(pool);
+        Some(bytes)
+    }
+
+    /// Removes `count` bytes, or all if there are fewer.
+    #[inline]
+    pub(crate) fn advance(&mut self, count: usize, pool: &mut Pool) {
+        if let Some(storage) = &mut self.0 {
+            storage.advance(count);
+            self.recycle_if_empty(pool);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn move_into(&mut self, batch: &mut Batch, mut count: usize, pool: &mut Pool) {
+        let Some(storage) = &mut self.0 else { return };
+        count = count.min(storage.len);
+        while count > 0 {
+            let front = storage.front();
+            let step = front.len().min(count);
+            if batch.would_share(step) {
+                batch.put_shared(storage.pop_front(step));
+            } else {
+                batch.put(&front[..step]);
+                storage.advance(step);
+            }
+            count -= step;
+        }
+        self.recycle_if_empty(pool);
+    }
+
+    /// Empties the queue and says how much it held.
+    pub(crate) fn clear(&mut self, pool: &mut Pool) -> usize {
+        let len = self.len();
+        self.advance(len, pool);
+        len
+    }
+
+    #[inline]
+    fn storage(&mut self, pool: &mut Pool) -> &mut Storage {
+        self.0.get_or_insert_with(|| pool.take())
+    }
+
+    #[inline]
+    fn recycle_if_empty(&mut self, pool: &mut Pool) {
+        if let Some(storage) = self.0.take_if(|storage| storage.len == 0) {
+            pool.put(storage);
+        }
+    }
+}
+
+impl Storage {
+    fn footprint(&self) -> usize {
+        size_of::<Self>() + self.tail_backing + self.pieces.capacity() * size_of::<Piece>()
+    }
+
+    #[inline]
+    fn front(&self) -> &[u8] {
+        (self.pieces.front()).map_or(&self.tail, |piece| &piece.bytes)
+    }
+
+    #[inline]
+    fn push_copy(&mut self, mut data: &[u8]) {
+        self.len += data.len();
+        let room = self.tail.capacity() - self.tail.len();
+        if room < data.len() && !self.tail.try_reclaim(data.len()) {
+            // Filling the old buffer first keeps every sealed one full, so none pins more than it holds.
+            if !self.tail.is_empty() {
+                self.tail.extend_from_slice(&data[..room]);
+                data = &data[room..];
+            }
+            self.replace_tail(data.len());
+        }
+        self.tail.extend_from_slice(data);
+    }
+
+    #[cold]
+    fn replace_tail(&mut self, needed: usize) {
+        self.seal_tail();
+        let (least, most) = TAIL_SIZES;
+        self.tail_backing = self.len.clamp(least, most).next_power_of_two().max(needed);
+        self.tail = BytesMut::with_capacity(self.tail_backing);
+    }
+
+    fn push_piece(&mut self, bytes: Bytes, pins: usize) {
+        self.seal_tail();
+        self.len += bytes.len();
+        // A caller's `backing` can be anything; the sum must stay exact.
+        let pins = pins.min(usize::MAX - self.pinned);
+        self.pinned += pins;
+        self.pieces.push_back(Piece { bytes, pins });
+    }
+
+    fn seal_tail(&mut self) {
+        if !self.tail.is_empty() {
+            let bytes = self.tail.split().freeze();
+            self.pieces.push_back(Piece { bytes, pins: 0 });
+            self.last_block = None;
+        }
+    }
+
+    #[inline]
+    fn pop_front(&mut self, most: usize) -> Bytes {
+        let bytes = match self.pieces.front_mut() {
+            None => self.tail.split_to(most.min(self.tail.len())).freeze(),
+            Some(piece) if most < piece.bytes.len() => piece.bytes.split_to(most),
+            Some(_) => self.pop_piece(),
+        };
+        self.len -= bytes.len();
+        bytes
+    }
+
+    fn pop_piece(&mut self) -> Bytes {
+        self.pieces.pop_front().map_or_else(Bytes::new, |piece| {
+            self.pinned -= piece.pins;
+            piece.bytes
+        })
+    }
+
+    #[inline]
+    fn advance(&mut self, count: usize) {
+        let mut left = count.min(self.len);
+        self.len -= left;
+        while let Some(piece) = self.pieces.front_mut() {
+            if left < piece.bytes.len() {
+                return piece.bytes.advance(left);
+            }
+            left -= self.pop_piece().len();
+        }
+        if left == self.tail.len() {
+            self.tail.clear();
+        } else {
+            self.tail.advance(left);
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! A stream's inbound bytes: their arrival, their reading, and the credit that goes back.
+
+use core::task::{Poll, ready};
+
+use bytes::{BufMut, Bytes};
+
+use super::Engine;
+use super::events::READABLE;
+use super::queue::{Block, Pool, Queue};
+use super::stream::{Phase, SendEnd};
+use super::window::Growth;
+use crate::error::Error;
+use crate::key::{Slot, StreamId, StreamKey};
+
+impl<S> Engine<S> {
+    /// The stream with this id, unless it is over.
+    #[inline]
+    pub(crate) fn find_live(&self, id: StreamId) -> Option<Slot> {
+        let slot = self.table.find(id)?;
+        (self.table.get(slot)?.phase == Phase::Live).then_some(slot)
+    }
+
+    /// Queues payload whose credit has been charged.
+    #[inline]
+    pub(crate) fn deliver(&mut self, slot: Slot, data: &[u8], block: Option<Block<'_>>) {
+        let Some(stream) = self.table.get_mut(slot) else {
+            return;
+        };
+        stream.recv.total += data.len() as u64;
+        if stream.recv.held {
+            stream.recv.queue.push_received(data, block, &mut self.pool);
+            self.counters.queued_to_read += data.len() as u64;
+            return self.events.raise(slot, stream, READABLE);
+        }
+        if !stream.send.held && stream.send.end == SendEnd::Finished {
+            let len = u32::try_from(data.len()).unwrap_or(u32::MAX);
+            stream.recv.unwanted = stream.recv.unwanted.saturating_add(len);
+        }
+        self.refund(slot, data.len());
+        self.settle(slot);
+    }
+
+    /// The peer has finished its half.
+    pub(crate) fn deliver_end(&mut self, slot: Slot) {
+        if let Some(stream) = self.table.get_mut(slot) {
+            stream.recv.finished = true;
+            self.events.raise(slot, stream, READABLE);
+            self.settle(slot);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn read(
+        &mut self,
+        key: StreamKey,
+        into: &mut dyn BufMut,
+    ) -> Poll<Result<usize, Error>> {
+        let count = ready!(self.take(key, |queue, pool| {
+            let count = queue.len().min(into.remaining_mut());
+            let mut left = count;
+            while left > 0 {
+                let front = queue.front();
+                let step = front.len().min(left);
+                into.put_slice(&front[..step]);
+                queue.advance(step, pool);
+                left -= step;
+            }
+            Some(count)
+        }))?;
+        Poll::Ready(Ok(count.unwrap_or(0)))
+    }
+
+    pub(crate) fn recv(&mut self, key: StreamKey) -> Poll<Result<Option<Bytes>, Error>> {
+        self.take(key, |queue, pool| queue.pop_front(usize::MAX, pool))
+    }
+
+    pub(crate) fn lend(&mut self, key: StreamKey) -> Poll<Result<Option<Bytes>, Error>> {
+        self.take(key, |queue, _| queue.lend_front())
+    }
+
+    pub(crate) fn consume(&mut self, key: StreamKey, count: usize) {
+        let _ = self.take(key, |queue, pool| {
+            queue.advance(count, pool);
+            Some(())
+        });
+    }
+
+    /// Runs `reader` on a queue that has bytes, and refunds what it removed. `None` is the clean end.
+    #[inline]
+    fn take<T>(
+        &mut self,
+        key: StreamKey,
+        reader: impl FnOnce(&mut Queue, &mut Pool) -> Option<T>,
+    ) -> Poll<Result<Option<T>, Error>> {
+        let stream = self.table.lookup_mut(key)?;
+        let recv = &mut stream.recv;
+        if !recv.held {
+            return Poll::Ready(Err(Error::misuse("the stream's receive half is released")));
+        }
+        let before = recv.queue.len();
+        if before == 0 {
+            return match &stream.failure {
+                _ if recv.finished => Poll::Ready(Ok(None)),
+                Some(failure) => Poll::Ready(Err(failure.clone())),
+                None => Poll::Pending,
+            };
+        }
+        let result = reader(&mut recv.queue, &mut self.pool);
+        let removed = before - recv.queue.len();
+        self.dequeued(key.slot, removed);
+        Poll::Ready(Ok(result))
+    }
+
+    /// Accounts for bytes that have left the stream's receive queue.
+    #[inline]
+    pub(super) fn dequeued(&mut self, slot: Slot, count: usize) {
+        self.counters.queued_to_read -= count as u64;
+        self.refund(slot, count);
+        self.note_activity();
+    }
+
+    /// The one way by which credit goes back to the peer.
+    #[inline]
+    pub(crate) fn refund(&mut self, slot: Slot, count: usize) {
+        let Some(stream) = self.table.get_mut(slot) else {
+            return;
+        };
+        stream.recv.window.refund(count);
+        if stream.recv.window.is_grant_due() && stream.phase == Phase::Live && !stream.recv.finished
+        {
+            self.scheduler.control.join(0, slot);
+            self.needs_poll = true;
+        }
+    }
+
+    /// The credit to put in a frame of the stream now.
+    pub(crate) fn grant(&mut self, slot: Slot) -> u32 {
+        let now = self.now;
+        (self.table.get_mut(slot)).map_or(0, |stream| stream.recv.window.grant(now))
+    }
+
+    pub(super) fn grow_window(&mut self, slot: Slot) {
+        let spent = u32::try_from(self.counters.window_growth).unwrap_or(u32::MAX);
+        let growth = Growth {
+            base_rtt: self.liveness.base_rtt,
+            max_size: self.settings.max_window,
+            budget_left: self.rules.growth_budget.saturating_sub(spent),
+        };
+        if let Some(stream) = self.table.get_mut(slot).filter(|stream| stream.recv.held) {
+            let extra = stream.recv.window.grow(self.now, growth);
+            self.counters.window_growth += u64::from(extra);
+            self.liveness.check_base_rtt(extra > 0);
+        }
+    }
+}

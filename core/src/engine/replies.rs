@@ -1,0 +1,44 @@
+//! Frames that the peer has asked for and that belong to no stream in the table.
+
+use alloc::collections::VecDeque;
+
+use crate::error::{Error, ErrorKind};
+
+/// A bounded queue, because reading never waits for writing.
+#[derive(Debug)]
+pub(crate) struct Replies<R> {
+    queue: VecDeque<R>,
+    limit: u32,
+}
+
+impl<R> Replies<R> {
+    pub(crate) fn new(limit: u32) -> Self {
+        Self {
+            queue: VecDeque::new(),
+            limit,
+        }
+    }
+
+    pub(crate) fn push(&mut self, reply: R) -> Result<(), Error> {
+        if self.queue.len() >= self.limit as usize {
+            self.queue = VecDeque::new();
+            let limit = self.limit;
+            let reason = alloc::format!(
+                "the peer asked for more than {limit} replies without reading them (max_owed_replies)"
+            );
+            return Err(Error::peer(ErrorKind::LimitExceeded, reason));
+        }
+        self.queue.push_back(reply);
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn pop(&mut self) -> Option<R> {
+        const KEPT_CAPACITY: usize = 16;
+        let reply = self.queue.pop_front()?;
+        if self.queue.is_empty() {
+            self.queue.shrink_to(KEPT_CAPACITY);
+        }
+        Some(reply)
+    }
+}

@@ -1,0 +1,128 @@
+//! Where streams are kept, and how keys and wire ids find them.
+
+use alloc::boxed::Box;
+use alloc::collections::BTreeMap;
+use alloc::vec::Vec;
+
+use super::chain::grow_gently;
+use super::stream::Stream;
+use crate::error::Error;
+use crate::key::{MachineId, Slot, StreamId, StreamKey};
+
+#[derive(Debug)]
+pub(crate) struct Table<S> {
+    machine: MachineId,
+    /// Boxed, so that a burst of streams gives its memory back as they end.
+    slots: Vec<Option<Box<Stream<S>>>>,
+    vacant: Vec<Slot>,
+    next_serial: u32,
+    /// The streams that are live on the wire. A tree, because the peer picks the ids and could
+    /// make them collide in a hash table.
+    by_id: BTreeMap<StreamId, Slot>,
+}
+
+impl<S> Table<S> {
+    pub(super) fn new(machine: MachineId) -> Self {
+        Self {
+            machine,
+            slots: Vec::new(),
+            vacant: Vec::new(),
+            next_serial: 0,
+            by_id: BTreeMap::new(),
+        }
+    }
+
+    pub(super) fn insert(&mut self, mut stream: Stream<S>) -> StreamKey {
+        let slot = self.vacant.pop().unwrap_or_else(|| {
+            let index = self.slots.len();
+            grow_gently(&mut self.slots, index + 1, || None);
+            Slot(index as u32)
+        });
+        let serial = self.next_serial;
+        self.next_serial = serial.wrapping_add(1);
+        stream.serial = serial;
+        self.slots[slot.index()] = Some(Box::new(stream));
+        StreamKey {
+            machine: self.machine,
+            serial,
+            slot,
+        }
+    }
+
+    pub(super) fn remove(&mut self, slot: Slot) -> Option<Box<Stream<S>>> {
+        let stream = self.slots.get_mut(slot.index())?.take()?;
+        self.vacant.push(slot);
+        Some(stream)
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, slot: Slot) -> Option<&Stream<S>> {
+        self.slots.get(slot.index())?.as_deref()
+    }
+
+    #[inline]
+    pub(crate) fn get_mut(&mut self, slot: Slot) -> Option<&mut Stream<S>> {
+        self.slots.get_mut(slot.index())?.as_deref_mut()
+    }
+
+    #[inline]
+    pub(crate) fn key(&self, slot: Slot) -> Option<StreamKey> {
+        Some(StreamKey {
+            machine: self.machine,
+            serial: self.get(slot)?.serial,
+            slot,
+        })
+    }
+
+    #[inline]
+    pub(crate) fn lookup(&self, key: StreamKey) -> Result<&Stream<S>, Error> {
+        self.get(key.slot)
+            .filter(|stream| key.machine == self.machine && stream.answers_to(key))
+            .ok_or_else(stale_key)
+    }
+
+    #[inline]
+    pub(crate) fn lookup_mut(&mut self, key: StreamKey) -> Result<&mut Stream<S>, Error> {
+        let machine = self.machine;
+        self.get_mut(key.slot)
+            .filter(|stream| key.machine == machine && stream.answers_to(key))
+            .ok_or_else(stale_key)
+    }
+
+    #[inline]
+    pub(crate) fn find(&self, id: StreamId) -> Option<Slot> {
+        self.by_id.get(&id).copied()
+    }
+
+    pub(super) fn bind(&mut self, id: StreamId, slot: Slot) {
+        self.by_id.insert(id, slot);
+    }
+
+    pub(super) fn unbind(&mut self, id: StreamId) {
+        self.by_id.remove(&id);
+    }
+
+    /// Every slot, vacant or not. For what happens to a whole connection, never for a single frame.
+    pub(crate) fn all_slots(&self) -> impl Iterator<Item = Slot> + use<S> {
+        (0..self.slots.len() as u32).map(Slot)
+    }
+
+    /// Frees the vacant slots at the end, and says how many slots are left if there were any.
+    pub(super) fn shrink(&mut self) -> Option<usize> {
+        let used = self.slots.iter().rposition(Option::is_some);
+        let len = used.map_or(0, |last| last + 1);
+        if len == self.slots.len() {
+            return None;
+        }
+        self.slots.truncate(len);
+        self.slots.shrink_to_fit();
+        self.vacant.retain(|slot| slot.index() < len);
+        self.vacant.shrink_to_fit();
+        Some(len)
+    }
+}
+
+#[cold]
+fn stale_key() -> Error {
+    Error::misuse("the stream key is stale, or belongs to another connection")
+}

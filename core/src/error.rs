@@ -1,0 +1,211 @@
+//! One error type for every layer.
+
+use alloc::borrow::Cow;
+use alloc::boxed::Box;
+use alloc::sync::Arc;
+use core::error::Error as StdError;
+use core::fmt;
+
+/// Why a call, a stream or a connection failed. It is cheap to clone, and its text names the cause.
+///
+/// With the feature `std` it converts to a `std::io::Error` of a fitting kind, from which
+/// `get_ref` and `downcast_ref` bring it back.
+#[derive(Clone, thiserror::Error)]
+#[error(transparent)]
+pub struct Error(Arc<Detail>);
+
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{reason}")]
+struct Detail {
+    kind: ErrorKind,
+    origin: Origin,
+    retry_safe: bool,
+    code: Option<ErrorCode>,
+    reason: Cow<'static, str>,
+    #[source]
+    cause: Option<Cause>,
+}
+
+/// What sort of failure an [`Error`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The stream was reset.
+    Reset,
+    /// The stream was turned away without being accepted.
+    Refused,
+    /// The connection is closing or closed.
+    Closed,
+    /// The transport ended while a stream or a frame was unfinished.
+    ConnectionLost,
+    /// The transport failed; the error's `source` is the transport's own error.
+    Transport,
+    /// A rule of the protocol was broken.
+    Protocol,
+    /// A limit was passed.
+    LimitExceeded,
+    /// A deadline passed.
+    TimedOut,
+    /// A graceful close ended before every stream had.
+    CutOff,
+    /// The connection was aborted, or its driver was dropped.
+    Aborted,
+    /// The call is not valid here: a stale key, or a write after the finish.
+    Misuse,
+    /// A setting is outside its range.
+    InvalidSetting,
+}
+
+/// Who caused an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Origin {
+    /// This end: its application, or one of its limits.
+    Local,
+    /// The other end, by what it sent or failed to send.
+    Peer,
+    /// The transport between them.
+    Transport,
+}
+
+/// The number that a reset or a go-away frame carries. Its meaning belongs to the wire.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ErrorCode(u32);
+
+impl ErrorCode {
+    /// The code with this number.
+    pub const fn new(code: u32) -> Self {
+        Self(code)
+    }
+
+    /// The number.
+    pub const fn get(self) -> u32 {
+        self.0
+    }
+}
+
+/// A transport's own error, handed to a machine when a read or a write fails.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct Cause(Arc<dyn StdError + Send + Sync>);
+
+impl Cause {
+    /// Wraps any error, or a text.
+    pub fn new(error: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
+        Self(Arc::from(error.into()))
+    }
+}
+
+impl Error {
+    /// What sort of failure this is.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// Who caused it.
+    pub fn origin(&self) -> Origin {
+        self.0.origin
+    }
+
+    /// True if the peer's application cannot have seen the stream, so that sending it again cannot
+    /// repeat an effect.
+    pub fn is_retry_safe(&self) -> bool {
+        self.0.retry_safe
+    }
+
+    /// The code that was sent or received with the failure, if there was one.
+    pub fn code(&self) -> Option<ErrorCode> {
+        self.0.code
+    }
+
+    #[cold]
+    pub(crate) fn new(
+        kind: ErrorKind,
+        origin: Origin,
+        reason: impl Into<Cow<'static, str>>,
+    ) -> Self {
+        Self(Arc::new(Detail {
+            kind,
+            origin,
+            retry_safe: false,
+            code: None,
+            reason: reason.into(),
+            cause: None,
+        }))
+    }
+
+    pub(crate) fn local(kind: ErrorKind, reason: impl Into<Cow<'static, str>>) -> Self {
+        Self::new(kind, Origin::Local, reason)
+    }
+
+    pub(crate) fn peer(kind: ErrorKind, reason: impl Into<Cow<'static, str>>) -> Self {
+        Self::new(kind, Origin::Peer, reason)
+    }
+
+    pub(crate) fn misuse(reason: &'static str) -> Self {
+        Self::local(ErrorKind::Misuse, reason)
+    }
+
+    pub(crate) fn transport(operation: &str, cause: Cause) -> Self {
+        let reason = alloc::format!("the transport failed to {operation}: {cause}");
+        Self::new(ErrorKind::Transport, Origin::Transport, reason)
+            .edit(|detail| detail.cause = Some(cause))
+    }
+
+    pub(crate) fn with_code(self, code: Option<ErrorCode>) -> Self {
+        self.edit(|detail| detail.code = code)
+    }
+
+    pub(crate) fn retry_safe(self) -> Self {
+        self.edit(|detail| detail.retry_safe = true)
+    }
+
+    fn edit(mut self, change: impl FnOnce(&mut Detail)) -> Self {
+        change(Arc::make_mut(&mut self.0));
+        self
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Error")
+            .field("kind", &self.0.kind)
+            .field("origin", &self.0.origin)
+            .field("retry_safe", &self.0.retry_safe)
+            .field("code", &self.0.code)
+            .field("reason", &self.0.reason)
+            .finish()
+    }
+}
+
+#[cfg(feature = "std")]
+impl From<std::io::Error> for Cause {
+    fn from(error: std::io::Error) -> Self {
+        Self::new(error)
+    }
+}
+
+#[cfg(feature = "std")]
+impl From<Error> for std::io::Error {
+    fn from(error: Error) -> Self {
+        use std::io::ErrorKind as Io;
+        let kind = match error.kind() {
+            ErrorKind::Reset => Io::ConnectionReset,
+            ErrorKind::Refused => Io::ConnectionRefused,
+            ErrorKind::Closed => Io::NotConnected,
+            ErrorKind::ConnectionLost => Io::UnexpectedEof,
+            ErrorKind::Protocol => Io::InvalidData,
+            ErrorKind::LimitExceeded => Io::QuotaExceeded,
+            ErrorKind::TimedOut => Io::TimedOut,
+            ErrorKind::CutOff | ErrorKind::Aborted => Io::ConnectionAborted,
+            ErrorKind::Misuse | ErrorKind::InvalidSetting => Io::InvalidInput,
+            ErrorKind::Transport => (error.0.cause.as_ref())
+                .and_then(|cause| cause.0.downcast_ref::<Self>())
+                .map(Self::kind)
+                // Callers retry these two, which would spin on a failure that is final.
+                .filter(|kind| !matches!(kind, Io::Interrupted | Io::WouldBlock))
+                .unwrap_or(Io::Other),
+        };
+        Self::new(kind, error)
+    }
+}

@@ -1,0 +1,74 @@
+//! The names by which a machine's streams and pings are known.
+
+use core::fmt;
+use core::sync::atomic::{AtomicU32, Ordering};
+
+/// Names one stream of one machine, from its opening until both halves are released.
+///
+/// A key that is stale, or belongs to another machine, gives [`ErrorKind::Misuse`](crate::ErrorKind::Misuse).
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct StreamKey {
+    pub(crate) machine: MachineId,
+    pub(crate) serial: u32,
+    pub(crate) slot: Slot,
+}
+
+impl StreamKey {
+    /// A small number that no other live stream of the machine has, for side tables kept in a `Vec`.
+    /// A later stream may reuse it.
+    pub fn index(self) -> usize {
+        self.slot.index()
+    }
+}
+
+// The machine's id depends on what else the process did, so it stays out of replayable output.
+impl fmt::Debug for StreamKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "StreamKey({})", self.serial)
+    }
+}
+
+/// A stream's number on the wire, the same at both ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct StreamId(pub(crate) u32);
+
+impl StreamId {
+    /// The number.
+    pub fn get(self) -> u32 {
+        self.0
+    }
+}
+
+impl fmt::Display for StreamId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Names a ping that [`Streams::ping`](crate::Streams::ping) asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PingKey {
+    pub(crate) machine: MachineId,
+    pub(crate) number: u64,
+}
+
+/// A place in the stream table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Slot(pub(crate) u32);
+
+impl Slot {
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// Tells one machine's keys and batches from another's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct MachineId(u32);
+
+impl MachineId {
+    pub(crate) fn unique() -> Self {
+        static NEXT: AtomicU32 = AtomicU32::new(0);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+}

@@ -1,0 +1,74 @@
+//! Many ordered byte streams over one connection, with no I/O, clock or runtime in the protocol code.
+//!
+//! The crate has two layers, and the upper one uses only what the lower one offers in public.
+//!
+//! - **Machines**, such as [`yamux::Session`], are plain state. [`Machine`] is their transport side
+//!   and [`Streams`] their stream side. They need `alloc` and nothing else.
+//! - **The driver** (feature `driver`, on by default) runs a machine over a `Transport` and a
+//!   `Clock`, and gives out async handles: `Connection` and `Stream`. The crates `sansmux-tokio`,
+//!   `sansmux-smol` and `sansmux-async-std` supply the transport and the clock.
+//!
+//! # Driving a machine
+//!
+//! ```
+//! use core::task::Poll;
+//! use sansmux::bytes::Buf;
+//! use sansmux::yamux::{Config, Session};
+//! use sansmux::{Action, Machine, Streams, Time};
+//!
+//! let now = Time::ZERO;
+//! let mut client = Session::client(Config::default());
+//! let mut server = Session::server(Config::default());
+//!
+//! let request = client.open()?;
+//! assert_eq!(client.write(request, b"hello")?, Poll::Ready(5));
+//! while let Some(action) = client.poll_action(now) {
+//!     match action {
+//!         Action::NeedWrite(mut batch) => {
+//!             let written = batch.chunk().len();
+//!             server.receive(now, batch.chunk());
+//!             batch.advance(written);
+//!             client.write_done(now, batch);
+//!         }
+//!         Action::NeedFlush => client.flush_done(now),
+//!         Action::NeedShutdown => client.shutdown_done(now),
+//!     }
+//! }
+//!
+//! let Poll::Ready(Some(accepted)) = server.accept()? else { panic!("no stream") };
+//! assert_eq!(server.recv(accepted)?, Poll::Ready(Some("hello".into())));
+//! # Ok::<(), sansmux::Error>(())
+//! ```
+
+#![no_std]
+
+extern crate alloc;
+#[cfg(any(feature = "std", test))]
+extern crate std;
+
+mod batch;
+#[cfg(feature = "driver")]
+mod driver;
+mod engine;
+mod error;
+mod key;
+mod machine;
+mod settings;
+mod stats;
+mod streams;
+mod time;
+pub mod yamux;
+
+pub use bytes;
+
+pub use batch::Batch;
+#[cfg(feature = "driver")]
+pub use driver::{
+    Clock, Connection, Driver, FuturesIo, RecvHalf, SendHalf, Stream, Transport, WaitReset,
+};
+pub use error::{Cause, Error, ErrorCode, ErrorKind, Origin};
+pub use key::{PingKey, StreamId, StreamKey};
+pub use machine::{Action, Machine};
+pub use stats::{ConnectionStats, StreamStats};
+pub use streams::{Event, Streams, Urgency};
+pub use time::Time;

@@ -1,0 +1,81 @@
+//! The transport side of every machine.
+
+use bytes::Bytes;
+
+use crate::batch::Batch;
+use crate::error::{Cause, Error};
+use crate::time::Time;
+
+/// Keeps [`Machine`] and [`Streams`](crate::Streams) free to gain methods.
+pub trait Sealed {}
+
+/// What a machine needs done to the write side of its transport. One action is out at a time.
+///
+/// The enum is exhaustive on purpose: no driver could skip an action safely.
+#[derive(Debug)]
+#[must_use = "the machine waits until the action is reported done"]
+pub enum Action {
+    /// Write these bytes, or some of them, then call [`Machine::write_done`].
+    NeedWrite(Batch),
+    /// Flush the transport, then call [`Machine::flush_done`]. Written bytes may sit in a buffer
+    /// until then.
+    NeedFlush,
+    /// End the write side, as TCP's FIN does, then call [`Machine::shutdown_done`].
+    NeedShutdown,
+}
+
+/// The transport side of a machine: bytes and time go in, and [`Action`]s come out.
+///
+/// A driver reads all the time, whatever the write side is doing; carries out each action; calls
+/// [`tick`](Self::tick) at the [`deadline`](Self::deadline); and stops at the
+/// [`outcome`](Self::outcome). Any order of calls is safe: a misplaced one does nothing.
+///
+/// This trait is sealed.
+pub trait Machine: Sealed {
+    /// The next thing to do to the transport. `None` while an earlier action is still out.
+    fn poll_action(&mut self, now: Time) -> Option<Action>;
+
+    /// True if, since the last [`poll_action`](Self::poll_action), a call may have made an action, an
+    /// earlier deadline or the outcome. A driver that sleeps is to be woken then.
+    fn needs_poll(&self) -> bool;
+
+    /// Gives a batch back after a write that made progress. What is left of it is offered again first.
+    fn write_done(&mut self, now: Time, batch: Batch);
+
+    /// Reports that the flush is complete.
+    fn flush_done(&mut self, now: Time);
+
+    /// Reports that the write side is shut down.
+    fn shutdown_done(&mut self, now: Time);
+
+    /// Reports that a write, flush or shutdown failed, or that a write took no bytes. Go on reading:
+    /// what the peer has sent can still be delivered.
+    fn write_failed(&mut self, cause: Cause);
+
+    /// Says whether the transport really writes several slices at once, which is assumed at first.
+    /// If it does not, each later batch is one slice.
+    fn set_vectored(&mut self, vectored: bool);
+
+    /// Takes bytes that were read, split anywhere, and copies the payloads.
+    fn receive(&mut self, now: Time, bytes: &[u8]);
+
+    /// Like [`receive`](Self::receive), but may keep slices of `bytes` instead of copying. `backing`
+    /// is the size of the allocation that such a slice keeps alive.
+    fn receive_shared(&mut self, now: Time, bytes: Bytes, backing: usize);
+
+    /// Reports the end of input. Output that is already queued is still written.
+    fn receive_eof(&mut self);
+
+    /// Reports that a read failed, which ends the connection.
+    fn read_failed(&mut self, cause: Cause);
+
+    /// When [`tick`](Self::tick) is next due.
+    fn deadline(&self) -> Option<Time>;
+
+    /// Acts on the deadlines that have passed. Hand over any input that is ready first, so that a
+    /// pause of this process is not taken for a dead peer.
+    fn tick(&mut self, now: Time);
+
+    /// How the machine ended, once it has. Then abandon any I/O in progress and drop the transport.
+    fn outcome(&self) -> Option<Result<(), Error>>;
+}

@@ -1,0 +1,201 @@
+//! The settings that every wire has, and their setters.
+
+use core::fmt::Debug;
+use core::ops::RangeInclusive;
+use core::time::Duration;
+
+use crate::error::{Error, ErrorKind};
+
+const KIB: u32 = 1024;
+const MIB: u32 = 1024 * KIB;
+
+/// No window and no budget is larger: both wires can announce this much.
+pub(crate) const MAX_WINDOW: u32 = i32::MAX as u32;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Settings {
+    pub(crate) max_own_streams: u32,
+    pub(crate) max_peer_streams: u32,
+    pub(crate) max_waiting_opens: u32,
+    pub(crate) max_owed_replies: u32,
+    pub(crate) low_watermark: usize,
+    pub(crate) high_watermark: usize,
+    pub(crate) initial_window: u32,
+    pub(crate) max_window: u32,
+    pub(crate) receive_budget: u32,
+    pub(crate) keep_alive: Option<KeepAlive>,
+    pub(crate) handshake_timeout: Duration,
+    pub(crate) stall_timeout: Duration,
+    pub(crate) accept_timeout: Duration,
+    pub(crate) linger: Duration,
+    pub(crate) close_timeout: Duration,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct KeepAlive {
+    pub(crate) interval: Duration,
+    pub(crate) timeout: Duration,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            max_own_streams: 256,
+            max_peer_streams: 1024,
+            max_waiting_opens: 1 << 20,
+            max_owed_replies: 1 << 16,
+            low_watermark: 64 * KIB as usize,
+            high_watermark: 256 * KIB as usize,
+            initial_window: 256 * KIB,
+            max_window: 16 * MIB,
+            receive_budget: 128 * MIB,
+            keep_alive: Some(KeepAlive {
+                interval: Duration::from_secs(30),
+                timeout: Duration::from_secs(20),
+            }),
+            handshake_timeout: Duration::from_secs(10),
+            stall_timeout: Duration::from_secs(60),
+            accept_timeout: Duration::from_secs(30),
+            linger: Duration::from_secs(10),
+            close_timeout: Duration::from_secs(30),
+        }
+    }
+}
+
+pub(crate) fn in_range<T: PartialOrd + Debug>(
+    name: &str,
+    value: T,
+    range: RangeInclusive<T>,
+) -> Result<T, Error> {
+    if range.contains(&value) {
+        return Ok(value);
+    }
+    let (least, most) = range.into_inner();
+    let reason = alloc::format!("{name} must be from {least:?} to {most:?}, not {value:?}");
+    Err(Error::local(ErrorKind::InvalidSetting, reason))
+}
+
+pub(crate) fn timeout(name: &str, value: Duration) -> Result<Duration, Error> {
+    if value >= Duration::from_millis(1) {
+        return Ok(value);
+    }
+    let reason = alloc::format!("{name} must be 1ms or more, not {value:?}");
+    Err(Error::local(ErrorKind::InvalidSetting, reason))
+}
+
+/// Gives a wire's `Config`, which has a field `settings`, the setters that all wires share.
+macro_rules! common_setters {
+    (least_window: $least_window:expr) => {
+        /// How many streams this end has open at once; more wait their turn. The default is 256.
+        #[must_use]
+        pub fn max_own_streams(mut self, limit: u32) -> Self {
+            self.settings.max_own_streams = limit;
+            self
+        }
+
+        /// How many streams the peer may have at once; more are refused. Each may hold its
+        /// initial window of unread bytes.
+        #[must_use]
+        pub fn max_peer_streams(mut self, limit: u32) -> Self {
+            self.settings.max_peer_streams = limit;
+            self
+        }
+
+        /// How many own streams may wait for the limit; one more fails. The default is 1,048,576.
+        #[must_use]
+        pub fn max_waiting_opens(mut self, limit: u32) -> Self {
+            self.settings.max_waiting_opens = limit;
+            self
+        }
+
+        /// How many pongs, refusals and acknowledgements may be owed to a peer that does not read
+        /// them; one more ends the connection. From 16 up. The default is 65,536, more than one
+        /// read can ask for.
+        pub fn max_owed_replies(mut self, limit: u32) -> Result<Self, $crate::Error> {
+            self.settings.max_owed_replies =
+                $crate::settings::in_range("max_owed_replies", limit, 16..=u32::MAX)?;
+            Ok(self)
+        }
+
+        /// A stream stops taking writes when more than `high` of its bytes are unwritten, and resumes
+        /// below `low`. `1 <= low <= high`. The defaults are 64 KiB and 256 KiB.
+        pub fn watermarks(mut self, low: usize, high: usize) -> Result<Self, $crate::Error> {
+            use $crate::settings::in_range;
+            self.settings.high_watermark = in_range("the high watermark", high, 1..=usize::MAX)?;
+            self.settings.low_watermark = in_range("the low watermark", low, 1..=high)?;
+            Ok(self)
+        }
+
+        /// A stream's receive window starts at `initial` bytes, and grows up to `max` while it is
+        /// what limits the stream. Both are below 2 GiB. The defaults are 256 KiB and 16 MiB.
+        pub fn stream_window(mut self, initial: u32, max: u32) -> Result<Self, $crate::Error> {
+            use $crate::settings::{MAX_WINDOW, in_range};
+            self.settings.initial_window = in_range(
+                "the initial stream window",
+                initial,
+                $least_window..=MAX_WINDOW,
+            )?;
+            self.settings.max_window =
+                in_range("the largest stream window", max, initial..=MAX_WINDOW)?;
+            Ok(self)
+        }
+
+        /// The connection's memory budget for receive windows, from 65,535 bytes to below 2 GiB.
+        /// The default is 128 MiB. Memory is used only by bytes that have arrived and are unread.
+        pub fn receive_budget(mut self, bytes: u32) -> Result<Self, $crate::Error> {
+            use $crate::settings::{MAX_WINDOW, in_range};
+            self.settings.receive_budget = in_range("receive_budget", bytes, 65_535..=MAX_WINDOW)?;
+            Ok(self)
+        }
+
+        /// Pings after `interval` with no sign of the peer, and fails after `timeout` more. The
+        /// defaults are 30 s and 20 s. These and all other times are 1 ms or more.
+        pub fn keep_alive(
+            mut self,
+            interval: core::time::Duration,
+            timeout: core::time::Duration,
+        ) -> Result<Self, $crate::Error> {
+            self.settings.keep_alive = Some($crate::settings::KeepAlive {
+                interval: $crate::settings::timeout("the keep-alive interval", interval)?,
+                timeout: $crate::settings::timeout("the keep-alive timeout", timeout)?,
+            });
+            Ok(self)
+        }
+
+        /// Switches keep-alive off, so that a silent peer is never given up.
+        #[must_use]
+        pub fn no_keep_alive(mut self) -> Self {
+            self.settings.keep_alive = None;
+            self
+        }
+
+        $crate::settings::timeout_setters! {
+            /// How long the peer has for its first frame. The default is 10 s.
+            handshake_timeout,
+            /// How long the transport may take no bytes before the connection fails, and how long a
+            /// stream with no handle left may send nothing before it is reset. The default is 60 s.
+            stall_timeout,
+            /// How long a stream of the peer waits to be accepted before it is refused. The default
+            /// is 30 s, since some peers end the whole connection at 75 s.
+            accept_timeout,
+            /// How long to wait for the peer's end after ours, on a closing connection and on a
+            /// finished stream with no handle left. The default is 10 s.
+            linger,
+            /// How long the graceful close may take that starts when the last async handle is
+            /// dropped. The default is 30 s.
+            close_timeout,
+        }
+    };
+}
+
+macro_rules! timeout_setters {
+    ($($(#[$doc:meta])* $name:ident,)*) => {$(
+        $(#[$doc])*
+        pub fn $name(mut self, timeout: core::time::Duration) -> Result<Self, $crate::Error> {
+            self.settings.$name = $crate::settings::timeout(stringify!($name), timeout)?;
+            Ok(self)
+        }
+    )*};
+}
+
+pub(crate) use {common_setters, timeout_setters};

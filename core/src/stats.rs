@@ -1,0 +1,59 @@
+//! Snapshots of counters.
+
+use core::time::Duration;
+
+use crate::key::StreamId;
+
+/// A connection's counters at one moment.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ConnectionStats {
+    /// Bytes written to the transport, framing included.
+    pub bytes_sent: u64,
+    /// Bytes read from the transport, framing included.
+    pub bytes_received: u64,
+    /// Payload that streams have accepted and that is not yet written.
+    pub queued_to_send: u64,
+    /// Payload that has arrived and is not yet read.
+    pub queued_to_read: u64,
+    /// Streams of this end that count against its limit.
+    pub own_streams: u32,
+    /// Streams of the peer that count against its limit.
+    pub peer_streams: u32,
+    /// Streams of this end that wait for the limit.
+    pub waiting_to_open: u32,
+    /// Streams of the peer that wait to be accepted.
+    pub waiting_for_accept: u32,
+    /// The latest round-trip time that a ping measured.
+    pub round_trip_time: Option<Duration>,
+    /// How often a stream had bytes to send and no credit.
+    pub credit_stalls: u64,
+    /// How much of the receive budget has gone to growing windows.
+    pub window_growth: u64,
+    /// Streams of the peer that were refused.
+    pub refused_streams: u64,
+    /// Streams with no handle left that were reset, with bytes unsent, at the stall deadline.
+    pub stalled_streams: u64,
+}
+
+/// A stream's counters at one moment.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct StreamStats {
+    /// The id on the wire, which an own stream gets when its first frame is made.
+    pub id: Option<StreamId>,
+    /// Payload put into frames.
+    pub bytes_sent: u64,
+    /// Payload that has arrived.
+    pub bytes_received: u64,
+    /// Payload accepted and not yet written, which is what the watermarks count.
+    pub queued_to_send: u64,
+    /// Payload that has arrived and is not yet read.
+    pub queued_to_read: u64,
+    /// How much the peer allows this stream to send now.
+    pub send_credit: u64,
+    /// The present size of the receive window.
+    pub receive_window: u64,
+    /// How often the stream had bytes to send and no credit.
+    pub credit_stalls: u64,
+}

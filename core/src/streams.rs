@@ -1,0 +1,163 @@
+//! The stream side of every multiplexing machine.
+
+use core::task::Poll;
+use core::time::Duration;
+
+use bytes::{BufMut, Bytes};
+
+use crate::error::{Error, ErrorCode};
+use crate::key::{PingKey, StreamKey};
+use crate::machine::Machine;
+use crate::settings::in_range;
+use crate::stats::{ConnectionStats, StreamStats};
+
+/// A hint that a call which gave `Poll::Pending` is worth making again.
+///
+/// At most one of each kind is pending for a stream, so events may be left unread. A failure raises
+/// every event that someone may be waiting for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Event {
+    /// A stream waits to be accepted, or no more will come.
+    Incoming,
+    /// A ping was answered.
+    Pong,
+    /// A stream that waited for the limit is admitted; see [`Streams::admitted`].
+    Admitted(StreamKey),
+    /// A stream has bytes, or its end, to read.
+    Readable(StreamKey),
+    /// A stream that passed its high watermark takes writes again.
+    Writable(StreamKey),
+    /// A stream's flush is complete.
+    Flushed(StreamKey),
+    /// A stream is over; see [`Streams::ended`].
+    Ended(StreamKey),
+}
+
+/// How soon a stream's data is sent, from 0 (first) to 7 (last). The default is 3.
+///
+/// Streams of one level take turns. A less urgent level keeps a small share, so that it never starves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Urgency(u8);
+
+impl Urgency {
+    /// Level 0.
+    pub const HIGHEST: Self = Self(0);
+    /// Level 7.
+    pub const LOWEST: Self = Self(7);
+
+    /// The urgency with this level.
+    ///
+    /// # Errors
+    /// [`InvalidSetting`](crate::ErrorKind::InvalidSetting) above 7.
+    pub fn new(level: u8) -> Result<Self, Error> {
+        in_range("urgency", level, Self::HIGHEST.0..=Self::LOWEST.0).map(Self)
+    }
+
+    /// The level.
+    pub fn level(self) -> u8 {
+        self.0
+    }
+}
+
+impl Default for Urgency {
+    fn default() -> Self {
+        Self(3)
+    }
+}
+
+/// The stream side of a multiplexer, the same on every wire. Opening and accepting differ by wire,
+/// and are methods of each machine.
+///
+/// Nothing here waits. A call that cannot go on gives `Poll::Pending`, and an [`Event`] follows when
+/// it can. Each stream has a send half and a receive half, and keeps its place until both are
+/// released.
+///
+/// Calls on a stream fail with the reason why it was reset or its connection ended, and with
+/// [`Misuse`](crate::ErrorKind::Misuse) if the key is stale or the half is released.
+///
+/// This trait is sealed.
+pub trait Streams: Machine {
+    /// The next event.
+    fn poll_event(&mut self) -> Option<Event>;
+
+    /// Ready once an own stream has its place within the stream limit. It takes writes before that too.
+    fn admitted(&self, key: StreamKey) -> Poll<Result<(), Error>>;
+
+    /// Copies as much of `data` as the high watermark allows, and says how much.
+    fn write(&mut self, key: StreamKey, data: &[u8]) -> Poll<Result<usize, Error>>;
+
+    /// Takes all of `data` without a copy, and leaves it empty. This may pass the high watermark
+    /// once. Unless the result is `Ready(Ok(()))`, `data` is untouched.
+    fn send(&mut self, key: StreamKey, data: &mut Bytes) -> Poll<Result<(), Error>>;
+
+    /// Ready when all that the stream has accepted, and its finish, is through the transport's flush.
+    /// That may wait for the peer's credit. Bytes are sent whether or not this is called.
+    fn flush(&mut self, key: StreamKey) -> Poll<Result<(), Error>>;
+
+    /// Ends the send half behind the bytes that it has accepted. A second call does nothing.
+    fn finish(&mut self, key: StreamKey) -> Result<(), Error>;
+
+    /// Copies as many waiting bytes as fit into `into`, and says how many. The count is 0 only at
+    /// the peer's finish, or if `into` is full.
+    ///
+    /// Bytes that arrived before a failure are given first, also after the connection is gone.
+    fn read(&mut self, key: StreamKey, into: &mut dyn BufMut) -> Poll<Result<usize, Error>>;
+
+    /// Takes the next piece of waiting bytes without a copy. It is never empty; `None` is the peer's finish.
+    fn recv(&mut self, key: StreamKey) -> Poll<Result<Option<Bytes>, Error>>;
+
+    /// Like [`recv`](Self::recv), but leaves the piece in the stream until it is
+    /// [`consume`](Self::consume)d.
+    fn lend(&mut self, key: StreamKey) -> Poll<Result<Option<Bytes>, Error>>;
+
+    /// Removes `count` waiting bytes, or all if there are fewer.
+    fn consume(&mut self, key: StreamKey, count: usize);
+
+    /// Ends both directions at once and discards what is unsent. Bytes that have arrived stay readable.
+    /// Without a `code`, the wire's own default is sent.
+    fn reset(&mut self, key: StreamKey, code: Option<ErrorCode>);
+
+    /// Ready when the stream is over: `Ok` if both ends finished it, or else with the cause.
+    fn ended(&self, key: StreamKey) -> Poll<Result<(), Error>>;
+
+    /// Gives up the send half. The bytes that it accepted are still sent; if it was not finished, a
+    /// reset follows them, so that a cut-off message never looks whole.
+    fn release_send(&mut self, key: StreamKey);
+
+    /// Gives up the receive half. What has arrived and what still arrives is discarded.
+    fn release_recv(&mut self, key: StreamKey);
+
+    /// Sets how soon the stream's data is sent.
+    fn set_urgency(&mut self, key: StreamKey, urgency: Urgency);
+
+    /// The stream's counters, or `None` for a stale key.
+    fn stream_stats(&self, key: StreamKey) -> Option<StreamStats>;
+
+    /// The connection's counters.
+    fn stats(&self) -> ConnectionStats;
+
+    /// Changes how many streams this end has open at once. Streams above a lowered limit run on, and
+    /// waiting ones start in order as room appears.
+    fn set_max_own_streams(&mut self, limit: u32);
+
+    /// Changes how many streams the peer may have at once. Streams above a lowered limit run on, and
+    /// new ones are refused.
+    fn set_max_peer_streams(&mut self, limit: u32);
+
+    /// Asks for a ping. Calls that come before it is sent share it.
+    fn ping(&mut self) -> PingKey;
+
+    /// Ready with the round-trip time once that ping, or a later one, is answered. It fails if the
+    /// connection ends first.
+    fn pong(&self, ping: PingKey) -> Poll<Result<Duration, Error>>;
+
+    /// Starts a graceful close: new streams are refused, running ones get `timeout` to end, and then
+    /// the transport is flushed and shut down. [`Machine::outcome`] is
+    /// [`CutOff`](crate::ErrorKind::CutOff) if anything was. A later call can only shorten the time.
+    fn close(&mut self, timeout: Duration);
+
+    /// Ends the connection at once, with nothing more written. `reason` goes into the errors of this
+    /// end, and is not sent.
+    fn abort(&mut self, reason: &str);
+}

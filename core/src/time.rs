@@ -1,0 +1,81 @@
+//! Time as an input.
+
+use core::ops::Add;
+use core::time::Duration;
+
+/// A moment, counted in nanoseconds from an origin that the caller picks.
+///
+/// Arithmetic saturates. A machine that is given an earlier time than before keeps the later one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Time(u64);
+
+impl Time {
+    /// The origin.
+    pub const ZERO: Self = Self(0);
+
+    /// The moment that lies `nanos` nanoseconds after the origin.
+    pub const fn from_nanos(nanos: u64) -> Self {
+        Self(nanos)
+    }
+
+    /// The moment that lies `elapsed` after the origin.
+    pub fn from_origin(elapsed: Duration) -> Self {
+        Self(u64::try_from(elapsed.as_nanos()).unwrap_or(u64::MAX))
+    }
+
+    /// Nanoseconds since the origin.
+    pub const fn as_nanos(self) -> u64 {
+        self.0
+    }
+
+    /// The time from `earlier` to this moment, or zero if `earlier` is later.
+    pub const fn duration_since(self, earlier: Self) -> Duration {
+        Duration::from_nanos(self.0.saturating_sub(earlier.0))
+    }
+}
+
+impl Add<Duration> for Time {
+    type Output = Self;
+
+    fn add(self, duration: Duration) -> Self {
+        Self(self.0.saturating_add(Self::from_origin(duration).0))
+    }
+}
+
+/// A timeout that can be asked for by a call that does not know the time.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Countdown {
+    requested: Option<Duration>,
+    at: Option<Time>,
+}
+
+impl Countdown {
+    /// Starts at the next [`arm`](Self::arm). A countdown that is running can only get shorter.
+    pub(crate) fn request(&mut self, timeout: Duration) {
+        self.requested = Some(self.requested.map_or(timeout, |other| other.min(timeout)));
+    }
+
+    pub(crate) fn arm(&mut self, now: Time) {
+        if let Some(timeout) = self.requested.take() {
+            self.at = earliest([self.at, Some(now + timeout)]);
+        }
+    }
+
+    pub(crate) fn is_running(&self) -> bool {
+        self.requested.is_some() || self.at.is_some()
+    }
+
+    /// An unarmed countdown asks for a tick at once.
+    pub(crate) fn deadline(&self, now: Time) -> Option<Time> {
+        self.requested.map(|_| now).or(self.at)
+    }
+
+    /// True once, when the time has run out.
+    pub(crate) fn expire(&mut self, now: Time) -> bool {
+        self.at.take_if(|at| *at <= now).is_some()
+    }
+}
+
+pub(crate) fn earliest<const N: usize>(deadlines: [Option<Time>; N]) -> Option<Time> {
+    deadlines.into_iter().flatten().min()
+}

@@ -1,0 +1,27 @@
+use super::frame::INITIAL_CREDIT;
+use crate::settings::{Settings, common_setters};
+
+/// The settings of a yamux connection.
+///
+/// Setters can be called in any order. One that is given a value outside its range fails with
+/// [`InvalidSetting`](crate::ErrorKind::InvalidSetting), naming the setting and the range.
+///
+/// By default the peer may have 1,024 streams. The protocol gives each 256 KiB unasked, so no window
+/// is smaller than that, and the receive budget pays for growth above the initial window.
+#[derive(Clone, Debug, Default)]
+pub struct Config {
+    pub(crate) settings: Settings,
+    pub(super) send_reset_codes: bool,
+}
+
+impl Config {
+    common_setters!(least_window: INITIAL_CREDIT);
+
+    /// Whether a reset carries its code, as go-yamux does from version 5. It is off by default,
+    /// because tokio-yamux takes the code for credit. Codes that arrive are always read.
+    #[must_use]
+    pub fn send_reset_codes(mut self, send: bool) -> Self {
+        self.send_reset_codes = send;
+        self
+    }
+}

@@ -1,0 +1,199 @@
+//! What each frame from the peer does.
+
+use super::frame::{ACK, FIN, HEADER_LEN, Header, INITIAL_CREDIT, Kind, RST, SYN, Violation};
+use super::session::{Handshake, Reply, Session};
+use crate::engine::Input;
+use crate::error::{Error, ErrorCode, ErrorKind};
+use crate::key::{Slot, StreamId};
+
+#[derive(Debug, Default)]
+pub(super) struct Decoder {
+    partial: [u8; HEADER_LEN],
+    filled: usize,
+    /// A frame whose payload goes on in the next read.
+    body: Option<Body>,
+}
+
+#[derive(Debug)]
+struct Body {
+    header: Header,
+    left: usize,
+    /// `None` if the payload is being skipped.
+    target: Option<Slot>,
+}
+
+impl Decoder {
+    pub(super) fn is_within_frame(&self) -> bool {
+        self.filled > 0 || self.body.is_some()
+    }
+}
+
+impl Session {
+    pub(super) fn read_frames(&mut self, mut input: Input<'_>) -> Result<(), Error> {
+        if let Some(mut body) = self.decoder.body.take() {
+            // The application may have ended the stream between the two reads.
+            body.target = body.target.and(self.engine.find_live(body.header.id));
+            self.read_body(body, &mut input);
+        }
+        while let Some(bytes) =
+            input.take_header(&mut self.decoder.partial, &mut self.decoder.filled)
+        {
+            let header = Header::parse(bytes)?;
+            self.engine.handshake_done();
+            match header.kind {
+                Kind::Data | Kind::WindowUpdate => {
+                    let body = Body {
+                        header,
+                        left: header.payload_len() as usize,
+                        target: self.start_stream_frame(header)?,
+                    };
+                    self.read_body(body, &mut input);
+                }
+                Kind::Ping => self.read_ping(header)?,
+                Kind::GoAway => self.read_go_away(header.length)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks and charges the frame, and finds the stream that its payload and flags are for.
+    #[inline]
+    fn start_stream_frame(&mut self, header: Header) -> Result<Option<Slot>, Error> {
+        let (id, length) = (header.id, header.payload_len());
+        let slot = if header.has(SYN) {
+            self.read_syn(header)?
+        } else {
+            self.engine.find_live(id)
+        };
+        let Some((slot, stream)) =
+            slot.and_then(|slot| Some((slot, self.engine.table.get_mut(slot)?)))
+        else {
+            // The stream may just have ended, but none ever had more credit than the largest window.
+            check_credit(header, self.engine.settings.max_window)?;
+            return Ok(None);
+        };
+        let exceeded = |credit| Violation::CreditExceeded { id, length, credit };
+        stream.recv.window.charge(length).map_err(exceeded)?;
+        if length > 0 && stream.recv.finished {
+            let error = Error::from(Violation::DataAfterFin(id)).with_code(None);
+            self.engine.reset_stream(slot, error);
+            return Ok(None);
+        }
+        if stream.wire == Handshake::Unanswered && id.0 % 2 == self.own_parity {
+            if !header.has(RST) {
+                stream.wire = Handshake::Complete;
+            }
+            self.leave_backlog(id);
+        }
+        // On a reset the length is an error code.
+        if header.kind == Kind::WindowUpdate && !header.has(RST) {
+            (self.engine.add_credit(slot, header.length.into(), u32::MAX))
+                .map_err(|_| Violation::CreditOverflow(id))?;
+        }
+        Ok(Some(slot))
+    }
+
+    fn read_syn(&mut self, header: Header) -> Result<Option<Slot>, Error> {
+        let id = header.id;
+        if id.0 == 0 || id.0 % 2 == self.own_parity {
+            return Err(Violation::ForeignId(id).into());
+        }
+        if self.engine.table.find(id).is_some() {
+            return Err(Violation::OpenedTwice(id).into());
+        }
+        check_credit(header, INITIAL_CREDIT)?;
+        if header.has(RST) {
+            return Ok(None);
+        }
+        if self.engine.takes_peer_streams() && self.engine.make_room_for_peer() {
+            return Ok(Some(self.engine.incoming(id, Handshake::Unanswered)));
+        }
+        self.engine.count_refusal();
+        self.owe(Reply::Refusal(id))?;
+        Ok(None)
+    }
+
+    /// Flags take effect after the payload, so that an end never overtakes its own frame's bytes.
+    #[inline]
+    fn read_body(&mut self, mut body: Body, input: &mut Input<'_>) {
+        let piece = input.take(body.left);
+        body.left -= piece.len();
+        if let Some(slot) = body.target.filter(|_| !piece.is_empty()) {
+            self.engine.deliver(slot, piece, input.block);
+        }
+        if body.left > 0 {
+            self.decoder.body = Some(body);
+        } else if let Some(slot) = body.target {
+            if body.header.has(RST) {
+                self.read_reset(slot, body.header);
+            } else if body.header.has(FIN) {
+                self.engine.deliver_end(slot);
+            }
+        }
+    }
+
+    fn read_reset(&mut self, slot: Slot, header: Header) {
+        let unanswered = (self.engine.table.get(slot)).is_some_and(|stream| {
+            stream.wire == Handshake::Unanswered && header.id.0 % 2 == self.own_parity
+        });
+        // Not safe to retry: some peers give the application a stream before they acknowledge it.
+        let (kind, verb) = if unanswered {
+            (ErrorKind::Refused, "refused")
+        } else {
+            (ErrorKind::Reset, "reset")
+        };
+        let code = Some(header.length).filter(|code| header.kind != Kind::Data && *code != 0);
+        let reason = match code {
+            Some(code) => alloc::format!("the peer {verb} the stream with code {code}"),
+            None => alloc::format!("the peer {verb} the stream"),
+        };
+        let error = Error::peer(kind, reason).with_code(code.map(ErrorCode::new));
+        self.engine.fail_stream(slot, error);
+    }
+
+    fn read_ping(&mut self, header: Header) -> Result<(), Error> {
+        if header.has(SYN) {
+            return self.owe(Reply::Pong(header.length));
+        }
+        if header.has(ACK) {
+            self.engine
+                .receive_pong(|number| number as u32 == header.length);
+        }
+        let answered = |(ping, _): &mut (_, StreamId)| self.engine.is_answered(*ping);
+        if let Some((_, last_read)) = self.backlog_probe.take_if(answered) {
+            self.backlog.retain(|id| *id > last_read);
+        }
+        Ok(())
+    }
+
+    fn read_go_away(&mut self, code: u32) -> Result<(), Error> {
+        if code == 0 {
+            let error = Error::peer(ErrorKind::Closed, "the peer is closing the connection");
+            self.engine.peer_is_leaving(error);
+            return Ok(());
+        }
+        let meaning = match code {
+            1 => " (protocol error)",
+            2 => " (internal error)",
+            _ => "",
+        };
+        let reason = alloc::format!("the peer ended the connection with GoAway {code}{meaning}");
+        Err(Error::peer(ErrorKind::Aborted, reason).with_code(Some(ErrorCode::new(code))))
+    }
+
+    fn owe(&mut self, reply: Reply) -> Result<(), Error> {
+        if self.engine.is_framing() {
+            self.replies.push(reply)?;
+        }
+        Ok(())
+    }
+}
+
+fn check_credit(header: Header, credit: u32) -> Result<(), Violation> {
+    let (id, length) = (header.id, header.payload_len());
+    if length <= credit {
+        return Ok(());
+    }
+    let credit = credit as usize;
+    Err(Violation::CreditExceeded { id, length, credit })
+}

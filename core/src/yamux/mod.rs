@@ -1,0 +1,10 @@
+//! The yamux wire, as a pure machine.
+
+mod config;
+mod frame;
+mod inbound;
+mod outbound;
+mod session;
+
+pub use config::Config;
+pub use session::Session;

@@ -1,0 +1,135 @@
+//! The frames for the engine's work.
+
+use super::frame::{ACK, FIN, Kind, PROTOCOL_ERROR, RST, SESSION, SYN, encode};
+use super::session::{Handshake, Reply, Session};
+use crate::batch::Batch;
+use crate::engine::{Allowance, Work};
+use crate::error::{Error, ErrorCode, ErrorKind};
+use crate::key::{Slot, StreamId};
+
+/// Every peer takes frames of this size, and a turn this long keeps the others' waits short.
+const MAX_PAYLOAD: usize = 64 * 1024;
+
+/// libp2p's limit on streams that are opened and not acknowledged.
+const MAX_BACKLOG: usize = 256;
+
+impl Session {
+    pub(super) fn write_frames(&mut self, batch: &mut Batch) {
+        while batch.has_room()
+            && let Some(reply) = self.replies.pop()
+        {
+            batch.put(&match reply {
+                Reply::Pong(value) => encode(Kind::Ping, ACK, SESSION, value),
+                Reply::Refusal(id) => encode(Kind::WindowUpdate, RST, id, 0),
+            });
+            self.engine.hasten_flush();
+        }
+        while batch.has_room() {
+            let allowance = Allowance {
+                may_open: self.backlog_has_room(),
+                may_leave: true,
+                max_data: MAX_PAYLOAD,
+            };
+            let Some(work) = self.engine.next_work(allowance) else {
+                break;
+            };
+            self.write_work(work, batch);
+        }
+    }
+
+    #[inline]
+    fn write_work(&mut self, work: Work, batch: &mut Batch) {
+        match work {
+            Work::Ping(number) => batch.put(&encode(Kind::Ping, SYN, SESSION, number as u32)),
+            Work::Grant(id, amount) => batch.put(&encode(Kind::WindowUpdate, 0, id, amount)),
+            Work::Reset(slot, id) => self.write_reset(slot, id, batch),
+            Work::Open(slot) => self.write_syn(slot, batch),
+            Work::Head(slot, id) => {
+                self.write_ack(slot, id, batch);
+                self.engine.framed(slot);
+            }
+            Work::Data {
+                slot,
+                id,
+                len,
+                last,
+            } => {
+                if len > 0 {
+                    batch.put(&encode(Kind::Data, 0, id, len as u32));
+                    self.engine.frame_data(slot, len, batch);
+                }
+                // Go peers can lose the payload of a frame that also carries FIN.
+                if last {
+                    batch.put(&encode(Kind::WindowUpdate, FIN, id, 0));
+                    self.leave_backlog(id);
+                    self.engine.frame_end(slot);
+                }
+            }
+            Work::Farewell(fault) => {
+                let code = match fault.as_ref().map(Error::kind) {
+                    Some(ErrorKind::Protocol | ErrorKind::LimitExceeded) => PROTOCOL_ERROR.get(),
+                    _ => 0,
+                };
+                batch.put(&encode(Kind::GoAway, 0, SESSION, code));
+            }
+        }
+    }
+
+    fn write_syn(&mut self, slot: Slot, batch: &mut Batch) {
+        let Some(id) = self.next_id else {
+            let reason = "the connection has used up its stream ids; make a new one";
+            return (self.engine).stop_opens(&Error::local(ErrorKind::Closed, reason));
+        };
+        self.next_id = id.0.checked_add(2).map(StreamId);
+        batch.put(&encode(
+            Kind::WindowUpdate,
+            SYN,
+            id,
+            self.engine.grant(slot),
+        ));
+        self.backlog.push_back(id);
+        self.engine.opened(slot, id);
+    }
+
+    fn write_ack(&mut self, slot: Slot, id: StreamId, batch: &mut Batch) {
+        let stream = self.engine.table.get_mut(slot);
+        if let Some(stream) = stream.filter(|stream| stream.wire == Handshake::AckOwed) {
+            stream.wire = Handshake::Complete;
+            batch.put(&encode(
+                Kind::WindowUpdate,
+                ACK,
+                id,
+                self.engine.grant(slot),
+            ));
+        }
+    }
+
+    fn write_reset(&mut self, slot: Slot, id: StreamId, batch: &mut Batch) {
+        // Without its ACK, the reset of an accepted stream would read as a refusal.
+        self.write_ack(slot, id, batch);
+        let failure = (self.engine.table.get(slot)).and_then(|stream| stream.failure.as_ref());
+        let code = failure
+            .and_then(Error::code)
+            .filter(|_| self.send_reset_codes);
+        batch.put(&encode(
+            Kind::WindowUpdate,
+            RST,
+            id,
+            code.map_or(0, ErrorCode::get),
+        ));
+        self.leave_backlog(id);
+        self.engine.end_on_wire(slot);
+    }
+
+    /// Some peers never acknowledge a stream that they only read, so a full backlog is probed with a ping.
+    #[inline]
+    fn backlog_has_room(&mut self) -> bool {
+        if self.backlog.len() < MAX_BACKLOG {
+            return true;
+        }
+        if self.backlog_probe.is_none() && self.engine.next_to_open().is_some() {
+            self.backlog_probe = self.backlog.back().map(|id| (self.engine.ping(), *id));
+        }
+        false
+    }
+}

@@ -1,0 +1,171 @@
+use alloc::collections::VecDeque;
+use core::task::Poll;
+use core::time::Duration;
+
+use super::config::Config;
+use super::frame::INITIAL_CREDIT;
+use super::inbound::Decoder;
+use crate::batch::Batch;
+use crate::engine::{Engine, Input, Protocol, Replies, Rules, implement_machine};
+use crate::error::Error;
+use crate::key::{PingKey, StreamId, StreamKey};
+
+/// Go peers lose unread bytes on a reset, so a short reply that nobody wants is let through.
+const PATIENCE: u32 = 64 * 1024;
+
+/// One end of a yamux connection, with no I/O and no clock.
+///
+/// Drive it through [`Machine`](crate::Machine), and use its streams through
+/// [`Streams`](crate::Streams). Either end can open streams; the roles only decide who has the odd ids.
+#[derive(Debug)]
+pub struct Session {
+    pub(super) engine: Engine<Handshake>,
+    pub(super) decoder: Decoder,
+    pub(super) replies: Replies<Reply>,
+    /// `None` once the ids are used up.
+    pub(super) next_id: Option<StreamId>,
+    pub(super) own_parity: u32,
+    /// Own streams of which the peer has given no sign, in the order of their ids.
+    pub(super) backlog: VecDeque<StreamId>,
+    /// A ping whose answer shows that the peer has read the backlog up to this id.
+    pub(super) backlog_probe: Option<(PingKey, StreamId)>,
+    pub(super) send_reset_codes: bool,
+}
+
+/// How far a stream's SYN and ACK have got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Handshake {
+    /// An own stream with no frame from the peer yet, or one of the peer's that is not accepted.
+    Unanswered,
+    AckOwed,
+    Complete,
+}
+
+#[derive(Debug)]
+pub(super) enum Reply {
+    Pong(u32),
+    Refusal(StreamId),
+}
+
+impl Session {
+    /// The end that dialed.
+    pub fn client(config: Config) -> Self {
+        Self::new(config, StreamId(1))
+    }
+
+    /// The end that listened.
+    pub fn server(config: Config) -> Self {
+        Self::new(config, StreamId(2))
+    }
+
+    /// Makes a stream. If the limit has no room it waits its turn, and
+    /// [`Streams::admitted`](crate::Streams::admitted) tells when that has come.
+    ///
+    /// # Errors
+    /// If the connection is closing or over, or too many streams wait already.
+    pub fn open(&mut self) -> Result<StreamKey, Error> {
+        self.engine.open(Handshake::Unanswered)
+    }
+
+    /// Makes a stream if the limit has room now.
+    ///
+    /// # Errors
+    /// [`LimitExceeded`](crate::ErrorKind::LimitExceeded) if it has not, and as for [`open`](Self::open).
+    pub fn try_open(&mut self) -> Result<StreamKey, Error> {
+        self.engine.try_open(Handshake::Unanswered)
+    }
+
+    /// Takes the oldest stream that the peer has opened, and acknowledges it. `None` means that the
+    /// connection is closing cleanly and no more will come.
+    ///
+    /// # Errors
+    /// If the connection has failed, once the streams that arrived before that are taken.
+    pub fn accept(&mut self) -> Poll<Result<Option<StreamKey>, Error>> {
+        let accepted = self.engine.accept();
+        if let Poll::Ready(Ok(Some(key))) = accepted
+            && let Some(stream) = self.engine.table.get_mut(key.slot)
+        {
+            stream.wire = Handshake::AckOwed;
+            self.engine.owe_head(key.slot);
+        }
+        accepted
+    }
+
+    /// Turns away the stream that [`accept`](Self::accept) would give. `false` means that no more will come.
+    ///
+    /// # Errors
+    /// As for [`accept`](Self::accept).
+    pub fn refuse(&mut self) -> Poll<Result<bool, Error>> {
+        self.engine.refuse()
+    }
+
+    fn new(config: Config, first_id: StreamId) -> Self {
+        let rules = Rules {
+            initial_credit: INITIAL_CREDIT,
+            assumed_window: INITIAL_CREDIT,
+            growth_budget: config.settings.receive_budget,
+            patience: Some(PATIENCE),
+            keeps_reset_streams: true,
+        };
+        let replies = Replies::new(config.settings.max_owed_replies);
+        let mut engine = Engine::new(config.settings, rules);
+        // A tentacle listener reads nothing until 16 bytes have come, and one frame is 12.
+        engine.start_with_pings(2);
+        Self {
+            engine,
+            decoder: Decoder::default(),
+            replies,
+            next_id: Some(first_id),
+            own_parity: first_id.0 % 2,
+            backlog: VecDeque::new(),
+            backlog_probe: None,
+            send_reset_codes: config.send_reset_codes,
+        }
+    }
+
+    pub(super) fn leave_backlog(&mut self, id: StreamId) {
+        if self.backlog.front() == Some(&id) {
+            self.backlog.pop_front();
+        } else if let Ok(index) = self.backlog.binary_search(&id) {
+            self.backlog.remove(index);
+        }
+    }
+}
+
+impl Protocol for Session {
+    type Stream = Handshake;
+
+    #[inline]
+    fn engine(&self) -> &Engine<Handshake> {
+        &self.engine
+    }
+
+    #[inline]
+    fn engine_mut(&mut self) -> &mut Engine<Handshake> {
+        &mut self.engine
+    }
+
+    fn decode(&mut self, input: Input<'_>) -> Result<(), Error> {
+        self.read_frames(input)
+    }
+
+    fn is_within_frame(&self) -> bool {
+        self.decoder.is_within_frame()
+    }
+
+    fn fill(&mut self, batch: &mut Batch) {
+        self.write_frames(batch);
+    }
+
+    // The GoAway comes last, since most peers end every stream when they see it.
+    fn begin_close(&mut self, timeout: Duration) {
+        self.engine.close(timeout);
+        self.engine.refuse_peer_streams();
+    }
+
+    fn limit_peer_streams(&mut self, limit: u32) {
+        self.engine.settings.max_peer_streams = limit;
+    }
+}
+
+implement_machine!(Session);

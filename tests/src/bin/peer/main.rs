@@ -1,0 +1,107 @@
+//! An echo server and a verifying client, for interop tests and load tools.
+
+use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
+use std::process::ExitCode;
+
+use clap::{Args, Parser, ValueEnum};
+use sansmux_tests::echo::{self, Failure, Load, Wire};
+use sansmux_tests::runtime::{AsyncStd, Runtime, Smol, Tokio};
+
+/// Speaks a sansmux wire with the default configuration, on one thread.
+#[derive(Parser)]
+#[command(name = "peer")]
+enum Command {
+    /// Prints `listening ADDR`, then echoes every stream of every connection.
+    Serve {
+        #[command(flatten)]
+        setup: Setup,
+        /// The address to listen on; port 0 picks a free one.
+        #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0")]
+        listen: String,
+    },
+    /// Sends bytes on many streams at once, and exits 0 only if every echo is exact.
+    Check {
+        #[command(flatten)]
+        setup: Setup,
+        /// The server's address.
+        #[arg(long, value_name = "ADDR")]
+        connect: String,
+        /// How many streams to start at once.
+        #[arg(long, value_name = "N")]
+        streams: u32,
+        /// How many bytes to send on each.
+        #[arg(long, value_name = "M")]
+        bytes: u64,
+    },
+}
+
+#[derive(Args, Clone, Copy)]
+struct Setup {
+    /// The protocol on the connection.
+    #[arg(long)]
+    wire: Wire,
+    /// What drives it.
+    #[arg(long)]
+    runtime: RuntimeName,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum RuntimeName {
+    Tokio,
+    Smol,
+    AsyncStd,
+}
+
+fn main() -> ExitCode {
+    let command = Command::parse();
+    let (Command::Serve { setup, .. } | Command::Check { setup, .. }) = command;
+    let result = match setup.runtime {
+        RuntimeName::Tokio => run::<Tokio>(command),
+        RuntimeName::Smol => run::<Smol>(command),
+        RuntimeName::AsyncStd => run::<AsyncStd>(command),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("peer: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run<R: Runtime>(command: Command) -> Result<(), Failure> {
+    match command {
+        Command::Serve { setup, listen } => {
+            R::block_on(echo::serve::<R>(bind(&listen)?, setup.wire))
+        }
+        Command::Check {
+            setup,
+            connect,
+            streams,
+            bytes,
+        } => {
+            let load = Load { streams, bytes };
+            R::block_on(echo::check::<R>(resolve(&connect)?, setup.wire, load))?;
+            println!("ok: {streams} streams of {bytes} bytes");
+            Ok(())
+        }
+    }
+}
+
+fn bind(address: &str) -> Result<TcpListener, Failure> {
+    let listener = TcpListener::bind(address)
+        .map_err(|error| format!("cannot listen on {address}: {error}"))?;
+    println!("listening {}", listener.local_addr()?);
+    Ok(listener)
+}
+
+fn resolve(address: &str) -> Result<SocketAddr, Failure> {
+    let found = address
+        .to_socket_addrs()
+        .map(|all| all.min_by_key(SocketAddr::is_ipv6));
+    match found {
+        Ok(Some(address)) => Ok(address),
+        Ok(None) => Err(format!("{address} names no address").into()),
+        Err(error) => Err(format!("cannot resolve {address}: {error}").into()),
+    }
+}

@@ -1,0 +1,100 @@
+//! An echo server and a client that verifies it, on any runtime.
+
+mod verify;
+mod yamux;
+
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::channel::mpsc;
+use sansmux::{RecvHalf, SendHalf};
+
+use crate::runtime::Runtime;
+
+/// Any error, with its text.
+pub type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+/// How long a client whose streams have all ended waits for the connection to close.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// The protocol on the connection.
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub enum Wire {
+    /// yamux
+    Yamux,
+}
+
+/// What a check sends.
+#[derive(Clone, Copy, Debug)]
+pub struct Load {
+    /// How many streams start at once.
+    pub streams: u32,
+    /// How many bytes each sends.
+    pub bytes: u64,
+}
+
+/// Echoes every stream of every connection. It returns only if the listener cannot be used.
+pub async fn serve<R: Runtime>(listener: TcpListener, wire: Wire) -> Result<(), Failure> {
+    let listener = R::listen(listener)?;
+    loop {
+        match R::accept(&listener).await {
+            Ok(transport) => serve_connection::<R>(transport, wire),
+            Err(error) => eprintln!("accept failed: {error}"),
+        }
+    }
+}
+
+/// Starts tasks that echo every stream of one connection.
+pub fn serve_connection<R: Runtime>(transport: R::Tcp, wire: Wire) {
+    match wire {
+        Wire::Yamux => R::spawn(yamux::serve::<R>(transport)),
+    }
+}
+
+/// Runs the load against an echo server, and fails unless every echo is exact and ends cleanly.
+pub async fn check<R: Runtime>(server: SocketAddr, wire: Wire, load: Load) -> Result<(), Failure> {
+    let socket = TcpStream::connect(server)
+        .map_err(|error| format!("cannot connect to {server}: {error}"))?;
+    match wire {
+        Wire::Yamux => yamux::check::<R>(R::adopt(socket)?, load).await,
+    }
+}
+
+/// Sends back what arrives, and finishes after the other end does.
+pub async fn echo(mut send: SendHalf, mut recv: RecvHalf) -> Result<(), sansmux::Error> {
+    while let Some(bytes) = recv.recv().await? {
+        send.send(bytes).await?;
+    }
+    send.finish()
+}
+
+/// Runs a task for each stream, and gives the first failure.
+async fn run_streams<R: Runtime, F>(load: Load, stream: impl Fn(u32) -> F) -> Result<(), Failure>
+where
+    F: Future<Output = Result<(), Failure>> + Send + 'static,
+{
+    let (report, mut reports) = mpsc::unbounded();
+    for number in 0..load.streams {
+        let (report, task) = (report.clone(), stream(number));
+        R::spawn(async move {
+            let result = task.await;
+            let _ = report.unbounded_send(result.map_err(|e| format!("stream {number}: {e}")));
+        });
+    }
+    drop(report);
+    for _ in 0..load.streams {
+        reports.next().await.ok_or("a stream's task died")??;
+    }
+    Ok(())
+}
+
+fn spawn_driver<R: Runtime>(
+    driver: impl Future<Output = Result<(), sansmux::Error>> + Send + 'static,
+) {
+    R::spawn(async move {
+        if let Err(error) = driver.await {
+            eprintln!("connection failed: {error}");
+        }
+    });
+}
