@@ -2,3 +2,19 @@
 
 pub mod echo;
 pub mod runtime;
+
+/// Compiles and runs the manual's snippets.
+#[cfg(doctest)]
+mod manual {
+    macro_rules! pages {
+        ($($name:ident: $path:literal,)*) => {$(
+            #[doc = include_str!(concat!("../../", $path))]
+            mod $name {}
+        )*};
+    }
+
+    pages! {
+        readme: "README.md",
+        settings: "docs/settings.md",
+    }
+}
