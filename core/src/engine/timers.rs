@@ -116,7 +116,11 @@ impl<S> Engine<S> {
             self.owe_reset(slot);
         }
         while let Some((slot, _)) = due(self.next_stalled()) {
-            self.give_up_on(slot);
+            if self.only_waits_for_transport(slot) {
+                self.restart_orphan_timer(slot);
+            } else {
+                self.give_up_on(slot);
+            }
         }
         self.check_closing();
         if let Err(error) = self.check_liveness() {
@@ -130,6 +134,15 @@ impl<S> Engine<S> {
             }
         }
         self.advance(now);
+    }
+
+    /// Such a stream is sure of its turn, and the connection's own stall deadline watches the transport.
+    fn only_waits_for_transport(&self, slot: Slot) -> bool {
+        let can_send = self.table.get(slot).is_some_and(|stream| {
+            let send = &stream.send;
+            !stream.is_unframed() && (send.queue.is_empty() || send.credit.available() > 0)
+        });
+        can_send && self.outbox.waiting_since().is_some()
     }
 
     fn give_up_on(&mut self, slot: Slot) {
