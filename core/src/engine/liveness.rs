@@ -139,6 +139,19 @@ impl<S> Engine<S> {
         self.events.pong = true;
     }
 
+    /// Input has arrived. The sender's keep-alive ping may be far behind it in some buffer, so an end
+    /// that has only listened for an interval speaks up unasked.
+    #[inline]
+    pub(super) fn heard_peer(&mut self) {
+        self.liveness.saw_peer(self.now);
+        if let Some(keep_alive) = self.settings.keep_alive
+            && let Some(spoke_at) = self.outbox.spoke_at()
+            && spoke_at + keep_alive.interval <= self.now
+        {
+            self.liveness.want_ping();
+        }
+    }
+
     /// The peer has sent its first frame.
     #[inline]
     pub(crate) fn handshake_done(&mut self) {

@@ -106,6 +106,12 @@ impl Outbox {
         (!matches!(self.state, State::Idle | State::Closed)).then_some(self.progress_at)
     }
 
+    /// When the latest batch was made.
+    #[inline]
+    pub(super) fn spoke_at(&self) -> Option<Time> {
+        (self.filled > 0).then_some(self.filled_at)
+    }
+
     pub(super) fn is_closed(&self) -> bool {
         matches!(self.state, State::Closed)
     }

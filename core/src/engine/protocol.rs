@@ -89,7 +89,7 @@ pub(crate) trait Protocol {
         if rest.is_empty() || !engine.takes_input() {
             return;
         }
-        engine.liveness.saw_peer(engine.now);
+        engine.heard_peer();
         engine.note_activity();
         engine.needs_poll = true;
         let block = shared.map(|(bytes, backing)| Block {
