@@ -1,7 +1,9 @@
 //! What the tests, the demo and the `peer` program share.
 
 pub mod echo;
+pub mod raw_yamux;
 pub mod runtime;
+pub mod sim;
 
 /// Compiles and runs the manual's snippets.
 #[cfg(doctest)]

@@ -1,0 +1,255 @@
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::fmt;
+use std::future::poll_fn;
+use std::panic::Location;
+use std::pin::{Pin, pin};
+use std::rc::Rc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::{Context, Poll, Wake, Waker};
+use std::time::Duration;
+
+use super::random::Random;
+use super::task::Task;
+use super::time::Timeline;
+
+const DEFAULT_STEP_LIMIT: u64 = 5_000_000;
+const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// A single-thread executor whose seed picks the next task, and whose clock jumps to the next
+/// timer when no task can run. Clones share one simulation.
+#[derive(Clone)]
+pub struct Sim(Rc<State>);
+
+/// Why [`Sim::run`] gave up.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stuck {
+    /// No task can run, and no timer is due within the time limit.
+    Hang {
+        /// Where each task that still waits was spawned.
+        waiting: Vec<&'static Location<'static>>,
+    },
+    /// Tasks were still waking each other at the step limit.
+    StepLimit,
+}
+
+struct State {
+    seed: u64,
+    random: RefCell<Random>,
+    timeline: Rc<Timeline>,
+    tasks: RefCell<BTreeMap<u64, Spawned>>,
+    next_task: Cell<u64>,
+    ready: Arc<ReadyList>,
+    idle_waiters: RefCell<Vec<(Rc<Cell<bool>>, Waker)>>,
+    step_limit: Cell<u64>,
+    time_limit: Cell<Duration>,
+}
+
+struct Spawned {
+    future: Pin<Box<dyn Future<Output = ()>>>,
+    waker: Waker,
+    origin: &'static Location<'static>,
+}
+
+#[derive(Default)]
+struct ReadyList(Mutex<Vec<u64>>);
+
+struct TaskWaker {
+    task: u64,
+    ready: Arc<ReadyList>,
+}
+
+impl Sim {
+    /// A simulation at time zero, limited to a day and five million polls.
+    pub fn new(seed: u64) -> Self {
+        Self(Rc::new(State {
+            seed,
+            random: RefCell::new(Random::new(seed)),
+            timeline: Rc::default(),
+            tasks: RefCell::default(),
+            next_task: Cell::new(0),
+            ready: Arc::default(),
+            idle_waiters: RefCell::default(),
+            step_limit: Cell::new(DEFAULT_STEP_LIMIT),
+            time_limit: Cell::new(DEFAULT_TIME_LIMIT),
+        }))
+    }
+
+    /// The seed that replays this run.
+    pub fn seed(&self) -> u64 {
+        self.0.seed
+    }
+
+    /// Sets how many polls a run may take.
+    pub fn set_step_limit(&self, polls: u64) {
+        self.0.step_limit.set(polls);
+    }
+
+    /// Sets how far the clock may jump. Keep it short, or a keep-alive timer hides a lost wake-up.
+    pub fn set_time_limit(&self, since_start: Duration) {
+        self.0.time_limit.set(since_start);
+    }
+
+    /// A seeded number below `bound`, or 0 if there is none.
+    pub fn random(&self, bound: usize) -> usize {
+        self.0.random.borrow_mut().below(bound)
+    }
+
+    /// Runs all tasks until `main` completes, then drops those that are left.
+    ///
+    /// # Errors
+    /// [`Stuck`], as soon as it is certain that `main` will not complete within the limits.
+    #[track_caller]
+    pub fn run<T: 'static>(&self, main: impl Future<Output = T> + 'static) -> Result<T, Stuck> {
+        let main = self.spawn(main);
+        let outcome = self.run_until(&main);
+        drop(self.0.tasks.take());
+        outcome
+    }
+
+    /// Starts a task. It runs on if the handle is dropped.
+    #[track_caller]
+    pub fn spawn<T: 'static>(&self, future: impl Future<Output = T> + 'static) -> Task<T> {
+        let task = self.0.next_task.replace(self.0.next_task.get() + 1);
+        let ready = Arc::clone(&self.0.ready);
+        let waker = Waker::from(Arc::new(TaskWaker { task, ready }));
+        waker.wake_by_ref();
+        let (handle, future) = Task::wrap(future);
+        let spawned = Spawned {
+            future: Box::pin(future),
+            waker,
+            origin: Location::caller(),
+        };
+        self.0.tasks.borrow_mut().insert(task, spawned);
+        handle
+    }
+
+    /// Lets the seed pick a task again.
+    pub async fn yield_now(&self) {
+        let mut yielded = false;
+        poll_fn(|cx| {
+            if std::mem::replace(&mut yielded, true) {
+                return Poll::Ready(());
+            }
+            cx.waker().wake_by_ref();
+            Poll::Pending
+        })
+        .await;
+    }
+
+    /// Waits until no task can run. No time passes.
+    pub async fn settle(&self) {
+        self.until_idle(std::future::pending::<()>()).await;
+    }
+
+    /// The output of `future`, or `None` if it still waits when no task can run. No time passes.
+    pub async fn until_idle<F: Future>(&self, future: F) -> Option<F::Output> {
+        let mut future = pin!(future);
+        let idle = Rc::new(Cell::new(false));
+        poll_fn(|cx| {
+            // Polling the future once more here would hide a wake-up that it lost.
+            if idle.get() {
+                return Poll::Ready(None);
+            }
+            let mut waiters = self.0.idle_waiters.borrow_mut();
+            waiters.retain(|(flag, _)| Rc::strong_count(flag) > 1 && !Rc::ptr_eq(flag, &idle));
+            waiters.push((Rc::clone(&idle), cx.waker().clone()));
+            drop(waiters);
+            future.as_mut().poll(cx).map(Some)
+        })
+        .await
+    }
+
+    pub(super) fn timeline(&self) -> &Rc<Timeline> {
+        &self.0.timeline
+    }
+
+    fn run_until<T>(&self, main: &Task<T>) -> Result<T, Stuck> {
+        let mut steps = 0;
+        while steps < self.0.step_limit.get() {
+            steps += 1;
+            match self.pick_ready() {
+                Some(task) => self.poll_task(task),
+                None => self.leave_idle()?,
+            }
+            if let Some(output) = main.take_output() {
+                return Ok(output);
+            }
+        }
+        Err(Stuck::StepLimit)
+    }
+
+    fn pick_ready(&self) -> Option<u64> {
+        let mut ready = self.0.ready.lock();
+        let index = self.random(ready.len());
+        (index < ready.len()).then(|| ready.swap_remove(index))
+    }
+
+    fn poll_task(&self, task: u64) {
+        // The task leaves the table while it runs, so that it can spawn.
+        let Some(mut spawned) = self.0.tasks.borrow_mut().remove(&task) else {
+            return;
+        };
+        let mut cx = Context::from_waker(&spawned.waker);
+        if spawned.future.as_mut().poll(&mut cx).is_pending() {
+            self.0.tasks.borrow_mut().insert(task, spawned);
+        }
+    }
+
+    fn leave_idle(&self) -> Result<(), Stuck> {
+        let mut woke = false;
+        for (idle, waker) in self.0.idle_waiters.take() {
+            if Rc::strong_count(&idle) > 1 {
+                idle.set(true);
+                waker.wake();
+                woke = true;
+            }
+        }
+        if woke || self.0.timeline.jump_to_next_timer(self.0.time_limit.get()) {
+            return Ok(());
+        }
+        let tasks = self.0.tasks.borrow();
+        let waiting = tasks.values().map(|task| task.origin).collect();
+        Err(Stuck::Hang { waiting })
+    }
+}
+
+impl ReadyList {
+    fn lock(&self) -> MutexGuard<'_, Vec<u64>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Wake for TaskWaker {
+    fn wake(self: Arc<Self>) {
+        let mut ready = self.ready.lock();
+        if !ready.contains(&self.task) {
+            ready.push(self.task);
+        }
+    }
+}
+
+impl fmt::Debug for Sim {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "seed {} at {:?}", self.seed(), self.elapsed())
+    }
+}
+
+impl fmt::Display for Stuck {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self::Hang { waiting } = self else {
+            return f.write_str("tasks were still running at the step limit");
+        };
+        let mut counts = BTreeMap::<_, usize>::new();
+        for origin in waiting {
+            *counts.entry(origin).or_default() += 1;
+        }
+        f.write_str("every task waits, and no timer is due within the time limit")?;
+        counts
+            .iter()
+            .try_for_each(|(origin, count)| write!(f, "\n  {count} spawned at {origin}"))
+    }
+}
+
+impl std::error::Error for Stuck {}

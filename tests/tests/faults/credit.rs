@@ -1,0 +1,105 @@
+//! Credit always comes back, or the writer is told that it never will.
+
+use sansmux::{ErrorKind, Origin};
+use sansmux_tests::raw_yamux::{ACK, FIN, Frame, RST};
+use sansmux_tests::sim::Sim;
+
+use crate::harness::*;
+use crate::scripted::{Scripted, streams_with};
+use crate::wire::{Role, Wire};
+
+on_every_wire!(
+    a_dropped_receive_half_discards_and_refunds_while_the_send_half_lives,
+    a_large_reply_follows_a_half_close,
+    a_call_dropped_during_a_large_reply_resets_the_writer,
+);
+on_yamux!(
+    a_finished_and_dropped_stream_is_reset_only_after_64_kib_more,
+    a_finished_and_dropped_stream_is_reset_at_the_linger_deadline,
+    a_finished_and_dropped_stream_that_the_peer_finishes_is_never_reset,
+);
+
+async fn a_dropped_receive_half_discards_and_refunds_while_the_send_half_lives<W: Wire>(sim: Sim) {
+    let pair = Pair::<W>::new(&sim).await;
+    let (mut near, far) = pair.stream().await;
+    fill(&sim, &mut near.tx, 1).await;
+    assert!(pair.server.stats().queued_to_read > 0);
+
+    drop(far.rx);
+    send_and_finish(near.tx, 1, 2 * MIB).await;
+    sim.settle().await;
+    assert_eq!(pair.server.stats().queued_to_read, 0);
+    send_and_finish(far.tx, 2, 1000).await;
+    expect_whole(&mut near.rx, 2, 1000).await;
+}
+
+/// A stream whose request has been sent, finished and read.
+async fn half_closed<W: Wire>(pair: &Pair<W>) -> (sansmux::RecvHalf, sansmux::SendHalf) {
+    let (near, mut far) = pair.stream().await;
+    send_and_finish(near.tx, 1, 100).await;
+    expect_whole(&mut far.rx, 1, 100).await;
+    (near.rx, far.tx)
+}
+
+async fn a_large_reply_follows_a_half_close<W: Wire>(sim: Sim) {
+    let pair = Pair::<W>::new(&sim).await;
+    let (mut rx, tx) = half_closed(&pair).await;
+    sim.spawn(send_and_finish(tx, 2, 8_000_000));
+    expect_whole(&mut rx, 2, 8_000_000).await;
+}
+
+async fn a_call_dropped_during_a_large_reply_resets_the_writer<W: Wire>(sim: Sim) {
+    for writer_is_out_of_credit in [false, true] {
+        let pair = Pair::<W>::new(&sim).await;
+        let (rx, mut tx) = half_closed(&pair).await;
+        if writer_is_out_of_credit {
+            fill(&sim, &mut tx, 2).await;
+        }
+        drop(rx);
+        assert_fails(
+            send(&mut tx, 2, 8_000_000).await,
+            ErrorKind::Reset,
+            Origin::Peer,
+        );
+        drop(tx);
+        pair.assert_nothing_held().await;
+    }
+}
+
+/// A connection whose stream 1 has been finished, acknowledged and dropped.
+async fn lingering(sim: &Sim) -> Scripted {
+    let mut end = Scripted::new(sim, Role::Client).await;
+    send_and_finish(end.open().await.tx, 1, 10).await;
+    end.wait_for(FIN).await;
+    end.send([Frame::signal(1, ACK)]).await;
+    end
+}
+
+async fn a_finished_and_dropped_stream_is_reset_only_after_64_kib_more(sim: Sim) {
+    let mut end = lingering(&sim).await;
+    end.send([Frame::data(1, &vec![0; 64 * KIB - 1])]).await;
+    assert_eq!(streams_with(RST, &end.frames().await), []);
+    end.send([Frame::data(1, &[0; 2])]).await;
+    assert_eq!(streams_with(RST, &end.frames().await), [1]);
+    assert_holds_nothing(&end.connection);
+}
+
+async fn a_finished_and_dropped_stream_is_reset_at_the_linger_deadline(sim: Sim) {
+    sim.set_time_limit(HOUR);
+    let mut end = lingering(&sim).await;
+    sim.sleep(LINGER / 2).await;
+    end.send([Frame::data(1, b"this does not extend it")]).await;
+    end.wait_for(RST).await;
+    assert_eq!(sim.elapsed(), LINGER);
+    assert_holds_nothing(&end.connection);
+}
+
+async fn a_finished_and_dropped_stream_that_the_peer_finishes_is_never_reset(sim: Sim) {
+    sim.set_time_limit(HOUR);
+    let mut end = lingering(&sim).await;
+    end.send([Frame::data(1, b"ok"), Frame::signal(1, FIN)])
+        .await;
+    sim.sleep(2 * LINGER).await;
+    assert_eq!(streams_with(RST, &end.frames().await), []);
+    assert_holds_nothing(&end.connection);
+}

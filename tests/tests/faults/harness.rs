@@ -1,0 +1,259 @@
+//! Runs scenarios, connects pairs and moves checked payloads.
+
+use std::fmt::Debug;
+use std::time::Duration;
+
+use bytes::Bytes;
+use sansmux::{Error, ErrorKind, Origin, RecvHalf, SendHalf, Stream};
+use sansmux_tests::sim::{Faults, Pattern, Pipe, Sim, Task};
+
+use crate::wire::{Role, Wire};
+
+pub const KIB: usize = 1024;
+pub const MIB: usize = 1024 * KIB;
+pub const SECOND: Duration = Duration::from_secs(1);
+pub const HOUR: Duration = Duration::from_secs(3600);
+
+// The library's defaults.
+pub const LOW_WATERMARK: usize = 64 * KIB;
+pub const HIGH_WATERMARK: usize = 256 * KIB;
+pub const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(30);
+pub const KEEP_ALIVE_TIMEOUT: Duration = Duration::from_secs(20);
+pub const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+pub const STALL_TIMEOUT: Duration = Duration::from_secs(60);
+pub const ACCEPT_TIMEOUT: Duration = Duration::from_secs(30);
+pub const CLOSE_TIMEOUT: Duration = Duration::from_secs(30);
+pub const LINGER: Duration = Duration::from_secs(10);
+
+/// Runs a scenario once for each mix of [`faults`], or for as many seeds as `FAULT_SEEDS` says.
+///
+/// The clock stands still unless the scenario raises the time limit, so no timer can make up for a
+/// lost wake-up or flush.
+pub fn run<F: Future<Output = ()> + 'static>(scenario: impl Fn(Sim) -> F) {
+    let seeds = std::env::var("FAULT_SEEDS").map_or(8, |count| count.parse().expect("FAULT_SEEDS"));
+    for seed in 0..seeds {
+        println!("seed {seed}");
+        let sim = Sim::new(seed);
+        sim.set_time_limit(Duration::ZERO);
+        if let Err(stuck) = sim.run(scenario(sim.clone())) {
+            panic!("{sim:?}: {stuck}");
+        }
+    }
+}
+
+/// The link faults that go with the seed.
+pub fn faults(sim: &Sim) -> Faults {
+    let bit = |index: u32| sim.seed() >> index & 1 == 1;
+    Faults::default()
+        .vectored(bit(0))
+        .short_io(bit(1))
+        .pending(bit(2))
+}
+
+pub type Driver = Task<Result<(), Error>>;
+
+/// Two connected ends whose drivers are running.
+pub struct Pair<W> {
+    pub sim: Sim,
+    pub client: W,
+    pub server: W,
+    pub client_driver: Driver,
+    pub server_driver: Driver,
+    pub to_server: Pipe,
+    pub to_client: Pipe,
+}
+
+impl<W: Wire> Pair<W> {
+    pub async fn new(sim: &Sim) -> Self {
+        Self::over(sim, faults(sim)).await
+    }
+
+    pub async fn over(sim: &Sim, faults: Faults) -> Self {
+        let (near, far) = sim.link(faults);
+        let (to_server, to_client) = (near.outgoing(), far.outgoing());
+        let (client, client_driver) = W::start(Role::Client, near, sim.clock());
+        let (server, server_driver) = W::start(Role::Server, far, sim.clock());
+        let pair = Self {
+            sim: sim.clone(),
+            client,
+            server,
+            client_driver: sim.spawn(client_driver),
+            server_driver: sim.spawn(server_driver),
+            to_server,
+            to_client,
+        };
+        sim.settle().await;
+        pair
+    }
+
+    /// A new stream: the client's end and the server's.
+    pub async fn stream(&self) -> (Halves, Halves) {
+        let opened = self.client.open().await.unwrap();
+        (opened.into(), accept(&self.server).await)
+    }
+
+    pub async fn streams(&self, count: usize) -> Vec<(Halves, Halves)> {
+        let mut streams = Vec::new();
+        for _ in 0..count {
+            streams.push(self.stream().await);
+        }
+        streams
+    }
+
+    /// Checks that a new stream carries several windows both ways.
+    pub async fn assert_alive(&self) {
+        let (near, far) = self.stream().await;
+        self.sim.spawn(echo(far));
+        round_trip(&self.sim, near, 99, 600 * KIB).await;
+    }
+
+    /// Checks that neither end holds a stream or a byte once everything has run.
+    pub async fn assert_nothing_held(&self) {
+        self.sim.settle().await;
+        assert_holds_nothing(&self.client);
+        assert_holds_nothing(&self.server);
+    }
+}
+
+pub fn assert_holds_nothing(connection: &impl Wire) {
+    let stats = connection.stats();
+    assert_eq!(open_streams(connection), 0, "{stats:?}");
+    assert_eq!(
+        (stats.queued_to_send, stats.queued_to_read),
+        (0, 0),
+        "{stats:?}"
+    );
+}
+
+pub fn open_streams(connection: &impl Wire) -> usize {
+    let stats = connection.stats();
+    (stats.own_streams + stats.peer_streams) as usize
+}
+
+/// A split stream, whose halves a scenario can move and drop one by one.
+pub struct Halves {
+    pub tx: SendHalf,
+    pub rx: RecvHalf,
+}
+
+impl From<Stream> for Halves {
+    fn from(stream: Stream) -> Self {
+        let (tx, rx) = stream.into_split();
+        Self { tx, rx }
+    }
+}
+
+pub async fn accept(connection: &impl Wire) -> Halves {
+    connection.accept().await.unwrap().unwrap().into()
+}
+
+pub fn payload(pattern: u64, offset: usize, len: usize) -> Bytes {
+    Pattern::new(pattern).bytes(offset as u64, len).into()
+}
+
+/// Sends the first `len` bytes of a pattern, in pieces that line up with no frame or window.
+pub async fn send(tx: &mut SendHalf, pattern: u64, len: usize) -> Result<(), Error> {
+    const PIECE: usize = 20_011;
+    for offset in (0..len).step_by(PIECE) {
+        tx.send(payload(pattern, offset, PIECE.min(len - offset)))
+            .await?;
+    }
+    Ok(())
+}
+
+pub async fn send_and_finish(mut tx: SendHalf, pattern: u64, len: usize) {
+    send(&mut tx, pattern, len).await.unwrap();
+    tx.finish().unwrap();
+}
+
+/// Sends a pattern until the stream stays unwritable, and returns how much it accepted.
+pub async fn fill(sim: &Sim, tx: &mut SendHalf, pattern: u64) -> usize {
+    const PIECE: usize = 16 * KIB;
+    let mut accepted = 0;
+    while let Some(sent) = sim
+        .until_idle(tx.send(payload(pattern, accepted, PIECE)))
+        .await
+    {
+        sent.unwrap();
+        accepted += PIECE;
+        assert!(accepted < 32 * MIB, "there is no back-pressure");
+    }
+    accepted
+}
+
+/// Reads and checks a pattern. Returns how many bytes came, and how they ended.
+pub async fn receive(rx: &mut RecvHalf, pattern: u64) -> (usize, Result<(), Error>) {
+    let mut offset = 0;
+    loop {
+        match rx.recv().await {
+            Ok(Some(chunk)) => {
+                let exact = Pattern::new(pattern).matches(offset as u64, &chunk);
+                assert!(exact, "wrong bytes at {offset} of pattern {pattern}");
+                offset += chunk.len();
+            }
+            ending => return (offset, ending.map(drop)),
+        }
+    }
+}
+
+/// Expects exactly `len` bytes and a clean end.
+pub async fn expect_whole(rx: &mut RecvHalf, pattern: u64, len: usize) {
+    let (received, ending) = receive(rx, pattern).await;
+    assert!(ending.is_ok(), "{ending:?} after {received} bytes");
+    assert_eq!(received, len);
+}
+
+/// Expects exactly `len` bytes and then an error.
+pub async fn expect_cut(rx: &mut RecvHalf, pattern: u64, len: usize) -> Error {
+    let (received, ending) = receive(rx, pattern).await;
+    assert_eq!(received, len, "then {ending:?}");
+    ending.expect_err("a cut-off stream looked whole")
+}
+
+pub async fn echo(mut stream: Halves) {
+    while let Some(chunk) = stream.rx.recv().await.unwrap() {
+        stream.tx.send(chunk).await.unwrap();
+    }
+    stream.tx.finish().unwrap();
+}
+
+pub async fn echo_every_stream(sim: Sim, server: impl Wire) {
+    while let Ok(Some(stream)) = server.accept().await {
+        sim.spawn(echo(stream.into()));
+    }
+}
+
+/// Sends from one task while another checks that the same bytes come back.
+pub async fn round_trip(sim: &Sim, mut stream: Halves, pattern: u64, len: usize) {
+    sim.spawn(send_and_finish(stream.tx, pattern, len));
+    expect_whole(&mut stream.rx, pattern, len).await;
+}
+
+/// Starts `count` echoes at once, each in its own task, and waits for all.
+pub async fn echo_many<W: Wire>(pair: &Pair<W>, count: u64, len: usize) {
+    let sim = &pair.sim;
+    sim.spawn(echo_every_stream(sim.clone(), pair.server.clone()));
+    let call = |pattern| {
+        let (handle, client) = (sim.clone(), pair.client.clone());
+        sim.spawn(async move {
+            let stream = client.open().await.unwrap();
+            round_trip(&handle, stream.into(), pattern, len).await;
+        })
+    };
+    futures::future::join_all((0..count).map(call)).await;
+}
+
+#[track_caller]
+pub fn assert_cause(error: &Error, kind: ErrorKind, origin: Origin) {
+    assert_eq!((error.kind(), error.origin()), (kind, origin), "{error}");
+}
+
+#[track_caller]
+pub fn assert_fails<T: Debug>(result: Result<T, Error>, kind: ErrorKind, origin: Origin) {
+    assert_cause(&result.unwrap_err(), kind, origin);
+}
+
+/// The library's error inside one that came through the I/O traits.
+pub fn inner(error: std::io::Error) -> Error {
+    error.downcast().expect("the cause was lost")
+}

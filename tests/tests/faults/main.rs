@@ -1,0 +1,44 @@
+//! Faults that users of multiplexers meet, one module for each kind, with no socket and no real time.
+//!
+//! A scenario is an async function of a [`Sim`](sansmux_tests::sim::Sim). The macros make it a test
+//! that runs under every mix of link faults. One that is generic over [`wire::Wire`] runs on every wire.
+
+/// Makes a test of each scenario, for each wire.
+macro_rules! on_every_wire {
+    ($($scenario:ident),+ $(,)?) => {
+        mod yamux {
+            $(#[test]
+            fn $scenario() {
+                crate::harness::run(super::$scenario::<sansmux::Connection>);
+            })+
+        }
+    };
+}
+
+/// Makes a test of each scenario that depends on yamux's frames or rules.
+macro_rules! on_yamux {
+    ($($scenario:ident),+ $(,)?) => {
+        mod yamux_only {
+            $(#[test]
+            fn $scenario() {
+                crate::harness::run(super::$scenario);
+            })+
+        }
+    };
+}
+
+mod harness;
+mod interrupt;
+mod scripted;
+mod wire;
+
+mod blocking;
+mod closing;
+mod credit;
+mod flush;
+mod growth;
+mod limits;
+mod ordering;
+mod timers;
+mod truncation;
+mod wakeups;

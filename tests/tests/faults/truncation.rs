@@ -1,0 +1,156 @@
+//! Only a finish reads as the end, and errors tell what happened instead.
+
+use std::io;
+
+use futures::AsyncReadExt;
+use sansmux::{ErrorKind, Origin};
+use sansmux_tests::raw_yamux::{Frame, Kind, SYN};
+use sansmux_tests::sim::Sim;
+
+use crate::harness::*;
+use crate::scripted::Scripted;
+use crate::wire::{Role, Wire};
+
+on_every_wire!(
+    a_reset_gives_the_bytes_so_far_and_then_an_error,
+    a_lost_transport_gives_the_bytes_so_far_and_then_its_cause,
+    the_io_traits_never_turn_a_cut_into_eof,
+    an_abandoned_upload_never_looks_whole,
+    a_finished_half_stays_finished,
+    a_reset_ends_both_directions,
+    a_failed_write_loses_no_bytes_that_are_still_to_be_read,
+);
+on_yamux!(
+    eof_inside_a_frame_keeps_the_part_that_arrived,
+    a_protocol_error_keeps_the_bytes_before_it,
+);
+
+/// A stream whose server end holds 1,000 unread bytes of pattern 1.
+async fn mid_stream<W: Wire>(sim: &Sim) -> (Pair<W>, Halves, Halves) {
+    let pair = Pair::<W>::new(sim).await;
+    let (mut near, far) = pair.stream().await;
+    send(&mut near.tx, 1, 1000).await.unwrap();
+    sim.settle().await;
+    (pair, near, far)
+}
+
+async fn a_reset_gives_the_bytes_so_far_and_then_an_error<W: Wire>(sim: Sim) {
+    let (_pair, near, mut far) = mid_stream::<W>(&sim).await;
+    near.tx.reset();
+    sim.settle().await;
+    let error = expect_cut(&mut far.rx, 1, 1000).await;
+    assert_cause(&error, ErrorKind::Reset, Origin::Peer);
+    assert!(!error.is_retry_safe());
+    assert_fails(far.rx.recv().await, ErrorKind::Reset, Origin::Peer);
+}
+
+async fn a_lost_transport_gives_the_bytes_so_far_and_then_its_cause<W: Wire>(sim: Sim) {
+    for (ending, kind) in [
+        (Ok(()), ErrorKind::ConnectionLost),
+        (Err(io::ErrorKind::HostUnreachable), ErrorKind::Transport),
+    ] {
+        let (pair, _near, mut far) = mid_stream::<W>(&sim).await;
+        pair.to_server.cut(ending);
+        assert_eq!(pair.server_driver.await.unwrap_err().kind(), kind);
+        drop(pair.server);
+        let error = expect_cut(&mut far.rx, 1, 1000).await;
+        assert_eq!(error.kind(), kind, "{error}");
+        assert!(!error.is_retry_safe());
+    }
+}
+
+async fn the_io_traits_never_turn_a_cut_into_eof<W: Wire>(sim: Sim) {
+    use io::ErrorKind::{ConnectionReset, HostUnreachable, UnexpectedEof};
+    for kind in [ConnectionReset, UnexpectedEof, HostUnreachable] {
+        let (pair, near, mut far) = mid_stream::<W>(&sim).await;
+        match kind {
+            ConnectionReset => near.tx.reset(),
+            UnexpectedEof => pair.to_server.cut(Ok(())),
+            _ => pair.to_server.cut(Err(kind)),
+        }
+        let mut received = Vec::new();
+        let error = far.rx.read_to_end(&mut received).await.unwrap_err();
+        assert_eq!(error.kind(), kind, "{error}");
+        assert_eq!(received, payload(1, 0, 1000));
+    }
+}
+
+async fn an_abandoned_upload_never_looks_whole<W: Wire>(sim: Sim) {
+    let (_pair, near, mut far) = mid_stream::<W>(&sim).await;
+    drop(near.tx);
+    let error = expect_cut(&mut far.rx, 1, 1000).await;
+    assert_cause(&error, ErrorKind::Reset, Origin::Peer);
+}
+
+async fn a_finished_half_stays_finished<W: Wire>(sim: Sim) {
+    let (pair, mut near, mut far) = mid_stream::<W>(&sim).await;
+    near.tx.finish().unwrap();
+    assert_fails(
+        send(&mut near.tx, 1, 1).await,
+        ErrorKind::Misuse,
+        Origin::Local,
+    );
+    sim.settle().await;
+    near.tx.reset();
+    assert!(far.tx.wait_reset().await.is_some());
+    expect_whole(&mut far.rx, 1, 1000).await;
+
+    pair.to_server.cut(Err(io::ErrorKind::ConnectionReset));
+    pair.server_driver.await.unwrap_err();
+    expect_whole(&mut far.rx, 1, 0).await;
+}
+
+async fn a_reset_ends_both_directions<W: Wire>(sim: Sim) {
+    let pair = Pair::<W>::new(&sim).await;
+    let (near, far) = pair.stream().await;
+    sim.settle().await;
+    near.tx.reset();
+    sim.settle().await;
+    for (mut end, origin) in [(near, Origin::Local), (far, Origin::Peer)] {
+        assert_fails(end.rx.recv().await, ErrorKind::Reset, origin);
+        assert_fails(send(&mut end.tx, 1, 1).await, ErrorKind::Reset, origin);
+        assert_fails(end.tx.finish(), ErrorKind::Reset, origin);
+    }
+}
+
+async fn a_failed_write_loses_no_bytes_that_are_still_to_be_read<W: Wire>(sim: Sim) {
+    let pair = Pair::<W>::new(&sim).await;
+    let (mut near, far) = pair.stream().await;
+    pair.to_client.stall(true);
+    send_and_finish(far.tx, 1, 1000).await;
+    pair.to_server.fail_writes(io::ErrorKind::BrokenPipe);
+    send(&mut near.tx, 2, 1).await.unwrap();
+    sim.settle().await;
+
+    pair.to_client.stall(false);
+    expect_whole(&mut near.rx, 1, 1000).await;
+}
+
+async fn eof_inside_a_frame_keeps_the_part_that_arrived(sim: Sim) {
+    let mut end = Scripted::new(&sim, Role::Server).await;
+    let unfinished = Frame {
+        flags: SYN | sansmux_tests::raw_yamux::FIN,
+        length: 1000,
+        ..Frame::data(1, &payload(1, 0, 400))
+    };
+    end.send([unfinished]).await;
+    let mut stream = accept(&end.connection).await;
+    drop(end.peer);
+    expect_cut(&mut stream.rx, 1, 400).await;
+    end.driver.await.unwrap_err();
+}
+
+async fn a_protocol_error_keeps_the_bytes_before_it(sim: Sim) {
+    let mut end = Scripted::new(&sim, Role::Client).await;
+    let mut stream = end.open().await;
+    end.wait_for(SYN).await;
+    let oversized = Frame::header(Kind::Data, 0, 1, u32::MAX);
+    end.send([Frame::data(1, &payload(1, 0, 400)), oversized])
+        .await;
+    assert_eq!(
+        end.peer.drain().await.unwrap().last(),
+        Some(&Frame::go_away(1))
+    );
+    let error = expect_cut(&mut stream.rx, 1, 400).await;
+    assert_cause(&error, ErrorKind::Protocol, Origin::Peer);
+}
