@@ -113,7 +113,13 @@ impl<S> Engine<S> {
             self.discard_unaccepted(slot);
         }
         while let Some((slot, _)) = due(self.next_lingering()) {
-            self.owe_reset(slot);
+            // The peer cannot answer an end that has not left yet.
+            let batch = self.table.get(slot).map_or(0, |s| s.send.last_batch);
+            if self.outbox.has_flushed(batch) {
+                self.owe_reset(slot);
+            } else {
+                self.restart_orphan_timer(slot);
+            }
         }
         while let Some((slot, _)) = due(self.next_stalled()) {
             if self.only_waits_for_transport(slot) {
