@@ -1,6 +1,7 @@
 //! What the tests, the demo and the `peer` program share.
 
 pub mod echo;
+pub mod raw_http2;
 pub mod raw_yamux;
 pub mod runtime;
 pub mod sim;
