@@ -1,0 +1,142 @@
+//! From header blocks to fields.
+
+use alloc::vec::Vec;
+use core::fmt;
+use core::ops::ControlFlow;
+
+use super::dynamic_table::{DynamicTable, FIRST_INDEX, INITIAL_MAX_SIZE};
+use super::wire::{
+    INDEXED, NEVER_INDEXED, SIZE_UPDATE, WITH_INDEXING, WITHOUT_INDEXING, read_string,
+};
+use super::{DecodeError, static_table};
+
+/// Decodes the blocks of one direction of a connection.
+pub(crate) struct Decoder {
+    table: DynamicTable,
+    limit: usize,
+    /// The lowest limit since the last block. The peer has to shrink its table to that.
+    lowest_limit: usize,
+    name_scratch: Vec<u8>,
+    value_scratch: Vec<u8>,
+}
+
+impl Decoder {
+    /// A decoder with a limit of 4,096 bytes. It allocates nothing until it is used.
+    pub(crate) const fn new() -> Self {
+        Self {
+            table: DynamicTable::new(),
+            limit: INITIAL_MAX_SIZE,
+            lowest_limit: INITIAL_MAX_SIZE,
+            name_scratch: Vec::new(),
+            value_scratch: Vec::new(),
+        }
+    }
+
+    /// Sets the SETTINGS_HEADER_TABLE_SIZE now in force. After a cut below the table's maximum
+    /// size, the next block must begin with a size update.
+    pub(crate) fn set_limit(&mut self, size: u32) {
+        self.limit = usize::try_from(size).unwrap_or(usize::MAX);
+        self.lowest_limit = self.lowest_limit.min(self.limit);
+    }
+
+    /// Gives `field` the name, value and never-indexed mark of each field of a whole block.
+    ///
+    /// `Break` stops at once with `Ok`. After that, or an error, the table no longer matches the
+    /// peer's and the connection has to end.
+    pub(crate) fn decode(
+        &mut self,
+        mut block: &[u8],
+        mut field: impl FnMut(&[u8], &[u8], bool) -> ControlFlow<()>,
+    ) -> Result<(), DecodeError> {
+        let input = &mut block;
+        self.read_size_updates(input)?;
+        while !input.is_empty() {
+            let flow = if INDEXED.begins(input) {
+                let (name, value) = look_up(&self.table, INDEXED.read(input)?)?;
+                field(name, value, false)
+            } else if WITH_INDEXING.begins(input) {
+                let (name, value) = self.read_and_insert_literal(input)?;
+                field(name, value, false)
+            } else if SIZE_UPDATE.begins(input) {
+                return Err(DecodeError::SizeUpdateAfterField);
+            } else {
+                let never_indexed = NEVER_INDEXED.begins(input);
+                let name = match WITHOUT_INDEXING.read(input)? {
+                    0 => read_string(input, &mut self.name_scratch)?,
+                    index => look_up(&self.table, index)?.0,
+                };
+                field(
+                    name,
+                    read_string(input, &mut self.value_scratch)?,
+                    never_indexed,
+                )
+            };
+            if flow.is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Frees all but the table's entries.
+    pub(crate) fn release_spare_memory(&mut self) {
+        self.name_scratch = Vec::new();
+        self.value_scratch = Vec::new();
+        self.table.shrink_to_fit();
+    }
+
+    fn read_size_updates(&mut self, input: &mut &[u8]) -> Result<(), DecodeError> {
+        let mut lowest_size = self.table.max_size();
+        while SIZE_UPDATE.begins(input) {
+            let size = SIZE_UPDATE.read(input)?;
+            if size > self.limit {
+                return Err(DecodeError::SizeUpdateOverLimit);
+            }
+            self.table.set_max_size(size);
+            lowest_size = lowest_size.min(size);
+        }
+        if lowest_size > self.lowest_limit {
+            return Err(DecodeError::SizeUpdateMissing);
+        }
+        self.lowest_limit = self.limit;
+        Ok(())
+    }
+
+    fn read_and_insert_literal<'a, 'block: 'a>(
+        &'a mut self,
+        input: &mut &'block [u8],
+    ) -> Result<(&'a [u8], &'a [u8]), DecodeError> {
+        let index = WITH_INDEXING.read(input)?;
+        let name = if index == 0 {
+            read_string(input, &mut self.name_scratch)?
+        } else if let Some((name, _)) = static_table::get(index) {
+            name
+        } else {
+            // The insert may evict the entry that has the name (4.4).
+            self.name_scratch.clear();
+            self.name_scratch
+                .extend_from_slice(look_up(&self.table, index)?.0);
+            &self.name_scratch
+        };
+        let value = read_string(input, &mut self.value_scratch)?;
+        self.table.insert(name, value);
+        Ok((name, value))
+    }
+}
+
+#[inline]
+fn look_up(table: &DynamicTable, index: usize) -> Result<(&[u8], &[u8]), DecodeError> {
+    match index.checked_sub(FIRST_INDEX) {
+        Some(age) => table.get(age).ok_or(DecodeError::IndexPastEnd),
+        None => static_table::get(index).ok_or(DecodeError::IndexZero),
+    }
+}
+
+impl fmt::Debug for Decoder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Decoder")
+            .field("table", &self.table)
+            .field("limit", &self.limit)
+            .finish_non_exhaustive()
+    }
+}
