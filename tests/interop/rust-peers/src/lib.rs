@@ -62,7 +62,8 @@ async fn dial<C: Future<Output = Result>>(check: fn(TcpStream, Load) -> C) -> Re
     check(socket, load).await
 }
 
-fn option<T: FromStr>(name: &str) -> Result<T> {
+/// The value that follows `name` on the command line.
+pub fn option<T: FromStr>(name: &str) -> Result<T> {
     let value = env::args().skip_while(|arg| arg != name).nth(1);
     let parsed = value.and_then(|value| value.parse().ok());
     parsed.ok_or_else(|| format!("{name} is missing or invalid").into())
@@ -116,7 +117,7 @@ async fn check_echo(stream: impl AsyncRead + AsyncWrite, index: usize, bytes: us
 }
 
 /// Depends on the stream and the whole offset, so that swapped frames show.
-fn payload(index: usize, bytes: usize) -> Vec<u8> {
+pub fn payload(index: usize, bytes: usize) -> Vec<u8> {
     let mut state = index as u32;
     let mut next = || {
         state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
