@@ -2,11 +2,12 @@
 //!
 //! The crate has two layers, and the upper one uses only what the lower one offers in public.
 //!
-//! - **Machines**, such as [`yamux::Session`], are plain state. [`Machine`] is their transport side
+//! - **Machines**, such as [`yamux::Session`] and [`http2::ServerSession`], are plain state. [`Machine`] is their transport side
 //!   and [`Streams`] their stream side. They need `alloc` and nothing else.
 //! - **The driver** (feature `driver`, on by default) runs a machine over a `Transport` and a
 //!   `Clock`, and gives out async handles: `Connection` and `Stream`. The crates `sansmux-tokio`,
-//!   `sansmux-smol` and `sansmux-async-std` supply the transport and the clock.
+//!   `sansmux-smol` and `sansmux-async-std` supply the transport and the clock. The feature `http`
+//!   adds the module `http`, with an HTTP/2 client and server.
 //!
 //! # Driving a machine
 //!
@@ -51,6 +52,7 @@ mod batch;
 mod driver;
 mod engine;
 mod error;
+pub mod http2;
 mod key;
 mod machine;
 mod settings;
@@ -62,6 +64,8 @@ pub mod yamux;
 pub use bytes;
 
 pub use batch::Batch;
+#[cfg(feature = "http")]
+pub use driver::http;
 #[cfg(feature = "driver")]
 pub use driver::{
     Clock, Connection, Driver, FuturesIo, RecvHalf, SendHalf, Stream, Transport, WaitReset,

@@ -24,7 +24,7 @@ pub struct ConnectionStats {
     pub waiting_to_open: u32,
     /// Streams of the peer that wait to be accepted.
     pub waiting_for_accept: u32,
-    /// The latest round-trip time that a ping measured.
+    /// The latest round-trip time that was measured.
     pub round_trip_time: Option<Duration>,
     /// How often a stream had bytes to send and no credit.
     pub credit_stalls: u64,

@@ -22,9 +22,11 @@ pub enum Event {
     Incoming,
     /// A ping was answered.
     Pong,
+    /// The peer has sent settings, on a wire that has them.
+    Settings,
     /// A stream that waited for the limit is admitted; see [`Streams::admitted`].
     Admitted(StreamKey),
-    /// A stream has bytes, or its end, to read.
+    /// A stream has bytes, a head or its end to read.
     Readable(StreamKey),
     /// A stream that passed its high watermark takes writes again.
     Writable(StreamKey),

@@ -50,11 +50,7 @@ impl Connection {
     /// # Errors
     /// If the connection is closing or over.
     pub async fn open(&self) -> Result<Stream, Error> {
-        let (mut stream, admitted) = self.0.open(Session::open)?;
-        if !admitted {
-            stream.admitted().await?;
-        }
-        Ok(stream)
+        self.0.open_in_turn(Session::open).await
     }
 
     /// Opens a stream if the limit has room now.

@@ -31,6 +31,9 @@ pub struct RecvHalf {
     pub(super) half: Half,
     /// What `poll_fill_buf` last showed: a view of bytes that are still in the machine.
     lent: Bytes,
+    /// As a body, it has given its last frame.
+    #[cfg(feature = "http")]
+    pub(super) is_past_trailers: bool,
 }
 
 pub(super) struct Half {
@@ -54,6 +57,8 @@ pub(super) fn halves(shared: AnyShared, key: StreamKey) -> (SendHalf, RecvHalf) 
     let recv = RecvHalf {
         half: half(shared, Side::Recv),
         lent: Bytes::new(),
+        #[cfg(feature = "http")]
+        is_past_trailers: false,
     };
     (send, recv)
 }

@@ -40,6 +40,17 @@ impl<M: Multiplexer> Handle<M> {
         Ok((Stream::new(self.0.clone(), key), admitted))
     }
 
+    pub(super) async fn open_in_turn(
+        &self,
+        open: impl FnOnce(&mut M) -> Result<StreamKey, Error>,
+    ) -> Result<Stream, Error> {
+        let (mut stream, admitted) = self.open(open)?;
+        if !admitted {
+            stream.admitted().await?;
+        }
+        Ok(stream)
+    }
+
     /// Waits for `accept` to give a stream, with whatever else the wire gives beside it.
     pub(super) async fn accept<T>(
         &self,

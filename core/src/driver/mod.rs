@@ -3,6 +3,8 @@
 mod connection;
 mod halves;
 mod handle;
+#[cfg(feature = "http")]
+pub mod http;
 mod pump;
 mod read_buffer;
 mod run;

@@ -9,7 +9,13 @@ use super::wakers::{Deferred, Side, Ticket, Topic, Wakers};
 use crate::streams::{Event, Streams};
 
 /// A machine that the driver can run.
-pub(super) trait Multiplexer: Streams + Send + 'static {}
+pub(super) trait Multiplexer: Streams + Send + 'static {
+    /// A stream half knows no wire, and finds the calls of HTTP/2 through this.
+    #[cfg(feature = "http")]
+    fn as_http(&mut self) -> Option<super::http::Session<'_>> {
+        None
+    }
+}
 
 /// A connection whose wire no longer matters.
 pub(super) type AnyShared = Arc<Shared<dyn Multiplexer>>;
@@ -152,6 +158,7 @@ impl<M: Multiplexer + ?Sized> State<M> {
                 }
                 Event::Incoming => wakers.wake_all(Topic::Incoming, deferred),
                 Event::Pong => wakers.wake_all(Topic::Pong, deferred),
+                Event::Settings => wakers.wake_all(Topic::Settings, deferred),
             }
         }
     }

@@ -26,7 +26,7 @@ use crate::streams::Urgency;
 /// bytes and then a reset.
 #[derive(Debug)]
 pub struct Stream {
-    recv: RecvHalf,
+    pub(super) recv: RecvHalf,
     send: SendHalf,
 }
 
@@ -34,6 +34,12 @@ impl Stream {
     /// Separates the directions, so that two tasks can own them.
     pub fn into_split(self) -> (SendHalf, RecvHalf) {
         (self.send, self.recv)
+    }
+
+    /// Joins two halves, such as those of a CONNECT tunnel. They need not belong to one stream; the
+    /// methods that concern both directions then go to the stream of `send`.
+    pub fn from_halves(send: SendHalf, recv: RecvHalf) -> Self {
+        Self { recv, send }
     }
 
     pub(super) fn new(shared: AnyShared, key: StreamKey) -> Self {
@@ -50,7 +56,7 @@ impl Stream {
         .await
     }
 
-    fn send_half(&mut self) -> &mut SendHalf {
+    pub(super) fn send_half(&mut self) -> &mut SendHalf {
         &mut self.send
     }
 
@@ -86,11 +92,6 @@ macro_rules! sending {
             /// If the stream is reset or the connection is over.
             pub fn finish(&mut self) -> Result<(), Error> {
                 self.any_half().call(|machine, key| machine.finish(key))
-            }
-
-            /// Sets how soon this stream's data is sent.
-            pub fn set_urgency(&self, urgency: Urgency) {
-                self.any_half().call(|machine, key| machine.set_urgency(key, urgency));
             }
         }
 
@@ -176,6 +177,11 @@ macro_rules! either_direction {
             /// A future for the stream's reset, which borrows nothing and so can run beside a copy.
             pub fn wait_reset(&self) -> WaitReset {
                 WaitReset::new(self.any_half())
+            }
+
+            /// Sets how soon this stream's data is sent. An HTTP/2 client asks the same of the server.
+            pub fn set_urgency(&self, urgency: Urgency) {
+                self.any_half().call(|machine, key| machine.set_urgency(key, urgency));
             }
 
             /// The stream's counters.

@@ -61,6 +61,7 @@ pub(super) enum Side {
 pub(super) enum Topic {
     Incoming,
     Pong,
+    Settings,
     Closed,
     Reset(StreamKey),
 }

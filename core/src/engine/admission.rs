@@ -26,6 +26,8 @@ pub(super) struct Admission {
     /// The peer's streams that are in the table.
     pub(super) peer_slots: u32,
     pub(super) unaccepted: u32,
+    /// What the peer allows this end, on a wire where it can say so.
+    granted_limit: Option<u32>,
 }
 
 impl<S> Engine<S> {
@@ -74,6 +76,34 @@ impl<S> Engine<S> {
     pub(crate) fn set_max_own_streams(&mut self, limit: u32) {
         self.settings.max_own_streams = limit;
         self.admit_waiting();
+    }
+
+    pub(crate) fn set_max_peer_streams(&mut self, limit: u32) {
+        self.events.incoming |= self.is_accept_held_back();
+        self.settings.max_peer_streams = limit;
+    }
+
+    pub(crate) fn set_granted_limit(&mut self, limit: Option<u32>) {
+        self.admission.granted_limit = limit;
+        self.admit_waiting();
+    }
+
+    pub(crate) fn has_unframed(&self) -> bool {
+        self.admission.waiting > 0 || self.admission.reserved > 0
+    }
+
+    /// How many streams have not ended on the wire, which is what the peer counts.
+    pub(crate) fn live_streams(&self) -> u32 {
+        self.admission.own_live + self.admission.peer_live
+    }
+
+    /// A peer that counts only live streams may open one for each that has ended. While the
+    /// application still holds the ended ones, the new ones wait.
+    pub(crate) fn is_accept_held_back(&self) -> bool {
+        let admission = &self.admission;
+        admission.unaccepted > 0
+            && admission.peer_slots > admission.peer_live
+            && admission.peer_slots - admission.unaccepted >= self.settings.max_peer_streams.max(1)
     }
 
     /// Hands out whatever room the limit has, in order.
@@ -195,7 +225,8 @@ impl<S> Engine<S> {
     }
 
     fn own_limit(&self) -> u32 {
-        self.settings.max_own_streams
+        let granted = self.admission.granted_limit.unwrap_or(u32::MAX);
+        self.settings.max_own_streams.min(granted)
     }
 
     fn has_room_to_reserve(&self) -> bool {

@@ -89,6 +89,10 @@ impl<S> Engine<S> {
         !self.life.no_accepts
     }
 
+    pub(crate) fn is_draining(&self) -> bool {
+        self.life.is_draining()
+    }
+
     /// False once nothing but the farewell may be sent, or not even that.
     pub(crate) fn is_framing(&self) -> bool {
         self.life.is_framing()
@@ -130,8 +134,13 @@ impl<S> Engine<S> {
         }
     }
 
+    pub(crate) fn run_out_of_ids(&mut self) {
+        let reason = "the connection has used up its stream ids; make a new one";
+        self.stop_opens(&Error::local(ErrorKind::Closed, reason));
+    }
+
     /// No further own stream can start. The others go on.
-    pub(crate) fn stop_opens(&mut self, error: &Error) {
+    fn stop_opens(&mut self, error: &Error) {
         (self.life.no_opens).get_or_insert_with(|| error.clone().retry_safe());
         for slot in self.table.all_slots() {
             if let Some(stream) = self.table.get(slot).filter(|stream| stream.is_unframed()) {
@@ -277,7 +286,8 @@ impl<S> Engine<S> {
         self.stop_accepts();
     }
 
-    fn stop_accepts(&mut self) {
+    /// Has `accept` say, after the streams that wait for it, that no more will come.
+    pub(crate) fn stop_accepts(&mut self) {
         self.life.no_accepts = true;
         self.events.incoming = true;
     }
@@ -287,6 +297,7 @@ impl<S> Engine<S> {
             self.life.no_writes = Some(error.clone());
             self.stop_opens(error);
             self.events.pong = true;
+            self.events.settings |= self.events.settings_awaited;
         }
         self.needs_poll = true;
     }

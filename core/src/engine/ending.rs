@@ -65,12 +65,18 @@ impl<S> Engine<S> {
 
     /// Fails the stream and tells the peer, if it knows of the stream.
     pub(crate) fn reset_stream(&mut self, slot: Slot, error: Error) {
-        let live = (self.table.get(slot)).is_some_and(|stream| stream.phase == Phase::Live);
-        if live {
+        let Some(stream) = self.table.get(slot) else {
+            return;
+        };
+        if stream.is_unframed() {
+            self.fail_stream(slot, error);
+        } else if stream.phase == Phase::Live {
+            let unseen = stream.owner == Owner::Unaccepted;
             self.mark_failed(slot, error);
             self.owe_reset(slot);
-        } else if (self.table.get(slot)).is_some_and(|stream| stream.is_unframed()) {
-            self.fail_stream(slot, error);
+            if unseen && !self.rules.keeps_reset_streams {
+                self.discard_unaccepted(slot);
+            }
         }
     }
 
@@ -112,7 +118,7 @@ impl<S> Engine<S> {
         let discarded = stream.send.queue.clear(&mut self.pool);
         stream.send.unwritten -= discarded;
         self.counters.queued_to_send -= discarded as u64;
-        self.scheduler.withdraw(slot);
+        self.scheduler.withdraw(slot, stream);
     }
 
     /// No more frames of the stream will be sent or taken.
@@ -163,6 +169,10 @@ impl<S> Engine<S> {
             _ if stream.is_held() => {}
             (Phase::Ended, _) => self.free(slot),
             (Phase::Resetting, _) => {}
+            // It would be reset right behind its opening frame.
+            (_, None) if stream.is_unframed() && stream.send.queue.is_empty() => {
+                self.fail_stream(slot, abandoned());
+            }
             (_, Some(patience)) if stream.recv.unwanted > patience => self.owe_reset(slot),
             _ => self.needs_poll |= self.timers.start(Wait::Unarmed, slot),
         }
@@ -174,6 +184,7 @@ impl<S> Engine<S> {
         };
         self.counters.window_growth -= u64::from(stream.recv.window.take_growth());
         if stream.owner != Owner::Own {
+            self.events.incoming |= self.is_accept_held_back();
             self.admission.peer_slots -= 1;
         }
         self.events.streams.remove(slot);

@@ -3,13 +3,14 @@
 use super::Engine;
 use super::chain::Chain;
 use super::stream::{Owner, Stream};
+use crate::error::Error;
 use crate::key::{Slot, StreamKey};
 use crate::streams::Event;
 
 pub(super) const ADMITTED: u8 = 1;
 pub(super) const FLUSHED: u8 = 1 << 1;
 pub(super) const WRITABLE: u8 = 1 << 2;
-pub(crate) const READABLE: u8 = 1 << 3;
+pub(super) const READABLE: u8 = 1 << 3;
 pub(super) const ENDED: u8 = 1 << 4;
 
 const BY_BIT: [fn(StreamKey) -> Event; 5] = [
@@ -25,6 +26,8 @@ pub(super) struct Events {
     pub(super) streams: Chain<1>,
     pub(super) incoming: bool,
     pub(super) pong: bool,
+    pub(super) settings: bool,
+    pub(super) settings_awaited: bool,
 }
 
 impl Events {
@@ -50,6 +53,23 @@ impl Events {
 }
 
 impl<S> Engine<S> {
+    /// The protocol has something of its own for the stream's reader.
+    pub(crate) fn announce_head(&mut self, slot: Slot) {
+        if let Some(stream) = self.table.get_mut(slot) {
+            self.events.raise(slot, stream, READABLE);
+        }
+    }
+
+    pub(crate) fn announce_settings(&mut self) {
+        (self.events.settings, self.events.settings_awaited) = (true, false);
+    }
+
+    /// Promises an [`Event::Settings`], unless the connection has ended already.
+    pub(crate) fn await_settings(&mut self) -> Result<(), Error> {
+        self.events.settings_awaited = true;
+        self.life.no_writes.clone().map_or(Ok(()), Err)
+    }
+
     #[inline]
     pub(crate) fn poll_event(&mut self) -> Option<Event> {
         if core::mem::take(&mut self.events.incoming) {
@@ -57,6 +77,9 @@ impl<S> Engine<S> {
         }
         if core::mem::take(&mut self.events.pong) {
             return Some(Event::Pong);
+        }
+        if core::mem::take(&mut self.events.settings) {
+            return Some(Event::Settings);
         }
         let slot = self.events.streams.front(0)?;
         let key = self.table.key(slot)?;

@@ -13,7 +13,7 @@ pub(crate) struct Allowance {
     pub(crate) may_open: bool,
     /// Whether a graceful close that has no streams left may go on to its end.
     pub(crate) may_leave: bool,
-    /// The most payload for the next frame.
+    /// The most payload for the next turn; 0 if the connection has no credit.
     pub(crate) max_data: usize,
 }
 
@@ -21,19 +21,21 @@ pub(crate) struct Allowance {
 #[derive(Debug)]
 pub(crate) enum Work {
     Ping(u64),
+    /// Credit for a stream, or with id 0 for the connection.
     Grant(StreamId, u32),
     /// Then [`Engine::end_on_wire`].
     Reset(Slot, StreamId),
     /// Then [`Engine::opened`].
     Open(Slot),
-    /// What [`Engine::owe_head`] asked for. Then [`Engine::framed`].
+    /// What [`Engine::owe_head`] asked for. Then [`Engine::end_turn`].
     Head(Slot, StreamId),
-    /// The header for `len` bytes, which may be none, and then [`Engine::frame_data`].
+    /// A turn of `len` bytes, which may be none: each frame's header and then [`Engine::frame_data`].
+    /// Then [`Engine::end_turn`].
     Data {
         slot: Slot,
         id: StreamId,
         len: usize,
-        /// The send half ends after these bytes: [`Engine::frame_end`] follows.
+        /// The send half ends after these bytes.
         last: bool,
     },
     /// The connection's last frame, with the reason if it is not a graceful one.
@@ -52,6 +54,10 @@ impl<S> Engine<S> {
             self.outbox.hasten_flush();
             return Some(Work::Ping(number));
         }
+        if let Some(window) = (self.connection_window.as_mut()).filter(|window| window.runs_low()) {
+            self.outbox.hasten_flush();
+            return Some(Work::Grant(StreamId(0), window.grant(self.now)));
+        }
         loop {
             let work = if let Some(slot) = self.scheduler.control.pop_front(0) {
                 self.control_work(slot)
@@ -59,9 +65,7 @@ impl<S> Engine<S> {
                 Some(Work::Open(slot))
             } else if let Some(slot) = self.scheduler.next_prompt() {
                 self.stream_work(slot, allowance.max_data)
-            } else if allowance.max_data > 0
-                && let Some(slot) = self.scheduler.next_with_data()
-            {
+            } else if let Some(slot) = self.scheduler.next_with_data(allowance.max_data > 0) {
                 self.stream_work(slot, allowance.max_data)
             } else {
                 return self.farewell(allowance.may_leave);
@@ -124,14 +128,16 @@ impl<S> Engine<S> {
         stream.send.credit.spend(len);
         stream.send.total += len as u64;
         self.outbox.record(slot, stream.serial, len, batch);
-        self.framed(slot);
     }
 
-    /// Records that the end of the stream's send half is in the batch.
-    pub(crate) fn frame_end(&mut self, slot: Slot) {
-        if let Some(stream) = self.table.get_mut(slot) {
+    /// Records that the stream's frames are in the batch, and if `last`, the end of its send half.
+    #[inline]
+    pub(crate) fn end_turn(&mut self, slot: Slot, last: bool) {
+        if !last {
+            self.framed(slot);
+        } else if let Some(stream) = self.table.get_mut(slot) {
             stream.send.end = SendEnd::Finished;
-            self.scheduler.withdraw(slot);
+            self.scheduler.withdraw(slot, stream);
             self.outbox.record_end();
             self.framed(slot);
             self.settle(slot);
@@ -140,7 +146,7 @@ impl<S> Engine<S> {
 
     /// Records that a frame of the stream is in the batch, and queues the stream for its next turn.
     #[inline]
-    pub(crate) fn framed(&mut self, slot: Slot) {
+    pub(super) fn framed(&mut self, slot: Slot) {
         let Some(stream) = self.table.get_mut(slot) else {
             return;
         };

@@ -36,7 +36,6 @@ pub(super) struct Liveness {
 }
 
 impl Liveness {
-    /// Starts with a ping, which gives windows a round-trip time and makes a quiet peer speak.
     pub(super) fn new(settings: &Settings) -> Self {
         let mut handshake = Countdown::default();
         handshake.request(settings.handshake_timeout);
@@ -44,7 +43,7 @@ impl Liveness {
             handshake,
             heard_at: None,
             probed_at: None,
-            wanted: 1,
+            wanted: 0,
             sent: 0,
             unanswered: VecDeque::new(),
             idle_ping: 0,
@@ -101,7 +100,7 @@ impl<S> Engine<S> {
         }
     }
 
-    /// Makes the connection start with `count` pings.
+    /// Starts with `count` pings, which give windows a round-trip time and make a quiet peer speak.
     pub(crate) fn start_with_pings(&mut self, count: u64) {
         self.liveness.wanted = count;
     }
@@ -131,12 +130,19 @@ impl<S> Engine<S> {
         let Some(sent_at) = liveness.unanswered.drain(..=index).next_back() else {
             return;
         };
-        let rtt = self.now.duration_since(sent_at);
-        let base = (liveness.base_rtt).filter(|_| liveness.answered() != liveness.idle_ping);
-        liveness.base_rtt = Some(base.map_or(rtt, |base| base.min(rtt)));
+        if liveness.answered() == liveness.idle_ping {
+            liveness.base_rtt = None;
+        }
+        self.sample_round_trip(sent_at);
+        self.events.pong = true;
+    }
+
+    /// A frame that was made at `sent_at` has been answered.
+    pub(crate) fn sample_round_trip(&mut self, sent_at: Time) {
+        let (liveness, rtt) = (&mut self.liveness, self.now.duration_since(sent_at));
+        liveness.base_rtt = Some(liveness.base_rtt.map_or(rtt, |base| base.min(rtt)));
         liveness.latest_rtt = Some(rtt);
         liveness.samples = liveness.samples.saturating_add(1);
-        self.events.pong = true;
     }
 
     /// Input has arrived. The sender's keep-alive ping may be far behind it in some buffer, so an end

@@ -26,8 +26,10 @@ pub(crate) use chain::grow_gently;
 pub(crate) use framing::{Allowance, Work};
 pub(crate) use protocol::{Input, Protocol, implement_machine};
 pub(crate) use replies::Replies;
+pub(crate) use stream::{Length, SendEnd};
 #[cfg(feature = "driver")]
 pub(crate) use timers::IDLE_PERIOD;
+pub(crate) use window::Credit;
 
 use crate::key::{MachineId, StreamKey};
 use crate::settings::Settings;
@@ -41,6 +43,9 @@ pub(crate) struct Rules {
     pub(crate) initial_credit: u32,
     /// The credit that the peer takes a new stream to have.
     pub(crate) assumed_window: u32,
+    /// What the peer takes the whole connection's credit to be, on a wire that has such a window.
+    /// Its size is the receive budget.
+    pub(crate) assumed_connection_window: Option<u32>,
     /// How far windows may grow, all together.
     pub(crate) growth_budget: u32,
     /// How many unwanted bytes a finished stream with no handle takes before it is reset. With
@@ -65,6 +70,7 @@ pub(crate) struct Engine<S> {
     timers: timers::Timers,
     life: closing::Life,
     pool: queue::Pool,
+    connection_window: Option<window::Window>,
     /// The counters that no other part keeps.
     counters: ConnectionStats,
     /// Something has happened since the last `poll_action` that the driver has to act on.
@@ -86,6 +92,8 @@ impl<S> Engine<S> {
             timers: timers::Timers::default(),
             life: closing::Life::default(),
             pool: queue::Pool::default(),
+            connection_window: (rules.assumed_connection_window)
+                .map(|assumed| window::Window::new(settings.receive_budget, assumed, Time::ZERO)),
             counters: ConnectionStats::default(),
             needs_poll: true,
             settings,
@@ -95,6 +103,15 @@ impl<S> Engine<S> {
 
     pub(crate) fn needs_poll(&self) -> bool {
         self.needs_poll
+    }
+
+    /// Has the driver come for a frame that the protocol owes by itself.
+    pub(crate) fn want_poll(&mut self) {
+        self.needs_poll = true;
+    }
+
+    pub(crate) fn now(&self) -> Time {
+        self.now
     }
 
     pub(crate) fn stats(&self) -> ConnectionStats {

@@ -9,7 +9,9 @@ use super::Engine;
 use super::queue::Block;
 use crate::batch::Batch;
 use crate::error::Error;
+use crate::key::StreamKey;
 use crate::machine::Action;
+use crate::streams::Urgency;
 use crate::time::Time;
 
 /// What is left of one read.
@@ -69,6 +71,20 @@ pub(crate) trait Protocol {
     fn begin_close(&mut self, timeout: Duration);
 
     fn limit_peer_streams(&mut self, limit: u32);
+
+    fn change_urgency(&mut self, key: StreamKey, urgency: Urgency) {
+        self.engine_mut().set_urgency(key, urgency);
+    }
+
+    /// The connection has gone idle.
+    fn release_spare_memory(&mut self) {}
+
+    fn take_tick(&mut self, now: Time) {
+        self.engine_mut().tick(now);
+        if self.engine_mut().check_idle() {
+            self.release_spare_memory();
+        }
+    }
 
     #[inline]
     fn next_action(&mut self, now: Time) -> Option<Action> {
@@ -134,7 +150,10 @@ macro_rules! implement_machine {
                     fn write_failed(cause: Cause);
                     fn set_vectored(vectored: bool);
                     fn read_failed(cause: Cause);
-                    fn tick(now: Time);
+                }
+
+                fn tick(&mut self, now: Time) {
+                    self$(.$protocol)?.take_tick(now);
                 }
 
                 fn poll_action(&mut self, now: Time) -> Option<Action> {
@@ -176,10 +195,13 @@ macro_rules! implement_machine {
                     fn reset(key: StreamKey, code: Option<ErrorCode>);
                     fn release_send(key: StreamKey);
                     fn release_recv(key: StreamKey);
-                    fn set_urgency(key: StreamKey, urgency: Urgency);
                     fn set_max_own_streams(limit: u32);
                     fn ping() -> PingKey;
                     fn abort(reason: &str);
+                }
+
+                fn set_urgency(&mut self, key: StreamKey, urgency: Urgency) {
+                    self$(.$protocol)?.change_urgency(key, urgency);
                 }
 
                 fn set_max_peer_streams(&mut self, limit: u32) {

@@ -122,6 +122,7 @@ impl<S> Engine<S> {
     /// The one way by which credit goes back to the peer.
     #[inline]
     pub(crate) fn refund(&mut self, slot: Slot, count: usize) {
+        self.refund_connection(count);
         let Some(stream) = self.table.get_mut(slot) else {
             return;
         };
@@ -130,6 +131,35 @@ impl<S> Engine<S> {
         {
             self.scheduler.control.join(0, slot);
             self.needs_poll = true;
+        }
+    }
+
+    /// Spends the peer's credit for the whole connection, or says how little it has.
+    #[inline]
+    pub(crate) fn charge_connection(&mut self, bytes: u32) -> Result<(), usize> {
+        (self.connection_window.as_mut()).map_or(Ok(()), |window| window.charge(bytes))
+    }
+
+    /// [`refund`](Self::refund) for bytes that no stream took.
+    #[inline]
+    pub(crate) fn refund_connection(&mut self, count: usize) {
+        if let Some(window) = &mut self.connection_window {
+            window.refund(count);
+            self.needs_poll |= window.runs_low();
+        }
+    }
+
+    /// Changes the window with which streams start, on a wire where that moves every stream's.
+    pub(crate) fn set_initial_window(&mut self, size: u32) {
+        let before = core::mem::replace(&mut self.rules.assumed_window, size);
+        self.settings.initial_window = size;
+        if before != size {
+            for slot in self.table.all_slots() {
+                if let Some(stream) = self.table.get_mut(slot) {
+                    stream.recv.window.shift(before, size);
+                    self.refund(slot, 0);
+                }
+            }
         }
     }
 

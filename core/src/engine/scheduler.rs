@@ -1,8 +1,10 @@
 //! Whose frame goes next.
 
+use alloc::collections::BTreeMap;
+
 use super::chain::Chain;
 use super::stream::{Phase, SendEnd, Stream};
-use crate::key::Slot;
+use crate::key::{Slot, StreamId};
 
 const LEVELS: usize = 8;
 
@@ -15,6 +17,11 @@ const SHARE: u8 = 16;
 #[derive(Debug, Default)]
 pub(super) struct Scheduler {
     lists: Chain<{ LEVELS + 1 }>,
+    /// Sequential streams with data, by level and id. Those of a level alternate with its list.
+    sequences: BTreeMap<(u8, StreamId), Slot>,
+    sequence_went_last: bool,
+    /// There is data, and the connection as a whole has no credit.
+    starved: bool,
     /// Streams that owe a window update or a reset.
     pub(super) control: Chain<1>,
     turns: u8,
@@ -40,6 +47,10 @@ impl Scheduler {
             PROMPT
         } else if send.credit.available() > 0 {
             send.starved = false;
+            if stream.sequential {
+                (self.sequences).insert((stream.urgency.level(), stream.id), slot);
+                return true;
+            }
             stream.urgency.level().into()
         } else {
             if !core::mem::replace(&mut send.starved, true) {
@@ -52,8 +63,11 @@ impl Scheduler {
         true
     }
 
-    pub(super) fn withdraw(&mut self, slot: Slot) {
+    pub(super) fn withdraw<S>(&mut self, slot: Slot, stream: &Stream<S>) {
         self.lists.remove(slot);
+        if stream.sequential {
+            self.sequences.remove(&(stream.urgency.level(), stream.id));
+        }
     }
 
     pub(super) fn next_prompt(&mut self) -> Option<Slot> {
@@ -61,17 +75,41 @@ impl Scheduler {
     }
 
     #[inline]
-    pub(super) fn next_with_data(&mut self) -> Option<Slot> {
-        let has_data = |level: &usize| self.lists.front(*level).is_some();
-        let mut level = (0..LEVELS).find(has_data)?;
+    pub(super) fn next_with_data(&mut self, has_credit: bool) -> Option<Slot> {
+        let mut level = (0..LEVELS).find(|level| self.has_data(*level))?;
+        let was_starved = core::mem::replace(&mut self.starved, !has_credit);
+        if !has_credit {
+            self.credit_stalls += u64::from(!was_starved);
+            return None;
+        }
         self.turns = (self.turns + 1) % SHARE;
         if self.turns == 0 {
-            let rotation = (1..=LEVELS).map(|step| (self.last_shared + step) % LEVELS);
-            if let Some(lower) = rotation.filter(has_data).find(|other| *other > level) {
+            let mut rotation = (1..=LEVELS).map(|step| (self.last_shared + step) % LEVELS);
+            if let Some(lower) = rotation.find(|other| *other > level && self.has_data(*other)) {
                 (level, self.last_shared) = (lower, lower);
             }
         }
-        self.lists.pop_front(level)
+        let list_goes = self.sequence_went_last && self.lists.front(level).is_some();
+        let in_sequence = self.first_in_sequence(level).filter(|_| !list_goes);
+        self.sequence_went_last = in_sequence.is_some();
+        match in_sequence {
+            Some(place) => self.sequences.remove(&place),
+            None => self.lists.pop_front(level),
+        }
+    }
+
+    #[inline]
+    fn has_data(&self, level: usize) -> bool {
+        self.lists.front(level).is_some() || self.first_in_sequence(level).is_some()
+    }
+
+    #[inline]
+    fn first_in_sequence(&self, level: usize) -> Option<(u8, StreamId)> {
+        if self.sequences.is_empty() {
+            return None;
+        }
+        let (place, _) = self.sequences.range((level as u8, StreamId(0))..).next()?;
+        (usize::from(place.0) == level).then_some(*place)
     }
 
     pub(super) fn shrink_to(&mut self, slots: usize) {

@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::Engine;
 use super::queue::{Pool, Queue};
-use super::stream::{SendEnd, Stream};
+use super::stream::{Length, SendEnd, Stream};
 use super::window::Overflow;
 use crate::error::Error;
 use crate::key::{Slot, StreamKey};
@@ -15,7 +15,7 @@ use crate::streams::Urgency;
 impl<S> Engine<S> {
     #[inline]
     pub(crate) fn write(&mut self, key: StreamKey, data: &[u8]) -> Poll<Result<usize, Error>> {
-        self.enqueue(key, |queue, pool, room| {
+        self.enqueue(key, data.len(), |queue, pool, room| {
             let taken = &data[..data.len().min(room)];
             queue.push_copy(taken, pool);
             taken.len()
@@ -23,7 +23,7 @@ impl<S> Engine<S> {
     }
 
     pub(crate) fn send(&mut self, key: StreamKey, data: &mut Bytes) -> Poll<Result<(), Error>> {
-        ready!(self.enqueue(key, |queue, pool, _| {
+        ready!(self.enqueue(key, data.len(), |queue, pool, _| {
             let len = data.len();
             queue.push_owned(core::mem::take(data), pool);
             len
@@ -36,10 +36,11 @@ impl<S> Engine<S> {
     fn enqueue(
         &mut self,
         key: StreamKey,
+        offered: usize,
         push: impl FnOnce(&mut Queue, &mut Pool, usize) -> usize,
     ) -> Poll<Result<usize, Error>> {
         let stream = self.table.lookup_mut(key)?;
-        check_sendable(stream, &self.life.no_writes)?;
+        check_sendable(stream, &self.life.no_writes, offered)?;
         let send = &mut stream.send;
         if send.blocked {
             return Poll::Pending;
@@ -47,6 +48,9 @@ impl<S> Engine<S> {
         let high = self.settings.high_watermark;
         let room = high.saturating_sub(send.unwritten).saturating_add(1);
         let len = push(&mut send.queue, &mut self.pool, room);
+        if let Length::Exactly(left) = &mut send.length {
+            *left -= len as u64;
+        }
         send.unwritten += len;
         send.blocked = send.unwritten > high;
         self.counters.queued_to_send += len as u64;
@@ -59,7 +63,10 @@ impl<S> Engine<S> {
         if stream.send.held && stream.send.end != SendEnd::Open && !stream.send.lost {
             return Ok(());
         }
-        check_sendable(stream, &self.life.no_writes)?;
+        check_sendable(stream, &self.life.no_writes, 0)?;
+        if matches!(stream.send.length, Length::Exactly(1..)) {
+            return Err(Error::misuse("the body is shorter than its content-length"));
+        }
         stream.send.end = SendEnd::Finishing;
         self.needs_poll |= self.scheduler.offer(key.slot, stream);
         Ok(())
@@ -84,20 +91,33 @@ impl<S> Engine<S> {
     }
 
     pub(crate) fn set_urgency(&mut self, key: StreamKey, urgency: Urgency) {
-        if let Ok(stream) = self.table.lookup_mut(key)
-            && stream.urgency != urgency
-        {
-            stream.urgency = urgency;
-            self.scheduler.withdraw(key.slot);
-            self.scheduler.offer(key.slot, stream);
+        if let Ok(stream) = self.table.lookup(key) {
+            self.reschedule(key.slot, urgency, stream.sequential);
         }
+    }
+
+    pub(crate) fn reschedule(&mut self, slot: Slot, urgency: Urgency, sequential: bool) {
+        if let Some(stream) = self.table.get_mut(slot)
+            && (stream.urgency, stream.sequential) != (urgency, sequential)
+        {
+            self.scheduler.withdraw(slot, stream);
+            (stream.urgency, stream.sequential) = (urgency, sequential);
+            self.scheduler.offer(slot, stream);
+        }
+    }
+
+    /// The stream, if its send half is held and could still be written to or finished.
+    pub(crate) fn open_for_sending(&mut self, key: StreamKey) -> Result<&mut Stream<S>, Error> {
+        let stream = self.table.lookup_mut(key)?;
+        check_open(stream, &self.life.no_writes)?;
+        Ok(stream)
     }
 
     /// Asks for a [`Work::Head`](super::Work::Head) ahead of the stream's data.
     pub(crate) fn owe_head(&mut self, slot: Slot) {
         if let Some(stream) = self.table.get_mut(slot).filter(|stream| !stream.is_over()) {
             stream.send.head_owed = true;
-            self.scheduler.withdraw(slot);
+            self.scheduler.withdraw(slot, stream);
             self.needs_poll |= self.scheduler.offer(slot, stream);
         }
     }
@@ -115,6 +135,20 @@ impl<S> Engine<S> {
         }
         Ok(())
     }
+
+    /// Changes the credit with which streams start, and moves that of every stream by as much.
+    pub(crate) fn set_initial_credit(&mut self, credit: u32, ceiling: u32) -> Result<(), Overflow> {
+        let change = i64::from(credit) - i64::from(self.rules.initial_credit);
+        self.rules.initial_credit = credit;
+        if change != 0 {
+            for slot in self.table.all_slots() {
+                if self.table.get(slot).is_some_and(|stream| !stream.is_over()) {
+                    self.add_credit(slot, change, ceiling)?;
+                }
+            }
+        }
+        Ok(())
+    }
 }
 
 #[inline]
@@ -127,7 +161,24 @@ fn check_held<S>(stream: &Stream<S>) -> Result<(), Error> {
 }
 
 #[inline]
-fn check_sendable<S>(stream: &Stream<S>, no_writes: &Option<Error>) -> Result<(), Error> {
+fn check_sendable<S>(
+    stream: &Stream<S>,
+    no_writes: &Option<Error>,
+    len: usize,
+) -> Result<(), Error> {
+    if matches!(stream.send.length, Length::Exactly(left) if len as u64 > left) {
+        let reason = "the body is longer than its content-length, or its message can have none";
+        return Err(Error::misuse(reason));
+    }
+    check_open(stream, no_writes)?;
+    if stream.send.length == Length::Undeclared {
+        return Err(Error::misuse("the stream's final head has to come first"));
+    }
+    Ok(())
+}
+
+#[inline]
+fn check_open<S>(stream: &Stream<S>, no_writes: &Option<Error>) -> Result<(), Error> {
     check_held(stream)?;
     if let Some(error) = stream.failure.as_ref().or(no_writes.as_ref()) {
         return Err(error.clone());

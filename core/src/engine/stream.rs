@@ -17,6 +17,8 @@ pub(crate) struct Stream<S> {
     pub(crate) owner: Owner,
     pub(crate) phase: Phase,
     pub(super) urgency: Urgency,
+    /// Within its urgency level it goes by its id, and does not take turns.
+    pub(super) sequential: bool,
     /// The pending events, as bits.
     pub(super) events: u8,
     /// Why the stream did not, or will not, end cleanly.
@@ -60,11 +62,21 @@ pub(crate) enum SendEnd {
     Finished,
 }
 
+/// How much more a send half takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Length {
+    /// Nothing, until the application has given the protocol its head.
+    Undeclared,
+    Any,
+    Exactly(u64),
+}
+
 #[derive(Debug)]
 pub(crate) struct Sending {
     pub(crate) queue: Queue,
     pub(crate) credit: Credit,
     pub(crate) end: SendEnd,
+    pub(crate) length: Length,
     /// The queue, plus what is framed and not yet written: what the watermarks count.
     pub(super) unwritten: usize,
     pub(super) total: u64,
@@ -91,7 +103,7 @@ pub(crate) struct Receiving {
     pub(super) total: u64,
     /// Bytes that came after the stream was finished and left with no handle.
     pub(super) unwanted: u32,
-    pub(super) held: bool,
+    pub(crate) held: bool,
 }
 
 impl<S> Stream<S> {
@@ -102,6 +114,7 @@ impl<S> Stream<S> {
             owner,
             phase: Phase::Waiting,
             urgency: Urgency::default(),
+            sequential: false,
             events: 0,
             failure: None,
             since: Time::ZERO,
@@ -109,6 +122,7 @@ impl<S> Stream<S> {
                 queue: Queue::default(),
                 credit,
                 end: SendEnd::Open,
+                length: Length::Any,
                 unwritten: 0,
                 total: 0,
                 last_batch: 0,

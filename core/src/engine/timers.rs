@@ -30,6 +30,7 @@ pub(super) enum Wait {
 pub(super) struct Timers {
     waits: Chain<4>,
     idle: Countdown,
+    alarm: Countdown,
     active_this_period: bool,
 }
 
@@ -62,6 +63,7 @@ impl<S> Engine<S> {
         self.liveness.arm(self.now);
         self.life.arm(self.now);
         self.timers.idle.arm(self.now);
+        self.timers.alarm.arm(self.now);
         while let Some(slot) = self.timers.waits.pop_front(Wait::Unarmed as usize) {
             self.restart_orphan_timer(slot);
         }
@@ -99,7 +101,8 @@ impl<S> Engine<S> {
         ]);
         let idle = self.timers.idle.deadline(self.now);
         let closing = self.life.deadline(self.now);
-        earliest([streams, idle, closing, self.liveness_deadline()])
+        let alarm = self.timers.alarm.deadline(self.now);
+        earliest([streams, idle, closing, alarm, self.liveness_deadline()])
     }
 
     pub(crate) fn tick(&mut self, now: Time) {
@@ -132,14 +135,34 @@ impl<S> Engine<S> {
         if let Err(error) = self.check_liveness() {
             self.terminate(error);
         }
-        if self.timers.idle.expire(now) {
-            if core::mem::take(&mut self.timers.active_this_period) {
-                self.timers.idle.request(IDLE_PERIOD);
-            } else {
-                self.release_spare_memory();
-            }
+        if self.timers.alarm.expire(now) {
+            self.needs_poll = true;
         }
         self.advance(now);
+    }
+
+    /// Frees spare memory after a period with no traffic, and says whether it did.
+    pub(super) fn check_idle(&mut self) -> bool {
+        if !self.timers.idle.expire(self.now) {
+            return false;
+        }
+        let was_active = core::mem::take(&mut self.timers.active_this_period);
+        if was_active {
+            self.timers.idle.request(IDLE_PERIOD);
+            self.timers.idle.arm(self.now);
+        } else {
+            self.release_spare_memory();
+        }
+        !was_active
+    }
+
+    /// Starts the protocol's own timer, at whose end it is asked for frames.
+    pub(crate) fn set_alarm(&mut self, timeout: Duration) {
+        self.timers.alarm.request(timeout);
+    }
+
+    pub(crate) fn is_alarm_running(&self) -> bool {
+        self.timers.alarm.is_running()
     }
 
     /// Such a stream is sure of its turn, and the connection's own stall deadline watches the transport.

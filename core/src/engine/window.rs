@@ -96,6 +96,19 @@ impl Window {
         self.refund > 0 && self.refund >= self.size / 2
     }
 
+    /// Whether a connection's window is due a grant. Unread streams may hold most of it, so the
+    /// measure is what the peer has left, not the size.
+    #[inline]
+    pub(crate) fn runs_low(&self) -> bool {
+        self.refund > 0 && i64::from(self.refund) >= self.credit.0
+    }
+
+    /// Follows a change of the initial window, which moves the peer's credit with no frame.
+    pub(crate) fn shift(&mut self, from: u32, to: u32) {
+        self.size = self.size.saturating_sub(from).saturating_add(to);
+        self.credit.0 += i64::from(to) - i64::from(from);
+    }
+
     /// Turns the refund into credit, and says how much to tell the peer.
     pub(crate) fn grant(&mut self, now: Time) -> u32 {
         let amount = core::mem::take(&mut self.refund);

@@ -46,7 +46,7 @@ impl Session {
             Work::Open(slot) => self.write_syn(slot, batch),
             Work::Head(slot, id) => {
                 self.write_ack(slot, id, batch);
-                self.engine.framed(slot);
+                self.engine.end_turn(slot, false);
             }
             Work::Data {
                 slot,
@@ -62,8 +62,8 @@ impl Session {
                 if last {
                     batch.put(&encode(Kind::WindowUpdate, FIN, id, 0));
                     self.leave_backlog(id);
-                    self.engine.frame_end(slot);
                 }
+                self.engine.end_turn(slot, last);
             }
             Work::Farewell(fault) => {
                 let code = match fault.as_ref().map(Error::kind) {
@@ -77,8 +77,7 @@ impl Session {
 
     fn write_syn(&mut self, slot: Slot, batch: &mut Batch) {
         let Some(id) = self.next_id else {
-            let reason = "the connection has used up its stream ids; make a new one";
-            return (self.engine).stop_opens(&Error::local(ErrorKind::Closed, reason));
+            return self.engine.run_out_of_ids();
         };
         self.next_id = id.0.checked_add(2).map(StreamId);
         batch.put(&encode(

@@ -103,6 +103,7 @@ impl Session {
         let rules = Rules {
             initial_credit: INITIAL_CREDIT,
             assumed_window: INITIAL_CREDIT,
+            assumed_connection_window: None,
             growth_budget: config.settings.receive_budget,
             patience: Some(PATIENCE),
             keeps_reset_streams: true,
@@ -164,7 +165,7 @@ impl Protocol for Session {
     }
 
     fn limit_peer_streams(&mut self, limit: u32) {
-        self.engine.settings.max_peer_streams = limit;
+        self.engine.set_max_peer_streams(limit);
     }
 }
 

@@ -18,4 +18,4 @@ mod testing;
 
 pub(crate) use decoder::Decoder;
 pub(crate) use encoder::Encoder;
-pub(crate) use error::DecodeError;
+use error::DecodeError;

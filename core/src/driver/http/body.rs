@@ -1,0 +1,94 @@
+//! Stream halves as HTTP bodies.
+
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use bytes::Bytes;
+use http::HeaderMap;
+use http_body::{Body, Frame};
+
+use super::Session;
+use super::convert::{to_fields, with_fields};
+use crate::driver::shared::Multiplexer;
+use crate::driver::{RecvHalf, SendHalf, Stream};
+use crate::error::Error;
+use crate::http2::Headers;
+use crate::key::StreamKey;
+
+impl SendHalf {
+    /// [`finish`](Self::finish), with `trailers` behind the queued bytes.
+    ///
+    /// # Errors
+    /// [`Misuse`](crate::ErrorKind::Misuse) if they are malformed, the half is finished or the stream
+    /// is not an HTTP message, and as for [`finish`](Self::finish).
+    pub fn finish_with_trailers(&mut self, trailers: HeaderMap) -> Result<(), Error> {
+        let trailers = with_fields(Headers::new(), &trailers);
+        self.half.call(|machine, key| match machine.as_http() {
+            Some(Session::Client(session)) => session.finish_with_trailers(key, trailers),
+            Some(Session::Server(session)) => session.finish_with_trailers(key, trailers),
+            None => Err(Error::misuse("only an HTTP/2 stream can have trailers")),
+        })
+    }
+}
+
+impl RecvHalf {
+    /// The peer's trailers, if it sent any. Ask once a read has given the end of the body.
+    ///
+    /// # Errors
+    /// If the peer has not finished its HTTP message.
+    pub fn trailers(&self) -> Result<Option<HeaderMap>, Error> {
+        let trailers =
+            (self.half).call(|machine, key| trailers(machine, key).map(Option::<&_>::cloned))?;
+        trailers.as_ref().map(to_fields).transpose()
+    }
+}
+
+impl Stream {
+    /// As [`SendHalf::finish_with_trailers`].
+    pub fn finish_with_trailers(&mut self, trailers: HeaderMap) -> Result<(), Error> {
+        self.send_half().finish_with_trailers(trailers)
+    }
+
+    /// As [`RecvHalf::trailers`].
+    pub fn trailers(&self) -> Result<Option<HeaderMap>, Error> {
+        self.recv.trailers()
+    }
+}
+
+impl Body for RecvHalf {
+    type Data = Bytes;
+    type Error = Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, Error>>> {
+        if self.is_past_trailers {
+            return Poll::Ready(None);
+        }
+        if let Some(piece) = ready!(self.poll_recv(cx))? {
+            return Poll::Ready(Some(Ok(Frame::data(piece))));
+        }
+        self.is_past_trailers = true;
+        Poll::Ready(
+            self.trailers()?
+                .map(|trailers| Ok(Frame::trailers(trailers))),
+        )
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.is_past_trailers
+            || self.half.call(|machine, key| {
+                matches!(machine.lend(key), Poll::Ready(Ok(None)))
+                    && matches!(trailers(machine, key), Ok(None))
+            })
+    }
+}
+
+fn trailers(machine: &mut dyn Multiplexer, key: StreamKey) -> Result<Option<&Headers>, Error> {
+    match machine.as_http() {
+        Some(Session::Client(session)) => session.trailers(key),
+        Some(Session::Server(session)) => session.trailers(key),
+        None => Ok(None),
+    }
+}

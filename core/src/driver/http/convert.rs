@@ -1,0 +1,142 @@
+//! Between header lists and the types of the `http` crate.
+
+use std::boxed::Box;
+use std::fmt::Display;
+use std::vec::Vec;
+
+use http::header::{COOKIE, HOST};
+use http::uri::{self, Authority, PathAndQuery, Scheme};
+use http::{
+    HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode, Uri, Version,
+};
+
+use crate::error::{Error, ErrorKind};
+use crate::http2::{Field, Headers, code};
+
+/// The `:protocol` of an extended CONNECT (RFC 8441), as an extension of its request.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Protocol(Box<str>);
+
+impl Protocol {
+    /// The protocol with this name, such as `websocket`.
+    pub fn new(name: &str) -> Self {
+        Self(name.into())
+    }
+
+    /// The name.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+pub(super) fn from_request(request: &Request<()>) -> Result<Headers, Error> {
+    let (uri, protocol) = (request.uri(), request.extensions().get::<Protocol>());
+    let host = request.headers().get(HOST).map(HeaderValue::as_bytes);
+    let authority = (uri
+        .authority()
+        .map(|authority| authority.as_str().as_bytes())
+        .or(host))
+    .ok_or_else(|| Error::misuse("a request needs an authority in its URI, or a host field"))?;
+    let mut headers = Headers::new().with(":method", request.method().as_str());
+    if request.method() == Method::CONNECT && protocol.is_none() {
+        headers.push(":authority", authority);
+    } else {
+        headers.push(":scheme", uri.scheme_str().unwrap_or("http"));
+        headers.push(":authority", authority);
+        match uri.path_and_query().map_or("/", PathAndQuery::as_str) {
+            query if query.starts_with('?') => headers.push(":path", ["/", query].concat()),
+            path => headers.push(":path", path),
+        }
+    }
+    if let Some(protocol) = protocol {
+        headers.push(":protocol", protocol.as_str());
+    }
+    Ok(with_fields(headers, request.headers()))
+}
+
+pub(super) fn from_response(response: &Response<()>) -> Headers {
+    with_fields(
+        Headers::response(response.status().as_u16()),
+        response.headers(),
+    )
+}
+
+pub(super) fn with_fields(mut headers: Headers, fields: &HeaderMap) -> Headers {
+    for (name, value) in fields {
+        if value.is_sensitive() {
+            headers.push_sensitive(name, value);
+        } else {
+            headers.push(name, value);
+        }
+    }
+    headers
+}
+
+pub(super) fn to_request(headers: &Headers) -> Result<Request<()>, Error> {
+    let (mut request, mut target) = (Request::new(()), uri::Parts::default());
+    for Field { name, value, .. } in headers.iter().take_while(is_pseudo) {
+        match name {
+            b":method" => *request.method_mut() = Method::from_bytes(value).map_err(unfit)?,
+            b":scheme" => target.scheme = Some(Scheme::try_from(value).map_err(unfit)?),
+            b":authority" => target.authority = Some(Authority::try_from(value).map_err(unfit)?),
+            b":path" => target.path_and_query = Some(PathAndQuery::try_from(value).map_err(unfit)?),
+            _ => {
+                let protocol = Protocol::new(str::from_utf8(value).map_err(unfit)?);
+                request.extensions_mut().insert(protocol);
+            }
+        }
+    }
+    // A `Uri` cannot have a scheme and no authority.
+    target.scheme = target.scheme.filter(|_| target.authority.is_some());
+    *request.uri_mut() = Uri::from_parts(target).map_err(unfit)?;
+    *request.version_mut() = Version::HTTP_2;
+    *request.headers_mut() = to_fields(headers)?;
+    Ok(request)
+}
+
+pub(super) fn to_response(headers: &Headers) -> Result<Response<()>, Error> {
+    let mut response = Response::new(());
+    *response.status_mut() = StatusCode::from_u16(headers.status().unwrap_or(0)).map_err(unfit)?;
+    *response.version_mut() = Version::HTTP_2;
+    *response.headers_mut() = to_fields(headers)?;
+    Ok(response)
+}
+
+/// Cookie fields are joined, as code that knows no HTTP/2 expects (RFC 9113, 8.2.3).
+pub(super) fn to_fields(headers: &Headers) -> Result<HeaderMap, Error> {
+    let regular = headers.iter().skip_while(is_pseudo);
+    let mut map = HeaderMap::try_with_capacity(regular.clone().count().min(64)).map_err(unfit)?;
+    let mut append = |name, value: &[u8], sensitive| {
+        let mut value = HeaderValue::from_bytes(value).map_err(unfit)?;
+        value.set_sensitive(sensitive);
+        map.try_append::<HeaderName>(name, value).map_err(unfit)
+    };
+    let (mut cookies, mut has_secret_cookie) = (Vec::new(), false);
+    for field in regular {
+        if field.name == b"cookie" {
+            cookies.push(field.value);
+            has_secret_cookie |= field.sensitive;
+        } else {
+            append(
+                HeaderName::from_bytes(field.name).map_err(unfit)?,
+                field.value,
+                field.sensitive,
+            )?;
+        }
+    }
+    if !cookies.is_empty() {
+        append(COOKIE, &cookies.join(&b"; "[..]), has_secret_cookie)?;
+    }
+    Ok(map)
+}
+
+fn is_pseudo(field: &Field<'_>) -> bool {
+    field.name.starts_with(b":")
+}
+
+#[cold]
+fn unfit(cause: impl Display) -> Error {
+    let reason =
+        std::format!("the peer's message does not fit the types of the http crate: {cause}");
+    Error::peer(ErrorKind::Protocol, reason).with_code(Some(code::PROTOCOL_ERROR))
+}

@@ -1,0 +1,71 @@
+//! An async HTTP/2 client and server, with the types of the `http` crate.
+//!
+//! Bodies are the same [`SendHalf`](crate::SendHalf) and [`RecvHalf`](crate::RecvHalf) as on yamux.
+//! A `RecvHalf` is also an `http_body::Body`, with trailers.
+
+mod body;
+mod client;
+mod convert;
+mod server;
+
+pub use client::{Client, PendingResponse};
+pub use convert::Protocol;
+pub use server::{Responder, Server};
+
+use super::shared::Multiplexer;
+use crate::http2::{ClientSession, ServerSession};
+
+pub(super) enum Session<'a> {
+    Client(&'a mut ClientSession),
+    Server(&'a mut ServerSession),
+}
+
+impl Multiplexer for ClientSession {
+    fn as_http(&mut self) -> Option<Session<'_>> {
+        Some(Session::Client(self))
+    }
+}
+
+impl Multiplexer for ServerSession {
+    fn as_http(&mut self) -> Option<Session<'_>> {
+        Some(Session::Server(self))
+    }
+}
+
+/// Gives a public handle, whose field `0` is an `Arc<Handle<$session>>`, what both roles have.
+macro_rules! http_methods {
+    ($session:ident) => {
+        /// Starts the connection. Nothing moves until the driver is polled.
+        pub fn new<T: $crate::Transport, C: $crate::Clock>(
+            transport: T,
+            clock: C,
+            config: $crate::http2::Config,
+        ) -> (Self, $crate::Driver<T, C>) {
+            let close_timeout = config.settings.close_timeout;
+            let (handle, driver) =
+                Handle::start($session::new(config), close_timeout, transport, clock);
+            (Self(handle), driver)
+        }
+
+        /// The peer's latest settings, once its first have come.
+        ///
+        /// # Errors
+        /// If the connection ends before that.
+        pub async fn peer_settings(&self) -> Result<$crate::http2::PeerSettings, $crate::Error> {
+            let topic = $crate::driver::wakers::Topic::Settings;
+            (self.0.0.wait(topic, |state| state.machine.peer_settings())).await
+        }
+
+        /// Tells the peer of a new value.
+        ///
+        /// # Errors
+        /// [`InvalidSetting`](crate::ErrorKind::InvalidSetting) if it is outside its range.
+        pub fn change_setting(&self, setting: $crate::http2::Setting) -> Result<(), $crate::Error> {
+            (self.0.0).with_machine(|session| session.change_setting(setting))
+        }
+
+        $crate::driver::handle::connection_methods!();
+    };
+}
+
+use http_methods;

@@ -1,0 +1,131 @@
+use std::fmt;
+use std::sync::Arc;
+
+use http::{Request, Response};
+
+use super::convert::{from_response, to_request};
+use super::{Session, http_methods};
+use crate::driver::handle::Handle;
+use crate::driver::{RecvHalf, SendHalf, WaitReset};
+use crate::error::{Error, ErrorCode};
+use crate::http2::ServerSession;
+use crate::streams::Streams;
+
+/// The server's end of an HTTP/2 connection. Clones share it.
+///
+/// When the last clone is dropped, the client is told to send no more requests. When the last body
+/// is dropped too, the connection closes gracefully within
+/// [`Config::close_timeout`](crate::http2::Config::close_timeout).
+#[derive(Clone)]
+pub struct Server(Arc<Handle<ServerSession>>);
+
+/// The way to answer one request. Dropping it resets the stream with `CANCEL`.
+#[derive(Debug)]
+#[must_use = "dropping it resets the stream"]
+pub struct Responder(SendHalf);
+
+impl Server {
+    http_methods!(ServerSession);
+
+    /// Waits for a request. `None` means that the connection is closing cleanly and no more will come.
+    /// Cancelling loses no request.
+    ///
+    /// Dropping the request's body stops its upload, once the response has been sent whole.
+    ///
+    /// # Errors
+    /// If the connection has failed.
+    pub async fn accept(&self) -> Result<Option<(Request<RecvHalf>, Responder)>, Error> {
+        while let Some((stream, head)) = self.0.accept(ServerSession::accept).await? {
+            let (send, body) = stream.into_split();
+            match to_request(&head) {
+                Ok(request) => return Ok(Some((request.map(|()| body), Responder(send)))),
+                Err(error) => {
+                    (self.0.0).with_machine(|session| session.reject(send.half.key, error))
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Changes how many requests the client may have open at once. Those above a lowered limit run on.
+    pub fn set_max_peer_streams(&self, limit: u32) {
+        (self.0.0).with_machine(|session| session.set_max_peer_streams(limit));
+    }
+
+    /// Why the latest request that never reached [`accept`](Self::accept) was turned away: it was
+    /// malformed, too large, or over the stream limit.
+    pub fn last_rejection(&self) -> Option<Error> {
+        (self.0.0).with_machine(|session| session.last_rejection())
+    }
+}
+
+impl Responder {
+    /// Sends the head of the final response. Write the body to the [`SendHalf`], and finish it. An
+    /// answer to HEAD, a 204 and a 304 have no body, and their half is finished already.
+    ///
+    /// # Errors
+    /// As for [`ServerSession::respond`], and for a 1xx status. The stream is reset then.
+    pub fn respond(self, response: Response<()>) -> Result<SendHalf, Error> {
+        self.send_head(&response, Rest::Body)?;
+        Ok(self.0)
+    }
+
+    /// Sends a final response that has no body, as one frame.
+    ///
+    /// # Errors
+    /// As for [`respond`](Self::respond).
+    pub fn respond_without_body(self, response: Response<()>) -> Result<(), Error> {
+        self.send_head(&response, Rest::Nothing)
+    }
+
+    /// Sends a 1xx response.
+    ///
+    /// # Errors
+    /// As for [`ServerSession::respond`], and for any other status.
+    pub fn inform(&mut self, response: Response<()>) -> Result<(), Error> {
+        self.send_head(&response, Rest::FinalResponse)
+    }
+
+    /// Turns the request down with `code`. `REFUSED_STREAM` tells the client that it had no effect.
+    pub fn reset_with(self, code: ErrorCode) {
+        self.0.reset_with(code);
+    }
+
+    /// A future for the stream's reset, which tells that the client has given up.
+    pub fn wait_reset(&self) -> WaitReset {
+        self.0.wait_reset()
+    }
+
+    fn send_head(&self, response: &Response<()>, rest: Rest) -> Result<(), Error> {
+        if response.status().is_informational() != (rest == Rest::FinalResponse) {
+            return Err(Error::misuse(
+                "a 1xx status is for `inform`, and any other for `respond`",
+            ));
+        }
+        let head = from_response(response);
+        self.0.half.call(|machine, key| {
+            if let Some(Session::Server(session)) = machine.as_http() {
+                session.respond(key, head)?;
+            }
+            if rest == Rest::Nothing {
+                machine.finish(key)
+            } else {
+                Ok(())
+            }
+        })
+    }
+}
+
+/// What follows a head.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Rest {
+    FinalResponse,
+    Body,
+    Nothing,
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,107 @@
+use super::settings::{Setting, Values};
+use crate::error::Error;
+use crate::settings::{Settings, common_setters};
+
+/// The settings of an HTTP/2 connection, in either role.
+///
+/// Setters can be called in any order. One that is given a value outside its range fails with
+/// [`InvalidSetting`](crate::ErrorKind::InvalidSetting), naming the setting and the range.
+///
+/// By default a server takes 256 streams. A client opens no more than the server's limit or its own.
+/// The receive budget is the connection's window, and half of it may go to growing those of streams.
+///
+/// The limits on resets and empty frames are budgets. Each refills in 30 s, and by one for each
+/// useful frame. A peer that overdraws one loses the connection with `ENHANCE_YOUR_CALM`.
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub(crate) settings: Settings,
+    pub(super) announced: Values,
+    pub(super) max_continuations: u32,
+    pub(super) max_peer_resets: u32,
+    pub(super) max_provoked_resets: u32,
+    pub(super) max_empty_frames: u32,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            settings: Settings {
+                max_peer_streams: 256,
+                ..Settings::default()
+            },
+            announced: Values {
+                max_header_list_size: Some(64 * 1024),
+                ..Values::INITIAL
+            },
+            max_continuations: 128,
+            max_peer_resets: 10_000,
+            max_provoked_resets: 10_000,
+            max_empty_frames: 10_000,
+        }
+    }
+}
+
+impl Config {
+    common_setters!(least_window: 1);
+
+    /// How many bytes the peer may keep in our table for header compression, up to 16 MiB. The
+    /// default is 4,096.
+    pub fn header_table_size(self, bytes: u32) -> Result<Self, Error> {
+        self.announce(Setting::HeaderTableSize(bytes))
+    }
+
+    /// The largest payload of a frame that this end takes, from the default of 16 KiB to below 16 MiB.
+    pub fn max_frame_size(self, bytes: u32) -> Result<Self, Error> {
+        self.announce(Setting::MaxFrameSize(bytes))
+    }
+
+    /// The largest header list that this end takes, counting 32 bytes more for each field; from 1
+    /// byte to 16 MiB. A larger one costs its stream, and one over four times as large the
+    /// connection. The default is 64 KiB.
+    pub fn max_header_list_size(self, bytes: u32) -> Result<Self, Error> {
+        self.announce(Setting::MaxHeaderListSize(bytes))
+    }
+
+    /// Whether a server takes extended CONNECT (RFC 8441), as WebSocket needs. It is off by default.
+    #[must_use]
+    pub fn extended_connect(mut self, take: bool) -> Self {
+        self.announced.extended_connect = take;
+        self
+    }
+
+    /// How many CONTINUATION frames a header block may have, beyond one for each 16 KiB of the largest
+    /// header list. The default is 128.
+    #[must_use]
+    pub fn max_continuations(mut self, limit: u32) -> Self {
+        self.max_continuations = limit;
+        self
+    }
+
+    /// The budget for requests that a client resets before they are answered. The default is 10,000.
+    #[must_use]
+    pub fn max_peer_resets(mut self, limit: u32) -> Self {
+        self.max_peer_resets = limit;
+        self
+    }
+
+    /// The budget for streams that this end has to refuse, or reset for a fault of the peer. The
+    /// default is 10,000.
+    #[must_use]
+    pub fn max_provoked_resets(mut self, limit: u32) -> Self {
+        self.max_provoked_resets = limit;
+        self
+    }
+
+    /// The budget for frames that move no message on: empty DATA, 1xx responses, priorities,
+    /// SETTINGS, GOAWAY and unknown types. The default is 10,000.
+    #[must_use]
+    pub fn max_empty_frames(mut self, limit: u32) -> Self {
+        self.max_empty_frames = limit;
+        self
+    }
+
+    fn announce(mut self, setting: Setting) -> Result<Self, Error> {
+        self.announced.change(setting)?;
+        Ok(self)
+    }
+}

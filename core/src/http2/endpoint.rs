@@ -1,0 +1,316 @@
+//! The state of a connection, and the calls that both roles have.
+
+use alloc::collections::BTreeMap;
+use alloc::vec::Vec;
+use core::task::Poll;
+use core::time::Duration;
+
+use super::budget::Budget;
+use super::code::ENHANCE_YOUR_CALM;
+use super::config::Config;
+use super::exchange::Exchange;
+use super::headers::Headers;
+use super::history::History;
+use super::hpack::{Decoder, Encoder};
+use super::inbound::Reader;
+use super::leaving::Leaving;
+use super::message::{Malformed, check_trailers};
+use super::priority::Priority;
+use super::settings::{ASSUMED_STREAMS, OwnSettings, PeerSettings, Setting, Values};
+use crate::batch::Batch;
+use crate::engine::{Credit, Engine, Input, Protocol, Replies, Rules};
+use crate::error::{Error, ErrorCode, ErrorKind};
+use crate::key::{StreamId, StreamKey};
+use crate::streams::Urgency;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    Client,
+    Server,
+}
+
+#[derive(Debug)]
+pub(crate) struct Endpoint {
+    pub(super) engine: Engine<Exchange>,
+    pub(super) role: Role,
+    pub(super) reader: Reader,
+    pub(super) decoder: Decoder,
+    pub(super) encoder: Encoder,
+    /// Where a header block is encoded before it is cut into frames.
+    pub(super) encoded: Vec<u8>,
+    pub(super) replies: Replies<Reply>,
+    pub(super) own: OwnSettings,
+    /// What `own` allows the peer now.
+    pub(super) in_force: Values,
+    pub(super) peer: PeerSettings,
+    pub(super) has_peer_settings: bool,
+    /// What the peer allows the whole connection to send.
+    pub(super) credit: Credit,
+    /// The client's latest stream. All even ids and all higher ones are idle.
+    pub(super) highest_id: StreamId,
+    /// The latest stream that a server's application has seen.
+    pub(super) last_accepted: StreamId,
+    pub(super) history: History,
+    /// Priorities that came ahead of their requests.
+    pub(super) early_priorities: BTreeMap<StreamId, Priority>,
+    pub(super) leaving: Leaving,
+    pub(super) last_rejection: Option<Error>,
+    pub(super) max_continuations: u32,
+    pub(super) peer_resets: Budget,
+    pub(super) provoked_resets: Budget,
+    pub(super) empty_frames: Budget,
+}
+
+#[derive(Debug)]
+pub(super) enum Reply {
+    Pong(u64),
+    /// With the lowest and the last table size of the frame. They hold for the blocks behind the ack.
+    SettingsAck([u32; 2]),
+    Reset(StreamId, ErrorCode),
+    /// Status 431, and a reset if more of the request is coming.
+    HeadersTooLarge {
+        id: StreamId,
+        is_whole: bool,
+    },
+}
+
+impl Endpoint {
+    pub(super) fn new(role: Role, config: Config) -> Self {
+        let (settings, initial) = (config.settings, Values::INITIAL);
+        let wanted = Values {
+            initial_window_size: settings.initial_window,
+            max_concurrent_streams: (role == Role::Server).then_some(settings.max_peer_streams),
+            extended_connect: role == Role::Server && config.announced.extended_connect,
+            ..config.announced
+        };
+        let rules = Rules {
+            initial_credit: initial.initial_window_size,
+            assumed_window: initial.initial_window_size,
+            assumed_connection_window: Some(initial.initial_window_size),
+            // The other half stays for streams that have not grown.
+            growth_budget: settings.receive_budget / 2,
+            patience: None,
+            keeps_reset_streams: false,
+        };
+        let mut endpoint = Self {
+            replies: Replies::new(settings.max_owed_replies),
+            engine: Engine::new(settings, rules),
+            role,
+            reader: Reader::new(role),
+            decoder: Decoder::new(),
+            encoder: Encoder::new(),
+            encoded: Vec::new(),
+            own: OwnSettings::new(wanted),
+            in_force: initial,
+            peer: initial,
+            has_peer_settings: false,
+            credit: Credit::new(initial.initial_window_size),
+            highest_id: StreamId(0),
+            last_accepted: StreamId(0),
+            history: History::default(),
+            early_priorities: BTreeMap::new(),
+            leaving: Leaving::default(),
+            last_rejection: None,
+            max_continuations: config.max_continuations,
+            peer_resets: Budget::new(
+                config.max_peer_resets,
+                "reset an unanswered request",
+                "max_peer_resets",
+            ),
+            provoked_resets: Budget::new(
+                config.max_provoked_resets,
+                "made this end reset a stream",
+                "max_provoked_resets",
+            ),
+            empty_frames: Budget::new(
+                config.max_empty_frames,
+                "sent a frame that moves no message on",
+                "max_empty_frames",
+            ),
+        };
+        endpoint.engine.set_granted_limit(Some(ASSUMED_STREAMS));
+        endpoint.enforce_own_settings();
+        endpoint
+    }
+
+    pub(super) fn finish_with_trailers(
+        &mut self,
+        key: StreamKey,
+        trailers: Headers,
+    ) -> Result<(), Error> {
+        check_trailers(&trailers).map_err(Malformed::by_caller)?;
+        self.check_fits_peer(&trailers)?;
+        if self.engine.open_for_sending(key)?.wire.is_tunnel {
+            return Err(Error::misuse("a CONNECT tunnel can have no trailers"));
+        }
+        self.engine.finish(key)?;
+        if !trailers.is_empty() {
+            self.engine
+                .table
+                .lookup_mut(key)?
+                .wire
+                .extras()
+                .trailers_out = Some(trailers);
+        }
+        Ok(())
+    }
+
+    pub(super) fn trailers(&self, key: StreamKey) -> Result<Option<&Headers>, Error> {
+        let stream = self.engine.table.lookup(key)?;
+        match &stream.failure {
+            _ if stream.recv.finished => Ok(stream.wire.trailers_in()),
+            Some(failure) => Err(failure.clone()),
+            None => Err(Error::misuse("trailers come after the end of the body")),
+        }
+    }
+
+    pub(super) fn peer_settings(&mut self) -> Poll<Result<PeerSettings, Error>> {
+        if self.has_peer_settings {
+            return Poll::Ready(Ok(self.peer));
+        }
+        self.engine.await_settings()?;
+        Poll::Pending
+    }
+
+    pub(super) fn change_setting(&mut self, setting: Setting) -> Result<(), Error> {
+        self.own.wanted.change(setting)?;
+        self.own.wanted.extended_connect &= self.role == Role::Server;
+        self.enforce_own_settings();
+        Ok(())
+    }
+
+    pub(super) fn enforce_own_settings(&mut self) {
+        self.in_force = self.own.in_force();
+        self.decoder.set_limit(self.in_force.header_table_size);
+        (self.engine).set_initial_window(self.in_force.initial_window_size);
+        self.engine.want_poll();
+    }
+
+    pub(super) fn max_header_list_size(&self) -> usize {
+        (self.in_force.max_header_list_size).map_or(usize::MAX, |size| size as usize)
+    }
+
+    /// Some peers end the whole connection over a list that is too large.
+    pub(super) fn check_fits_peer(&self, headers: &Headers) -> Result<(), Error> {
+        match self.peer.max_header_list_size {
+            Some(limit) if headers.list_size() > limit as usize => {
+                let reason = alloc::format!(
+                    "the header list is over the peer's SETTINGS_MAX_HEADER_LIST_SIZE of {limit}"
+                );
+                Err(Error::local(ErrorKind::LimitExceeded, reason))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_idle(&self, id: StreamId) -> bool {
+        id.0.is_multiple_of(2) || id > self.highest_id
+    }
+
+    pub(super) fn owe(&mut self, reply: Reply) -> Result<(), Error> {
+        if self.engine.is_framing() {
+            (self.replies.push(reply)).map_err(|error| error.with_code(Some(ENHANCE_YOUR_CALM)))?;
+        }
+        Ok(())
+    }
+}
+
+impl Protocol for Endpoint {
+    type Stream = Exchange;
+
+    #[inline]
+    fn engine(&self) -> &Engine<Exchange> {
+        &self.engine
+    }
+
+    #[inline]
+    fn engine_mut(&mut self) -> &mut Engine<Exchange> {
+        &mut self.engine
+    }
+
+    fn decode(&mut self, input: Input<'_>) -> Result<(), Error> {
+        self.read_frames(input)
+    }
+
+    fn is_within_frame(&self) -> bool {
+        self.reader.is_within_frame()
+    }
+
+    fn fill(&mut self, batch: &mut Batch) {
+        self.write_frames(batch);
+    }
+
+    fn begin_close(&mut self, timeout: Duration) {
+        self.start_leaving(timeout);
+    }
+
+    fn limit_peer_streams(&mut self, limit: u32) {
+        if self.role == Role::Server {
+            self.engine.set_max_peer_streams(limit);
+            self.own.wanted.max_concurrent_streams = Some(limit);
+            self.enforce_own_settings();
+        }
+    }
+
+    fn change_urgency(&mut self, key: StreamKey, urgency: Urgency) {
+        self.engine.set_urgency(key, urgency);
+        if self.role == Role::Client
+            && let Ok(stream) = self.engine.table.lookup_mut(key)
+        {
+            stream.wire.urgency_owed = Some(urgency);
+            self.engine.owe_head(key.slot);
+        }
+    }
+
+    fn release_spare_memory(&mut self) {
+        self.encoded = Vec::new();
+        self.decoder.release_spare_memory();
+    }
+}
+
+/// Gives a session, whose field `0` is an [`Endpoint`], the methods that both roles have.
+macro_rules! session_methods {
+    () => {
+        /// Ends the send half with `trailers`, behind the bytes that it has accepted.
+        ///
+        /// # Errors
+        /// [`Misuse`](crate::ErrorKind::Misuse) if they are malformed or the half is finished,
+        /// [`LimitExceeded`](crate::ErrorKind::LimitExceeded) if they are too large for the peer,
+        /// and as for [`Streams::finish`](crate::Streams::finish).
+        pub fn finish_with_trailers(
+            &mut self,
+            key: StreamKey,
+            trailers: Headers,
+        ) -> Result<(), Error> {
+            self.0.finish_with_trailers(key, trailers)
+        }
+
+        /// The peer's trailers, if it sent any. Ask once a read has given the end of the body.
+        ///
+        /// # Errors
+        /// If the peer has not finished the stream.
+        pub fn trailers(&self, key: StreamKey) -> Result<Option<&Headers>, Error> {
+            self.0.trailers(key)
+        }
+
+        /// The peer's latest settings. Until its first come this is pending, and
+        /// [`Event::Settings`](crate::Event::Settings) follows.
+        ///
+        /// # Errors
+        /// If the connection ends before that.
+        pub fn peer_settings(&mut self) -> Poll<Result<super::PeerSettings, Error>> {
+            self.0.peer_settings()
+        }
+
+        /// Tells the peer of a new value.
+        ///
+        /// # Errors
+        /// [`InvalidSetting`](crate::ErrorKind::InvalidSetting) if it is outside its range.
+        pub fn change_setting(&mut self, setting: super::Setting) -> Result<(), Error> {
+            self.0.change_setting(setting)
+        }
+    };
+}
+
+pub(super) use session_methods;

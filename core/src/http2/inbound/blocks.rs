@@ -1,0 +1,113 @@
+//! From HEADERS and CONTINUATION frames to header lists.
+
+use alloc::vec::Vec;
+use core::ops::ControlFlow;
+
+use super::heads::Head;
+use crate::error::Error;
+use crate::http2::code::COMPRESSION_ERROR;
+use crate::http2::endpoint::Endpoint;
+use crate::http2::frame::{END_HEADERS, END_STREAM, Header};
+use crate::http2::headers::{FIELD_OVERHEAD, Headers};
+use crate::http2::settings::Values;
+use crate::http2::violation::{over_limit, violation};
+use crate::key::StreamId;
+
+/// A list over the limit is still decoded, to keep the table right, unless it is this many times over.
+const TOLERANCE: usize = 4;
+
+#[derive(Debug)]
+pub(super) struct OpenBlock {
+    first: Header,
+    fault: Option<Error>,
+    bytes: Vec<u8>,
+    continuations: usize,
+}
+
+impl OpenBlock {
+    pub(super) fn id(&self) -> StreamId {
+        self.first.id
+    }
+}
+
+impl Endpoint {
+    pub(super) fn start_block(
+        &mut self,
+        first: Header,
+        fragment: &[u8],
+        fault: Option<Error>,
+    ) -> Result<(), Error> {
+        if first.has(END_HEADERS) {
+            return self.read_block(first, fragment, fault);
+        }
+        self.reader.block = Some(OpenBlock {
+            first,
+            fault,
+            bytes: fragment.to_vec(),
+            continuations: 0,
+        });
+        Ok(())
+    }
+
+    pub(super) fn continue_block(&mut self, header: Header, fragment: &[u8]) -> Result<(), Error> {
+        let Some(mut block) = self.reader.block.take() else {
+            return Ok(());
+        };
+        let limit = self.max_header_list_size();
+        let most = (self.max_continuations as usize)
+            .saturating_add(limit / Values::INITIAL.max_frame_size as usize);
+        block.continuations += 1;
+        if block.continuations > most {
+            let what =
+                format_args!("sent more than {most} CONTINUATION frames for one header block");
+            return Err(over_limit(what, "max_continuations"));
+        }
+        if block.bytes.len() + fragment.len() > limit.saturating_mul(TOLERANCE) {
+            return Err(too_large(limit));
+        }
+        block.bytes.extend_from_slice(fragment);
+        if header.has(END_HEADERS) {
+            return self.read_block(block.first, &block.bytes, block.fault);
+        }
+        self.reader.block = Some(block);
+        Ok(())
+    }
+
+    fn read_block(
+        &mut self,
+        first: Header,
+        block: &[u8],
+        fault: Option<Error>,
+    ) -> Result<(), Error> {
+        let limit = self.max_header_list_size();
+        let hard_limit = limit.saturating_mul(TOLERANCE);
+        let (mut headers, mut size) = (Headers::new(), 0);
+        let decoded = self.decoder.decode(block, |name, value, sensitive| {
+            size += name.len() + value.len() + FIELD_OVERHEAD;
+            if size <= limit {
+                headers.push_field(name, value, sensitive);
+            } else if size > hard_limit {
+                return ControlFlow::Break(());
+            }
+            ControlFlow::Continue(())
+        });
+        decoded.map_err(|error| violation(COMPRESSION_ERROR, error))?;
+        if size > hard_limit {
+            return Err(too_large(limit));
+        }
+        let head = Head {
+            list: fault
+                .or_else(|| (size > limit).then(|| too_large(limit)))
+                .map_or(Ok(headers), Err),
+            ends_stream: first.has(END_STREAM),
+        };
+        self.read_head(first, head)
+    }
+}
+
+fn too_large(limit: usize) -> Error {
+    over_limit(
+        format_args!("sent a header list of over {limit} bytes"),
+        "max_header_list_size",
+    )
+}

@@ -1,0 +1,157 @@
+//! The frames that carry no part of a message.
+
+use crate::error::{Error, ErrorCode, ErrorKind};
+use crate::http2::code::{FLOW_CONTROL_ERROR, NO_ERROR, Named, REFUSED_STREAM};
+use crate::http2::endpoint::{Endpoint, Reply, Role};
+use crate::http2::frame::{CONNECTION, Header, SETTING_LEN};
+use crate::http2::history::Fate;
+use crate::http2::priority::Priority;
+use crate::http2::settings::HEADER_TABLE_SIZE;
+use crate::http2::violation::{protocol_error, violation};
+use crate::key::{Slot, StreamId};
+use crate::settings::MAX_WINDOW;
+
+/// Priorities for more idle streams than this are ignored, however high the stream limit is.
+const MAX_EARLY_PRIORITIES: usize = 256;
+
+impl Endpoint {
+    pub(super) fn read_settings(&mut self, entries: &[[u8; SETTING_LEN]]) -> Result<(), Error> {
+        if self.has_peer_settings {
+            self.count_empty_frame()?;
+        }
+        let mut lowest_table = u32::MAX;
+        for entry in entries {
+            if self.peer.apply(*entry, self.role == Role::Client)? == HEADER_TABLE_SIZE {
+                lowest_table = lowest_table.min(self.peer.header_table_size);
+            }
+        }
+        (self
+            .engine
+            .set_initial_credit(self.peer.initial_window_size, MAX_WINDOW))
+        .map_err(|_| overflow("SETTINGS_INITIAL_WINDOW_SIZE", "a stream"))?;
+        self.has_peer_settings = true;
+        self.engine.handshake_done();
+        self.engine
+            .set_granted_limit(self.peer.max_concurrent_streams);
+        self.engine.announce_settings();
+        let table = self.peer.header_table_size;
+        self.owe(Reply::SettingsAck([lowest_table.min(table), table]))
+    }
+
+    pub(super) fn read_settings_ack(&mut self) -> Result<(), Error> {
+        let Some(sent_at) = self.own.acknowledge() else {
+            return self.count_empty_frame();
+        };
+        self.engine.sample_round_trip(sent_at);
+        self.enforce_own_settings();
+        Ok(())
+    }
+
+    pub(super) fn read_window_update(
+        &mut self,
+        header: Header,
+        increment: u32,
+    ) -> Result<(), Error> {
+        if header.id == CONNECTION {
+            return (self.credit.add(increment.into(), MAX_WINDOW))
+                .map_err(|_| overflow("WINDOW_UPDATE", "the connection"));
+        }
+        if let Some(slot) = self.find_stream(header)?
+            && self
+                .engine
+                .add_credit(slot, increment.into(), MAX_WINDOW)
+                .is_err()
+        {
+            return self.stream_error(slot, overflow("WINDOW_UPDATE", "a stream"));
+        }
+        Ok(())
+    }
+
+    pub(super) fn read_reset(&mut self, header: Header, code: ErrorCode) -> Result<(), Error> {
+        let id = header.id;
+        let live = self.find_stream(header)?;
+        let Some((slot, stream)) = live.and_then(|slot| Some((slot, self.engine.table.get(slot)?)))
+        else {
+            // A reset of ours that is still owed is no longer needed.
+            if let Some(slot) = self.engine.table.find(id) {
+                self.engine.end_on_wire(slot);
+            }
+            return Ok(());
+        };
+        let (is_client, answered) = (self.role == Role::Client, stream.wire.answered);
+        let error = if is_client && code == REFUSED_STREAM && !answered {
+            Error::peer(
+                ErrorKind::Refused,
+                "the server refused the request with REFUSED_STREAM",
+            )
+            .retry_safe()
+        } else if is_client && code == NO_ERROR && stream.recv.finished {
+            Error::peer(
+                ErrorKind::Reset,
+                "the server has answered, and needs no more of the request",
+            )
+        } else {
+            Error::peer(
+                ErrorKind::Reset,
+                alloc::format!("the peer reset the stream with {}", Named(code)),
+            )
+        };
+        self.history.take(id);
+        self.history.record(id, id, Fate::Reset);
+        self.engine.fail_stream(slot, error.with_code(Some(code)));
+        if !is_client && !answered {
+            self.peer_resets.spend(self.engine.now())?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn read_priority_update(&mut self, id: StreamId, value: &[u8]) -> Result<(), Error> {
+        if self.role == Role::Client || id.0.is_multiple_of(2) {
+            return Err(protocol_error(
+                "PRIORITY_UPDATE is for a client's request alone (RFC 9218, 7.1)",
+            ));
+        }
+        let priority = Priority::default().updated_by(value);
+        if let Some(slot) = self.engine.find_live(id) {
+            self.prioritize(slot, priority);
+        } else if self.is_idle(id) && self.early_priorities.len() < MAX_EARLY_PRIORITIES {
+            self.early_priorities.insert(id, priority);
+            let named =
+                (self.engine.live_streams()).saturating_add(self.early_priorities.len() as u32);
+            if named > self.in_force.max_concurrent_streams.unwrap_or(u32::MAX) {
+                return Err(protocol_error(
+                    "PRIORITY_UPDATE names more streams than SETTINGS_MAX_CONCURRENT_STREAMS (RFC 9218, 7.1)",
+                ));
+            }
+        }
+        self.count_empty_frame()
+    }
+
+    /// Tunnels always take turns, since one would starve the others for as long as it lives.
+    pub(super) fn prioritize(&mut self, slot: Slot, priority: Priority) {
+        let is_tunnel = (self.engine.table.get(slot)).is_some_and(|stream| stream.wire.is_tunnel);
+        (self.engine).reschedule(slot, priority.urgency, !priority.incremental && !is_tunnel);
+    }
+
+    /// Also forgets those of lower ids, which can no longer be opened.
+    #[inline]
+    pub(super) fn take_early_priority(&mut self, id: StreamId) -> Option<Priority> {
+        while let Some(entry) = self
+            .early_priorities
+            .first_entry()
+            .filter(|entry| *entry.key() <= id)
+        {
+            if let (named, priority) = entry.remove_entry()
+                && named == id
+            {
+                return Some(priority);
+            }
+        }
+        None
+    }
+}
+
+fn overflow(frame: &str, whose: &str) -> Error {
+    let rule = format_args!("{frame} takes the window of {whose} past 2^31-1 (RFC 9113, 6.9.1)");
+    violation(FLOW_CONTROL_ERROR, rule)
+}

@@ -1,0 +1,169 @@
+//! What a header list does: it is a request, a response or trailers.
+
+use super::body::after_end;
+use crate::engine::Length;
+use crate::error::{Error, ErrorKind};
+use crate::http2::code::{PROTOCOL_ERROR, REFUSED_STREAM};
+use crate::http2::endpoint::{Endpoint, Reply, Role};
+use crate::http2::exchange::Exchange;
+use crate::http2::frame::Header;
+use crate::http2::headers::Headers;
+use crate::http2::history::Fate;
+use crate::http2::message::{Malformed, check_request, check_response, check_trailers, require};
+use crate::http2::priority::Priority;
+use crate::http2::violation::{over_limit, protocol_error};
+use crate::key::{Slot, StreamId};
+
+pub(super) struct Head {
+    /// An `Err` is an error of the stream.
+    pub(super) list: Result<Headers, Error>,
+    pub(super) ends_stream: bool,
+}
+
+impl Endpoint {
+    pub(super) fn read_head(&mut self, header: Header, head: Head) -> Result<(), Error> {
+        let id = header.id;
+        if self.role == Role::Server && id > self.highest_id && id.0 % 2 == 1 {
+            return self.read_request(id, head);
+        }
+        let Some(slot) = self.find_stream(header)? else {
+            return match self.history.take(id) {
+                Some(Fate::Finished) => Err(after_end("HEADERS")),
+                Some(Fate::Reset) => self.answer_frame_after_end(id),
+                Some(Fate::Skipped) => Err(protocol_error(format_args!(
+                    "the peer opened stream {id} after a higher one (RFC 9113, 5.1.1)"
+                ))),
+                None => Ok(()),
+            };
+        };
+        let ends_stream = head.ends_stream;
+        match self.store_head(slot, head) {
+            Ok(Stored::Interim) => self.count_empty_frame(),
+            Ok(Stored::Final) if ends_stream => self.end_message(slot),
+            Ok(Stored::Final) => Ok(()),
+            Err(error) => {
+                self.history.take(id);
+                self.stream_error(slot, error)
+            }
+        }
+    }
+
+    fn read_request(&mut self, id: StreamId, head: Head) -> Result<(), Error> {
+        let expected = StreamId((self.highest_id.0 + 1) | 1);
+        if id > expected {
+            (self.history).record(expected, StreamId(id.0 - 2), Fate::Skipped);
+        }
+        self.highest_id = id;
+        let early_priority = self.take_early_priority(id);
+        // It lies beyond our GOAWAY, which has told the client so.
+        if !self.engine.takes_peer_streams() {
+            self.engine.count_refusal();
+            return Ok(());
+        }
+        let ends_stream = head.ends_stream;
+        let (exchange, priority) = match self.admit_request(head) {
+            Ok(admitted) => admitted,
+            Err(error) => return self.reject_request(id, ends_stream, error),
+        };
+        self.note_useful_head();
+        let slot = self.engine.incoming(id, exchange);
+        if let Some(stream) = self.engine.table.get_mut(slot) {
+            stream.send.length = Length::Undeclared;
+        }
+        if let Some(priority) = early_priority.or(priority) {
+            self.prioritize(slot, priority);
+        }
+        if ends_stream {
+            self.end_message(slot)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn admit_request(&mut self, head: Head) -> Result<(Exchange, Option<Priority>), Error> {
+        let headers = head.list?;
+        let request = check_request(&headers).map_err(Malformed::by_peer)?;
+        let rule = ":protocol came, and extended CONNECT is off (RFC 8441, 3)";
+        require(!request.extended || self.in_force.extended_connect, rule)
+            .map_err(Malformed::by_peer)?;
+        let limit = self.in_force.max_concurrent_streams.unwrap_or(u32::MAX);
+        if self.engine.live_streams() >= limit {
+            self.engine.count_refusal();
+            let reason =
+                alloc::format!("a request came with {limit} streams open (max_peer_streams)");
+            return Err(Error::peer(ErrorKind::Refused, reason).with_code(Some(REFUSED_STREAM)));
+        }
+        let mut exchange = Exchange::new(request.method);
+        (exchange.head_in, exchange.length_left) = (headers, request.content_length);
+        Ok((exchange, request.priority))
+    }
+
+    #[cold]
+    fn reject_request(&mut self, id: StreamId, is_whole: bool, error: Error) -> Result<(), Error> {
+        let reply = match error.kind() {
+            ErrorKind::LimitExceeded => Reply::HeadersTooLarge { id, is_whole },
+            _ => Reply::Reset(id, error.code().unwrap_or(PROTOCOL_ERROR)),
+        };
+        self.last_rejection = Some(error);
+        self.provoked_resets.spend(self.engine.now())?;
+        self.owe(reply)
+    }
+
+    /// Takes a response or trailers. An `Err` is an error of the stream.
+    fn store_head(&mut self, slot: Slot, head: Head) -> Result<Stored, Error> {
+        let limit = self.max_header_list_size();
+        let Some(stream) = self.engine.table.get_mut(slot) else {
+            return Ok(Stored::Final);
+        };
+        if stream.recv.finished {
+            return Err(after_end("HEADERS"));
+        }
+        let (exchange, headers) = (&mut stream.wire, head.list?);
+        if self.role == Role::Server || exchange.answered {
+            require(
+                head.ends_stream,
+                "trailers have no END_STREAM (RFC 9113, 8.1)",
+            )
+            .and(require(
+                !exchange.is_tunnel,
+                "HEADERS came on a CONNECT tunnel (RFC 9113, 8.5)",
+            ))
+            .and_then(|()| check_trailers(&headers))
+            .map_err(Malformed::by_peer)?;
+            exchange.extras().trailers_in = Some(headers);
+            return Ok(Stored::Final);
+        }
+        let response = check_response(&headers).map_err(Malformed::by_peer)?;
+        let stored = if response.is_interim() {
+            require(
+                !head.ends_stream,
+                "a 1xx response has END_STREAM (RFC 9113, 8.1)",
+            )
+            .map_err(Malformed::by_peer)?;
+            if stream.recv.held && !exchange.push_interim(headers, limit) {
+                let what =
+                    format_args!("sent over {limit} bytes of 1xx responses that were not taken");
+                return Err(over_limit(what, "max_header_list_size"));
+            }
+            Stored::Interim
+        } else {
+            exchange.length_left = response.body_length(exchange.method);
+            exchange.is_tunnel = response.opens_tunnel(exchange.method);
+            (exchange.head_in, exchange.answered) = (headers, true);
+            self.note_useful_head();
+            Stored::Final
+        };
+        self.engine.announce_head(slot);
+        Ok(stored)
+    }
+
+    fn note_useful_head(&mut self) {
+        self.provoked_resets.earn();
+        self.empty_frames.earn();
+    }
+}
+
+enum Stored {
+    Interim,
+    Final,
+}

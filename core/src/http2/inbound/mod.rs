@@ -1,0 +1,178 @@
+//! From the peer's bytes to whole frames.
+
+mod blocks;
+mod body;
+mod control;
+mod heads;
+mod preface;
+
+use alloc::vec::Vec;
+
+use super::endpoint::{Endpoint, Reply, Role};
+use super::frame::{ACK, CONTINUATION, DATA, Frame, HEADER_LEN, Header, PADDED, SETTINGS};
+use super::violation::protocol_error;
+use crate::engine::Input;
+use crate::error::Error;
+use crate::key::Slot;
+
+#[derive(Debug)]
+pub(super) struct Reader {
+    preface: preface::Preface,
+    partial: [u8; HEADER_LEN],
+    filled: usize,
+    unfinished: Option<Unfinished>,
+    /// A header block that waits for CONTINUATION.
+    block: Option<blocks::OpenBlock>,
+}
+
+/// A frame whose payload goes on in the next read.
+#[derive(Debug)]
+enum Unfinished {
+    /// DATA with no padding, which is passed on as it comes.
+    Streamed(body::Body),
+    Gathered(Header, Vec<u8>),
+}
+
+impl Reader {
+    pub(super) fn new(role: Role) -> Self {
+        Self {
+            preface: preface::Preface::new(role),
+            partial: [0; HEADER_LEN],
+            filled: 0,
+            unfinished: None,
+            block: None,
+        }
+    }
+
+    pub(super) fn is_within_frame(&self) -> bool {
+        self.filled > 0
+            || self.unfinished.is_some()
+            || self.block.is_some()
+            || self.preface.is_partial()
+    }
+}
+
+impl Endpoint {
+    pub(super) fn read_frames(&mut self, mut input: Input<'_>) -> Result<(), Error> {
+        self.reader.preface.read(&mut input)?;
+        match self.reader.unfinished.take() {
+            Some(Unfinished::Streamed(body)) => self.resume_body(body, &mut input)?,
+            Some(Unfinished::Gathered(header, payload)) => {
+                self.gather(header, payload, &mut input)?
+            }
+            None => {}
+        }
+        while let Some(bytes) = input.take_header(&mut self.reader.partial, &mut self.reader.filled)
+        {
+            let header = Header::parse(bytes);
+            self.check_order(header)?;
+            header.check(self.in_force.max_frame_size)?;
+            let len = header.len as usize;
+            if header.kind == DATA && !header.has(PADDED) {
+                let body = self.start_body(header, len)?;
+                self.read_body(body, &mut input)?;
+            } else if input.rest.len() >= len {
+                self.read_frame(header, input.take(len))?;
+            } else {
+                self.gather(header, Vec::new(), &mut input)?;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn check_order(&self, header: Header) -> Result<(), Error> {
+        if !self.has_peer_settings && (header.kind != SETTINGS || header.has(ACK)) {
+            return Err(protocol_error(
+                "the peer's preface has no SETTINGS frame (RFC 9113, 3.4)",
+            ));
+        }
+        let continued = (header.kind == CONTINUATION).then_some(header.id);
+        match &self.reader.block {
+            Some(block) if continued != Some(block.id()) => Err(protocol_error(format_args!(
+                "{} on stream {} came within a header block, not its CONTINUATION (RFC 9113, 6.10)",
+                header.name(),
+                header.id
+            ))),
+            None if continued.is_some() => Err(protocol_error(
+                "CONTINUATION came with no header block open (RFC 9113, 6.10)",
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    fn gather(
+        &mut self,
+        header: Header,
+        mut payload: Vec<u8>,
+        input: &mut Input<'_>,
+    ) -> Result<(), Error> {
+        payload.extend_from_slice(input.take(header.len as usize - payload.len()));
+        if payload.len() == header.len as usize {
+            return self.read_frame(header, &payload);
+        }
+        self.reader.unfinished = Some(Unfinished::Gathered(header, payload));
+        Ok(())
+    }
+
+    fn read_frame(&mut self, header: Header, payload: &[u8]) -> Result<(), Error> {
+        match Frame::parse(header, payload)? {
+            Frame::Data(rest) => {
+                let body = self.start_body(header, rest.len())?;
+                self.read_body(body, &mut Input { rest, block: None })
+            }
+            Frame::Headers { fragment, fault } => self.start_block(header, fragment, fault),
+            Frame::Continuation(fragment) => self.continue_block(header, fragment),
+            Frame::Reset(code) => self.read_reset(header, code),
+            Frame::Settings(entries) => self.read_settings(entries),
+            Frame::SettingsAck => self.read_settings_ack(),
+            Frame::PushPromise => Err(protocol_error(
+                "PUSH_PROMISE came, and push is off (RFC 9113, 8.4)",
+            )),
+            Frame::Ping(value) => self.owe(Reply::Pong(value)),
+            Frame::Pong(value) => {
+                self.engine.receive_pong(|number| number == value);
+                Ok(())
+            }
+            Frame::GoAway { last, code, debug } => {
+                self.count_empty_frame()?;
+                self.read_go_away(last, code, debug)
+            }
+            Frame::WindowUpdate(increment) => self.read_window_update(header, increment),
+            Frame::PriorityUpdate(id, value) => self.read_priority_update(id, value),
+            Frame::Ignored => self.count_empty_frame(),
+            // An idle stream cannot be reset (6.4).
+            Frame::Invalid(error) if self.is_idle(header.id) => Err(error),
+            Frame::Invalid(error) => match self.engine.find_live(header.id) {
+                Some(slot) => self.stream_error(slot, error),
+                None => self.count_empty_frame(),
+            },
+        }
+    }
+
+    /// The frame's stream, unless that is closed.
+    #[inline]
+    fn find_stream(&self, header: Header) -> Result<Option<Slot>, Error> {
+        if self.is_idle(header.id) {
+            let (name, id) = (header.name(), header.id);
+            return Err(protocol_error(format_args!(
+                "{name} came on stream {id}, which is idle (RFC 9113, 5.1)"
+            )));
+        }
+        Ok(self.engine.find_live(header.id))
+    }
+
+    /// Resets the stream for a fault of the peer.
+    #[cold]
+    fn stream_error(&mut self, slot: Slot, error: Error) -> Result<(), Error> {
+        if (self.engine.table.get(slot)).is_some_and(|stream| stream.id > self.last_accepted) {
+            self.last_rejection = Some(error.clone());
+        }
+        self.engine.reset_stream(slot, error);
+        self.provoked_resets.spend(self.engine.now())
+    }
+
+    fn count_empty_frame(&mut self) -> Result<(), Error> {
+        self.empty_frames.spend(self.engine.now())
+    }
+}

@@ -1,0 +1,30 @@
+//! HTTP/2 (RFC 9113), as two pure machines.
+//!
+//! A [`ClientSession`] opens a stream with a request's [`Headers`], and a [`ServerSession`] accepts
+//! it. The bodies are the stream's two halves, used through [`Streams`](crate::Streams) as on any
+//! wire. Server push is off.
+
+mod budget;
+mod client;
+pub mod code;
+mod config;
+mod endpoint;
+mod exchange;
+mod frame;
+mod headers;
+mod history;
+mod hpack;
+mod inbound;
+mod leaving;
+mod message;
+mod outbound;
+mod priority;
+mod server;
+mod settings;
+mod violation;
+
+pub use client::ClientSession;
+pub use config::Config;
+pub use headers::{Field, Headers};
+pub use server::ServerSession;
+pub use settings::{PeerSettings, Setting};

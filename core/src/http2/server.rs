@@ -1,0 +1,92 @@
+use core::task::{Poll, ready};
+
+use super::config::Config;
+use super::endpoint::{Endpoint, Role, session_methods};
+use super::headers::Headers;
+use super::message::{Malformed, check_response};
+use crate::engine::{Length, implement_machine};
+use crate::error::{Error, ErrorKind};
+use crate::key::StreamKey;
+
+/// The server's end of an HTTP/2 connection, with no I/O and no clock.
+///
+/// Drive it through [`Machine`](crate::Machine). Read request bodies and write response bodies through
+/// [`Streams`](crate::Streams); a response with no body is finished at once.
+#[derive(Debug)]
+pub struct ServerSession(Endpoint);
+
+impl ServerSession {
+    /// A session that expects the client's preface.
+    pub fn new(config: Config) -> Self {
+        Self(Endpoint::new(Role::Server, config))
+    }
+
+    /// Takes the oldest request. `None` means that the connection is closing cleanly and no more
+    /// will come. Requests wait while the application holds as many as the stream limit.
+    ///
+    /// # Errors
+    /// If the connection has failed.
+    pub fn accept(&mut self) -> Poll<Result<Option<(StreamKey, Headers)>, Error>> {
+        if self.0.engine.is_accept_held_back() {
+            return Poll::Pending;
+        }
+        let Some(key) = ready!(self.0.engine.accept())? else {
+            return Poll::Ready(Ok(None));
+        };
+        let stream = self.0.engine.table.lookup_mut(key)?;
+        self.0.last_accepted = stream.id;
+        Poll::Ready(Ok(Some((key, core::mem::take(&mut stream.wire.head_in)))))
+    }
+
+    /// Sends a 1xx response, or the head of the final one, after which the stream takes writes.
+    /// An answer to HEAD, a 204 and a 304 have no body, and finish the stream by themselves.
+    ///
+    /// # Errors
+    /// [`Misuse`](crate::ErrorKind::Misuse) if it is malformed or the final one is sent already,
+    /// [`LimitExceeded`](crate::ErrorKind::LimitExceeded) if it is too large for the client or too
+    /// many 1xx wait to be sent, and the cause if the stream has failed.
+    pub fn respond(&mut self, key: StreamKey, head: Headers) -> Result<(), Error> {
+        let response = check_response(&head).map_err(Malformed::by_caller)?;
+        self.0.check_fits_peer(&head)?;
+        let limit = self.0.max_header_list_size();
+        let stream = self.0.engine.open_for_sending(key)?;
+        let method = stream.wire.method;
+        if stream.wire.answered {
+            return Err(Error::misuse("the final response is sent already"));
+        }
+        if response.is_interim() {
+            if !stream.wire.push_interim(head, limit) {
+                let reason = "too many 1xx responses wait to be sent (max_header_list_size)";
+                return Err(Error::local(ErrorKind::LimitExceeded, reason));
+            }
+        } else {
+            (stream.wire.head_out, stream.wire.answered) = (head, true);
+            stream.wire.is_tunnel = response.opens_tunnel(method);
+            stream.send.length =
+                (response.body_length(method)).map_or(Length::Any, Length::Exactly);
+            self.0.peer_resets.earn();
+            if response.is_bodiless(method) {
+                self.0.engine.finish(key)?;
+            }
+        }
+        self.0.engine.owe_head(key.slot);
+        Ok(())
+    }
+
+    /// Why the latest request that never reached [`accept`](Self::accept) was turned away: it was
+    /// malformed, too large, or over the stream limit.
+    pub fn last_rejection(&self) -> Option<Error> {
+        self.0.last_rejection.clone()
+    }
+
+    session_methods!();
+
+    /// Resets a request that was accepted and cannot be handed on.
+    #[cfg(feature = "http")]
+    pub(crate) fn reject(&mut self, key: StreamKey, error: Error) {
+        self.0.last_rejection = Some(error.clone());
+        self.0.engine.reset_stream(key.slot, error);
+    }
+}
+
+implement_machine!(ServerSession, 0);
