@@ -18,6 +18,7 @@ mod manual {
 
     pages! {
         readme: "README.md",
+        http2: "docs/http2.md",
         settings: "docs/settings.md",
     }
 }
