@@ -1,4 +1,4 @@
-//! A server on tokio and a client on smol move and verify data over one loopback connection.
+//! A server on tokio and a client on smol move and verify data over loopback, by yamux and HTTP/2.
 
 use std::error::Error;
 use std::net::{SocketAddr, TcpListener};
@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 use sansmux::bytes::Bytes;
 use sansmux::yamux::Config;
 use sansmux::{Connection, Stream};
+use sansmux_tests::echo::{self, Load, Wire};
+use sansmux_tests::runtime::{Runtime, Smol, Tokio};
 use smol::io::{AsyncReadExt, AsyncWriteExt};
 
 type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
@@ -18,7 +20,7 @@ const ROUND_TRIPS: u64 = 2_000;
 fn main() -> Result<()> {
     let listener = TcpListener::bind("127.0.0.1:0")?;
     let address = listener.local_addr()?;
-    println!("server on tokio, client on smol, one TCP connection to {address}");
+    println!("yamux: server on tokio, client on smol, one TCP connection to {address}");
 
     let server = std::thread::spawn(|| {
         let mut runtime = tokio::runtime::Builder::new_current_thread();
@@ -26,7 +28,8 @@ fn main() -> Result<()> {
     });
     let executor = smol::LocalExecutor::new();
     smol::block_on(executor.run(run_client(&executor, address)))?;
-    server.join().map_err(|_| "the server panicked")?
+    server.join().map_err(|_| "the server panicked")??;
+    echo_over_http2()
 }
 
 async fn serve(listener: TcpListener) -> Result<()> {
@@ -130,4 +133,22 @@ async fn echo_small(number: u64, mut stream: Stream) -> Result<()> {
         }
     }
     Ok(stream.finish()?)
+}
+
+/// The bulk load again, as requests. `src/echo/http2.rs` has both ends.
+fn echo_over_http2() -> Result<()> {
+    let listener = TcpListener::bind("127.0.0.1:0")?;
+    let address = listener.local_addr()?;
+    println!("HTTP/2: server on tokio, client on smol, one TCP connection to {address}");
+    std::thread::spawn(|| Tokio::block_on(echo::serve::<Tokio>(listener, Wire::Http2)));
+
+    let load = Load {
+        streams: STREAMS as u32,
+        bytes: BULK_BYTES as u64,
+    };
+    Smol::block_on(echo::check::<Smol>(address, Wire::Http2, load))?;
+    let megabytes = (STREAMS * load.bytes) as f64 / 1e6;
+    println!("bulk:  {STREAMS} requests echoed {megabytes:.0} MB, verified");
+    println!("closed with nothing cut off");
+    Ok(())
 }

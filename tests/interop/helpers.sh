@@ -50,9 +50,13 @@ need_debian() {
         apt-get install -y --no-install-recommends "${missing[@]}"
 }
 
+# build_ours NAME CARGO-OPTION...: builds programs of our own workspace.
+build_ours() {
+    setup "$1" cargo build --manifest-path ../../Cargo.toml --target-dir "$target" "${@:2}"
+}
+
 build_our_peer() {
-    setup peer cargo build --manifest-path ../../Cargo.toml --target-dir "$target" \
-        -p sansmux-tests --bin peer
+    build_ours peer -p sansmux-tests --bin peer
 }
 
 # build_rust DIRECTORY [CARGO-OPTION...]: builds a nested crate's programs into $peers.
@@ -72,6 +76,14 @@ build_go() {
 install_npm() {
     command -v npm >/dev/null || need_debian nodejs npm
     setup "$1" npm ci --prefix "$1" --prefer-offline --ignore-scripts --no-audit --no-fund
+}
+
+# install_python NAME REQUIREMENT...: makes an environment, and sets $python to its interpreter.
+install_python() {
+    python=$target/interop/python-$1/bin/python
+    python3 -c 'import ensurepip' 2>/dev/null || need_debian python3-venv
+    "$python" -c 'import pip' 2>/dev/null || setup "$1" python3 -m venv --clear "${python%/bin/python}"
+    setup "${*:2}" "$python" -m pip install "${@:2}"
 }
 
 # Servers and cases

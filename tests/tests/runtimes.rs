@@ -36,7 +36,8 @@ fn echo_between<Client: Runtime, Server: Runtime>() {
         thread::spawn(move || Server::block_on(echo::serve::<Server>(listener, wire)));
         for (streams, bytes) in [(1, 0), (600, 1_000), (6, 1_000_000)] {
             let load = Load { streams, bytes };
-            Client::block_on(echo::check::<Client>(address, wire, load)).unwrap();
+            Client::block_on(echo::check::<Client>(address, wire, load))
+                .unwrap_or_else(|error| panic!("{wire:?}, {load:?}: {error}"));
         }
     }
 }

@@ -23,6 +23,11 @@ mod server;
 mod settings;
 mod violation;
 
+#[cfg(test)]
+mod frame_cases;
+#[cfg(test)]
+mod test_data;
+
 pub use client::ClientSession;
 pub use config::Config;
 pub use headers::{Field, Headers};

@@ -1,5 +1,6 @@
 //! An echo server and a client that verifies it, on any runtime.
 
+mod http2;
 mod verify;
 mod yamux;
 
@@ -23,6 +24,8 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 pub enum Wire {
     /// yamux
     Yamux,
+    /// HTTP/2 in the clear, by prior knowledge
+    Http2,
 }
 
 /// What a check sends.
@@ -49,6 +52,7 @@ pub async fn serve<R: Runtime>(listener: TcpListener, wire: Wire) -> Result<(), 
 pub fn serve_connection<R: Runtime>(transport: R::Tcp, wire: Wire) {
     match wire {
         Wire::Yamux => R::spawn(yamux::serve::<R>(transport)),
+        Wire::Http2 => R::spawn(http2::serve::<R>(transport)),
     }
 }
 
@@ -58,6 +62,7 @@ pub async fn check<R: Runtime>(server: SocketAddr, wire: Wire, load: Load) -> Re
         .map_err(|error| format!("cannot connect to {server}: {error}"))?;
     match wire {
         Wire::Yamux => yamux::check::<R>(R::adopt(socket)?, load).await,
+        Wire::Http2 => http2::check::<R>(R::adopt(socket)?, server, load).await,
     }
 }
 

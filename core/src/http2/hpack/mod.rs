@@ -12,9 +12,7 @@ mod static_table;
 mod wire;
 
 #[cfg(test)]
-mod stories;
-#[cfg(test)]
-mod testing;
+mod tests;
 
 pub(crate) use decoder::Decoder;
 pub(crate) use encoder::Encoder;

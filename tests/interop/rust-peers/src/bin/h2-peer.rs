@@ -1,4 +1,4 @@
-//! The routes and scenarios of `http2-scenarios` on the crate `h2`, with its default configuration.
+//! The routes and scenarios of `http2-scenarios` on the crate `h2`, with its default limits.
 
 use std::{future::poll_fn, process::ExitCode};
 
@@ -44,7 +44,11 @@ async fn answer(request: Request<RecvStream>, mut responder: SendResponse<Bytes>
 
 async fn check(socket: TcpStream, load: Load) -> Result {
     let origin = format!("http://{}", socket.peer_addr()?);
-    let (client, connection) = h2::client::handshake(socket).await?;
+    // As hyper does. Left alone, `h2` sends every request before it knows the server's limit.
+    let (client, connection) = h2::client::Builder::new()
+        .initial_max_send_streams(100)
+        .handshake(socket)
+        .await?;
     let connection = tokio::spawn(connection);
     let scenario = option("--scenario").unwrap_or_else(|_| "echo".to_owned());
     let (path, trailers) = match scenario.as_str() {

@@ -1,14 +1,12 @@
 //! Stories in the format of the hpack-test-case collection: each file is one connection.
 
-use std::path::{Path, PathBuf};
 use std::string::{String, ToString};
-use std::vec::Vec;
-use std::{env, format, fs, println};
+use std::{format, fs, println};
 
 use serde_json::{Value, json};
 
-use super::testing::{Field, decode, encode, from_hex, unmarked};
-use super::{Decoder, Encoder};
+use super::*;
+use crate::http2::test_data::{folder_from, json_files};
 
 /// Decodes each story under `HPACK_STORIES`, and sends its headers through our encoder. If
 /// `HPACK_ENCODED` is set, our encodings are written there as stories.
@@ -18,9 +16,8 @@ fn hpack_stories() {
     let folder = folder_from("HPACK_STORIES").expect("HPACK_STORIES is not set");
     let output = folder_from("HPACK_ENCODED");
     let (mut stories, mut blocks) = (0, 0);
-    for path in json_files(&folder) {
+    for (path, mut story) in json_files(&folder) {
         let name = path.display().to_string();
-        let mut story: Value = serde_json::from_slice(&fs::read(&path).expect(&name)).expect(&name);
         let Some(cases) = story.get_mut("cases").and_then(Value::as_array_mut) else {
             let is_named_story = path
                 .file_name()
@@ -84,30 +81,7 @@ fn headers(case: &Value) -> Option<Vec<Field>> {
     Some(fields)
 }
 
-/// Cargo runs tests in the crate's folder, but a relative path is meant from the workspace's.
-fn folder_from(variable: &str) -> Option<PathBuf> {
-    let folder = env::var_os(variable).filter(|folder| !folder.is_empty())?;
-    Some(
-        Path::new(env!("CARGO_MANIFEST_DIR"))
-            .join("..")
-            .join(folder),
-    )
-}
-
-fn json_files(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).unwrap_or_else(|e| panic!("{}: {e}", folder.display()));
-    let mut files = Vec::new();
-    for entry in entries {
-        let path = entry.unwrap().path();
-        if path.is_dir() {
-            files.extend(json_files(&path));
-        } else if path
-            .extension()
-            .is_some_and(|extension| extension == "json")
-        {
-            files.push(path);
-        }
-    }
-    files.sort();
-    files
+fn unmarked(mut fields: Vec<Field>) -> Vec<Field> {
+    fields.iter_mut().for_each(|field| field.2 = false);
+    fields
 }

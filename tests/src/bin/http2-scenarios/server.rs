@@ -1,0 +1,52 @@
+use std::net::SocketAddr;
+
+use http::{Request, Response};
+use sansmux::http::{Responder, Server};
+use sansmux::{Error, RecvHalf, http2::Config};
+use sansmux_tests::echo::Failure;
+use sansmux_tokio::Clock;
+use tokio::net::TcpListener;
+
+use crate::{CLOSE_TIMEOUT, early_body};
+
+pub async fn serve(address: SocketAddr) -> Result<(), Failure> {
+    let listener = TcpListener::bind(address).await?;
+    println!("listening {}", listener.local_addr()?);
+    loop {
+        let transport = sansmux_tokio::tcp(listener.accept().await?.0)?;
+        let (server, driver) = Server::new(transport, Clock::new(), Config::default());
+        spawn_logged(driver);
+        spawn_logged(accept_requests(server));
+    }
+}
+
+async fn accept_requests(server: Server) -> Result<(), Error> {
+    while let Some((request, responder)) = server.accept().await? {
+        if request.uri().path() == "/close" {
+            let server = server.clone();
+            spawn_logged(async move { server.close(CLOSE_TIMEOUT).await });
+        }
+        spawn_logged(answer(request, responder));
+    }
+    Ok(())
+}
+
+async fn answer(request: Request<RecvHalf>, responder: Responder) -> Result<(), Error> {
+    let mut send = responder.respond(Response::new(()))?;
+    if request.uri().path() == "/early" {
+        send.send(early_body()).await?;
+        return send.finish();
+    }
+    let mut recv = request.into_body();
+    while let Some(piece) = recv.recv().await? {
+        send.send(piece).await?;
+    }
+    match recv.trailers()? {
+        Some(trailers) => send.finish_with_trailers(trailers),
+        None => send.finish(),
+    }
+}
+
+fn spawn_logged(task: impl Future<Output = Result<(), Error>> + Send + 'static) {
+    tokio::spawn(async move { task.await.inspect_err(|error| eprintln!("{error}")) });
+}

@@ -1,0 +1,63 @@
+use std::net::SocketAddr;
+
+use http::{Method, Request, Response, StatusCode};
+use sansmux::RecvHalf;
+use sansmux::http::{Client, Responder, Server};
+use sansmux::http2::Config;
+
+use super::verify::{expect_pattern, send_pattern};
+use super::{CLOSE_TIMEOUT, Failure, Load, echo, run_streams, spawn_driver};
+use crate::runtime::Runtime;
+
+pub(super) async fn serve<R: Runtime>(transport: R::Tcp) {
+    let (server, driver) = Server::new(transport, R::Clock::default(), Config::default());
+    spawn_driver::<R>(driver);
+    while let Ok(Some((request, responder))) = server.accept().await {
+        R::spawn(async move {
+            // The client learns of a failure from the reset.
+            let _ = answer(request, responder).await;
+        });
+    }
+}
+
+/// Echoes `POST /echo` as it arrives. Any other request is read to its end and then greeted.
+async fn answer(request: Request<RecvHalf>, responder: Responder) -> Result<(), sansmux::Error> {
+    let (head, mut recv) = request.into_parts();
+    if head.method == Method::POST && head.uri.path() == "/echo" {
+        return echo(responder.respond(Response::new(()))?, recv).await;
+    }
+    while recv.recv().await?.is_some() {}
+    if head.method == Method::HEAD {
+        return responder.respond_without_body(Response::new(()));
+    }
+    let mut send = responder.respond(Response::new(()))?;
+    send.send("hello, world".into()).await?;
+    send.finish()
+}
+
+pub(super) async fn check<R: Runtime>(
+    transport: R::Tcp,
+    server: SocketAddr,
+    load: Load,
+) -> Result<(), Failure> {
+    let (client, driver) = Client::new(transport, R::Clock::default(), Config::default());
+    spawn_driver::<R>(driver);
+    let streams = run_streams::<R, _>(load, |number| {
+        let client = client.clone();
+        async move {
+            let request = Request::post(format!("http://{server}/echo")).body(())?;
+            let (send, pending) = client.request(request).await?;
+            let receive = async {
+                let (head, recv) = pending.await?.into_parts();
+                if head.status != StatusCode::OK {
+                    return Err(format!("the status is {}", head.status).into());
+                }
+                expect_pattern(recv, number, load.bytes).await
+            };
+            futures::try_join!(receive, send_pattern(send, number, load.bytes))?;
+            Ok(())
+        }
+    });
+    streams.await?;
+    Ok(client.close(CLOSE_TIMEOUT).await?)
+}
