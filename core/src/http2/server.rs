@@ -64,7 +64,9 @@ impl ServerSession {
             stream.wire.is_tunnel = response.opens_tunnel(method);
             stream.send.length =
                 (response.body_length(method)).map_or(Length::Any, Length::Exactly);
+            // If a request earned these, each one could pay for its own reset.
             self.0.peer_resets.earn();
+            self.0.provoked_resets.earn();
             if response.is_bodiless(method) {
                 self.0.engine.finish(key)?;
             }

@@ -65,7 +65,7 @@ impl Endpoint {
             Ok(admitted) => admitted,
             Err(error) => return self.reject_request(id, ends_stream, error),
         };
-        self.note_useful_head();
+        self.empty_frames.earn();
         let slot = self.engine.incoming(id, exchange);
         if let Some(stream) = self.engine.table.get_mut(slot) {
             stream.send.length = Length::Undeclared;
@@ -150,16 +150,12 @@ impl Endpoint {
             exchange.length_left = response.body_length(exchange.method);
             exchange.is_tunnel = response.opens_tunnel(exchange.method);
             (exchange.head_in, exchange.answered) = (headers, true);
-            self.note_useful_head();
+            self.provoked_resets.earn();
+            self.empty_frames.earn();
             Stored::Final
         };
         self.engine.announce_head(slot);
         Ok(stored)
-    }
-
-    fn note_useful_head(&mut self) {
-        self.provoked_resets.earn();
-        self.empty_frames.earn();
     }
 }
 
