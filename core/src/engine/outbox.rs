@@ -34,6 +34,8 @@ pub(super) struct Outbox {
     /// How much of that batch is written.
     written: usize,
     filled_at: Time,
+    /// When the latest batch with a stream's bytes in it was made.
+    pub(super) data_filled_at: Time,
     progress_at: Time,
     /// Streams that have everything framed and wait for the flush.
     pub(super) flush_waiters: Chain<1>,
@@ -165,6 +167,9 @@ impl<S> Engine<S> {
         if batch.has_remaining() {
             outbox.filled += 1;
             (outbox.written, outbox.filled_at) = (0, self.now);
+            if !outbox.ledger.is_empty() {
+                outbox.data_filled_at = self.now;
+            }
             self.note_activity();
             return Some(self.lend_action(State::Writing, Action::NeedWrite(batch)));
         }

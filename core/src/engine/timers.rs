@@ -125,7 +125,7 @@ impl<S> Engine<S> {
             }
         }
         while let Some((slot, _)) = due(self.next_stalled()) {
-            if self.only_waits_for_transport(slot) {
+            if self.only_waits_for_its_turn(slot) {
                 self.restart_orphan_timer(slot);
             } else {
                 self.give_up_on(slot);
@@ -165,13 +165,16 @@ impl<S> Engine<S> {
         self.timers.alarm.is_running()
     }
 
-    /// Such a stream is sure of its turn, and the connection's own stall deadline watches the transport.
-    fn only_waits_for_transport(&self, slot: Slot) -> bool {
-        let can_send = self.table.get(slot).is_some_and(|stream| {
+    /// Such a stream is sure of its turn if others have had theirs meanwhile, or if it is the transport
+    /// that holds all up, which the connection's own stall deadline watches.
+    fn only_waits_for_its_turn(&self, slot: Slot) -> bool {
+        self.table.get(slot).is_some_and(|stream| {
             let send = &stream.send;
-            !stream.is_unframed() && (send.queue.is_empty() || send.credit.available() > 0)
-        });
-        can_send && self.outbox.waiting_since().is_some()
+            let can_send =
+                !stream.is_unframed() && (send.queue.is_empty() || send.credit.available() > 0);
+            let others_move = self.outbox.data_filled_at > stream.since;
+            can_send && (others_move || self.outbox.waiting_since().is_some())
+        })
     }
 
     fn give_up_on(&mut self, slot: Slot) {
