@@ -114,7 +114,11 @@ impl<S> Engine<S> {
             return;
         };
         stream.send.lost |= stream.has_unsent() || stream.is_unframed();
-        stream.send.head_owed = false;
+        if core::mem::take(&mut stream.send.head_owed) {
+            // A stream that ends cleanly can owe no more than a hint, such as a new priority.
+            stream.send.lost |= stream.failure.is_some();
+            self.events.raise_for_writer(slot, stream);
+        }
         let discarded = stream.send.queue.clear(&mut self.pool);
         stream.send.unwritten -= discarded;
         self.counters.queued_to_send -= discarded as u64;
