@@ -38,6 +38,8 @@ pub(super) struct Life {
     fault: Option<Error>,
     /// Both ends know that the connection is over, so a transport error no longer matters by itself.
     goodbye_said: bool,
+    /// What the peer said when it last announced that it was leaving.
+    peer_notice: Option<Error>,
     input_ended: bool,
     drain: Countdown,
     linger: Countdown,
@@ -63,6 +65,17 @@ impl Life {
 
     pub(super) fn blame(&mut self, error: Error) {
         self.fault.get_or_insert(error);
+    }
+
+    fn lost(&self, when: &str) -> Error {
+        let (reason, code) = match &self.peer_notice {
+            Some(notice) => (
+                alloc::format!("the connection ended {when}; {notice}"),
+                notice.code(),
+            ),
+            None => (alloc::format!("the connection ended {when}"), None),
+        };
+        Error::new(ErrorKind::ConnectionLost, Origin::Peer, reason).with_code(code)
     }
 
     #[inline]
@@ -132,6 +145,7 @@ impl<S> Engine<S> {
         if !core::mem::replace(&mut self.life.goodbye_said, true) {
             self.stop_opens(&error);
         }
+        self.life.peer_notice = Some(error);
     }
 
     pub(crate) fn run_out_of_ids(&mut self) {
@@ -177,12 +191,10 @@ impl<S> Engine<S> {
         if self.life.is_done() || core::mem::replace(&mut self.life.input_ended, true) {
             return;
         }
-        let lost = |reason| Error::new(ErrorKind::ConnectionLost, Origin::Peer, reason);
         if within_frame && self.takes_input() {
-            self.life
-                .blame(lost("the connection ended in the middle of a frame"));
+            self.life.blame(self.life.lost("in the middle of a frame"));
         }
-        let unfinished = lost("the connection ended before the stream did");
+        let unfinished = self.life.lost("before the stream did");
         for slot in self.table.all_slots() {
             let Some(stream) = self.table.get(slot).filter(|stream| !stream.is_spent()) else {
                 continue;
