@@ -72,10 +72,22 @@ impl Endpoint {
         }
         if body.left > 0 {
             self.reader.unfinished = Some(Unfinished::Streamed(body));
-        } else if let Some(slot) = body.target.filter(|_| body.header.has(END_STREAM)) {
-            self.end_message(slot)?;
+        } else if body.header.has(END_STREAM) {
+            match body.target {
+                Some(slot) => self.end_message(slot)?,
+                None => self.end_unwanted_message(body.header.id),
+            }
         }
         Ok(())
+    }
+
+    /// If this end had finished too, the peer counts the stream as closed and may use its place.
+    pub(super) fn end_unwanted_message(&mut self, id: StreamId) {
+        if let Some(slot) = self.engine.table.find(id)
+            && (self.engine.table.get(slot)).is_some_and(|stream| stream.failure.is_none())
+        {
+            self.engine.end_on_wire(slot);
+        }
     }
 
     /// END_STREAM has come, on whichever frame.

@@ -27,6 +27,9 @@ impl Endpoint {
             return self.read_request(id, head);
         }
         let Some(slot) = self.find_stream(header)? else {
+            if head.ends_stream {
+                self.end_unwanted_message(id);
+            }
             return match self.history.take(id) {
                 Some(Fate::Finished) => Err(after_end("HEADERS")),
                 Some(Fate::Reset) => self.answer_frame_after_end(id),
