@@ -2,7 +2,7 @@
 
 use super::Unfinished;
 use crate::engine::Input;
-use crate::error::Error;
+use crate::error::{Error, ErrorCode};
 use crate::http2::code::{FLOW_CONTROL_ERROR, STREAM_CLOSED};
 use crate::http2::endpoint::{Endpoint, Reply, Role};
 use crate::http2::frame::{END_STREAM, Header};
@@ -38,7 +38,7 @@ impl Endpoint {
                 target = None;
             }
         } else if self.history.take(header.id).is_some() {
-            self.answer_frame_after_end(header.id)?;
+            self.reset_closed_stream(header.id, STREAM_CLOSED)?;
         }
         match (header.len as usize - len, target) {
             (0, _) => {}
@@ -103,10 +103,14 @@ impl Endpoint {
         Ok(())
     }
 
-    /// The peer has sent on a stream that it closed itself.
-    pub(super) fn answer_frame_after_end(&mut self, id: StreamId) -> Result<(), Error> {
+    /// The peer has broken a rule on a stream that it closed itself.
+    pub(super) fn reset_closed_stream(
+        &mut self,
+        id: StreamId,
+        code: ErrorCode,
+    ) -> Result<(), Error> {
         self.provoked_resets.spend(self.engine.now())?;
-        self.owe(Reply::Reset(id, STREAM_CLOSED))
+        self.owe(Reply::Reset(id, code))
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 use super::body::after_end;
 use crate::engine::Length;
 use crate::error::{Error, ErrorKind};
-use crate::http2::code::{PROTOCOL_ERROR, REFUSED_STREAM};
+use crate::http2::code::{PROTOCOL_ERROR, REFUSED_STREAM, STREAM_CLOSED};
 use crate::http2::endpoint::{Endpoint, Reply, Role};
 use crate::http2::exchange::Exchange;
 use crate::http2::frame::Header;
@@ -23,7 +23,7 @@ pub(super) struct Head {
 impl Endpoint {
     pub(super) fn read_head(&mut self, header: Header, head: Head) -> Result<(), Error> {
         let id = header.id;
-        if self.role == Role::Server && id > self.highest_id && id.0 % 2 == 1 {
+        if self.role == Role::Server && self.is_idle(id) {
             return self.read_request(id, head);
         }
         let Some(slot) = self.find_stream(header)? else {
@@ -32,7 +32,7 @@ impl Endpoint {
             }
             return match self.history.take(id) {
                 Some(Fate::Finished) => Err(after_end("HEADERS")),
-                Some(Fate::Reset) => self.answer_frame_after_end(id),
+                Some(Fate::Reset) => self.reset_closed_stream(id, STREAM_CLOSED),
                 Some(Fate::Skipped) => Err(protocol_error(format_args!(
                     "the peer opened stream {id} after a higher one (RFC 9113, 5.1.1)"
                 ))),
@@ -52,6 +52,11 @@ impl Endpoint {
     }
 
     fn read_request(&mut self, id: StreamId, head: Head) -> Result<(), Error> {
+        if id.0.is_multiple_of(2) {
+            return Err(protocol_error(format_args!(
+                "the client opened stream {id}, and its ids are odd (RFC 9113, 5.1.1)"
+            )));
+        }
         let expected = StreamId((self.highest_id.0 + 1) | 1);
         if id > expected {
             (self.history).record(expected, StreamId(id.0 - 2), Fate::Skipped);

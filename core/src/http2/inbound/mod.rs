@@ -8,8 +8,11 @@ mod preface;
 
 use alloc::vec::Vec;
 
+use super::code::PROTOCOL_ERROR;
 use super::endpoint::{Endpoint, Reply, Role};
-use super::frame::{ACK, CONTINUATION, DATA, Frame, HEADER_LEN, Header, PADDED, SETTINGS};
+use super::frame::{
+    ACK, CONTINUATION, DATA, Frame, HEADER_LEN, Header, PADDED, PRIORITY, SETTINGS,
+};
 use super::violation::protocol_error;
 use crate::engine::Input;
 use crate::error::Error;
@@ -145,6 +148,10 @@ impl Endpoint {
             Frame::Invalid(error) if self.is_idle(header.id) => Err(error),
             Frame::Invalid(error) => match self.engine.find_live(header.id) {
                 Some(slot) => self.stream_error(slot, error),
+                // Only a WINDOW_UPDATE has to be ignored once its stream is closed (5.1).
+                None if header.kind == PRIORITY && self.history.take(header.id).is_some() => {
+                    self.reset_closed_stream(header.id, error.code().unwrap_or(PROTOCOL_ERROR))
+                }
                 None => self.count_empty_frame(),
             },
         }
