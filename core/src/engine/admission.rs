@@ -216,6 +216,8 @@ impl<S> Engine<S> {
             stream.owner = Owner::Accepted;
             self.admission.lists.remove(slot);
             self.admission.unaccepted -= 1;
+            // An accept that was held back can now be told that no more will come.
+            self.events.incoming |= self.admission.unaccepted == 0 && !self.takes_peer_streams();
             self.timers.cancel(slot);
         }
     }

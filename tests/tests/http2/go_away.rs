@@ -76,6 +76,23 @@ fn a_request_whose_block_straddles_the_second_stage_is_served_only_if_it_is_cove
 }
 
 #[test]
+fn accept_is_woken_when_the_last_waiting_request_of_a_closing_server_goes() {
+    let mut server = Server::with(Config::default().max_peer_streams(2), &[]);
+    for _ in 0..2 {
+        server.stream();
+    }
+    server.feed(&[Frame::reset(1, CANCEL), Frame::headers(5, GET)]);
+    server.close(30 * SECOND);
+    server.output();
+    server.answer_pings();
+    server.events();
+    assert!(server.accept().is_pending());
+    assert_eq!(server.wait(SECOND), [Frame::reset(5, REFUSED_STREAM)]);
+    assert!(server.events().contains(&Event::Incoming));
+    assert!(ready(server.accept()).unwrap().is_none());
+}
+
+#[test]
 fn a_server_goes_on_after_a_clients_go_away() {
     let mut server = Server::new();
     let (key, id) = server.stream();
