@@ -36,8 +36,9 @@ impl Client {
     /// Starts a request, waiting its turn if the stream limit is reached. Write the body to the
     /// [`SendHalf`], and finish it. Cancelling gives up the turn and sends nothing.
     ///
-    /// The request needs an authority in its URI or a `host` field, and the scheme is `http` unless it
-    /// has one. With a [`Protocol`] among its extensions, it first waits for the server's settings.
+    /// The request needs an authority in its URI or a `host` field; either is sent as `:authority`. The
+    /// scheme is `http` unless it has one. With a [`Protocol`] among its extensions, it first waits for
+    /// the server's settings.
     ///
     /// # Errors
     /// As for [`ClientSession::open`].

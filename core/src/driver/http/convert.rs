@@ -51,7 +51,10 @@ pub(super) fn from_request(request: &Request<()>) -> Result<Headers, Error> {
     if let Some(protocol) = protocol {
         headers.push(":protocol", protocol.as_str());
     }
-    Ok(with_fields(headers, request.headers()))
+    // Many nginx releases answer 400 to a host field beside :authority.
+    let fields = (request.headers().iter())
+        .filter(|(name, value)| *name != HOST || !value.as_bytes().eq_ignore_ascii_case(authority));
+    Ok(with_fields(headers, fields))
 }
 
 pub(super) fn from_response(response: &Response<()>) -> Headers {
@@ -61,7 +64,10 @@ pub(super) fn from_response(response: &Response<()>) -> Headers {
     )
 }
 
-pub(super) fn with_fields(mut headers: Headers, fields: &HeaderMap) -> Headers {
+pub(super) fn with_fields<'a>(
+    mut headers: Headers,
+    fields: impl IntoIterator<Item = (&'a HeaderName, &'a HeaderValue)>,
+) -> Headers {
     for (name, value) in fields {
         if value.is_sensitive() {
             headers.push_sensitive(name, value);
