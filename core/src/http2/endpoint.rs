@@ -294,6 +294,12 @@ macro_rules! session_methods {
             self.0.trailers(key)
         }
 
+        /// The length of the peer's whole body, if its head has come and tells. Unlike the
+        /// `content-length` field, it is 0 for a response that can have no body.
+        pub fn body_length(&self, key: StreamKey) -> Option<u64> {
+            self.0.engine.table.lookup(key).ok()?.wire.length_in
+        }
+
         /// The peer's latest settings. Until its first come this is pending, and
         /// [`Event::Settings`](crate::Event::Settings) follows.
         ///

@@ -15,8 +15,10 @@ pub(crate) struct Exchange {
     /// This end's head, until it is framed.
     pub(super) head_out: Headers,
     extras: Option<Box<Extras>>,
-    /// What the peer's head has promised and not yet sent.
-    pub(super) length_left: Option<u64>,
+    /// How long the peer's head says that its body is.
+    pub(super) length_in: Option<u64>,
+    /// How much of that length its DATA frames have taken up.
+    counted_in: u64,
     pub(super) method: Method,
     /// The final response has been given, on a server, or has arrived, on a client.
     pub(super) answered: bool,
@@ -88,15 +90,20 @@ impl Exchange {
     /// Counts bytes of the peer's body against its content-length.
     #[inline]
     pub(super) fn count_body(&mut self, len: usize) -> Result<(), Malformed> {
-        if let Some(left) = &mut self.length_left {
+        if let Some(length) = self.length_in {
             let rule = "the body is longer than its content-length, or than none (RFC 9113, 8.1.1)";
-            *left = (left.checked_sub(len as u64)).ok_or_else(|| Malformed::new(rule))?;
+            require(len as u64 <= length - self.counted_in, rule)?;
+            self.counted_in += len as u64;
         }
         Ok(())
     }
 
     pub(super) fn check_body_is_whole(&self) -> Result<(), Malformed> {
         let rule = "the body is shorter than its content-length (RFC 9113, 8.1.1)";
-        require(self.length_left.unwrap_or(0) == 0, rule)
+        require(
+            self.length_in
+                .is_none_or(|length| length == self.counted_in),
+            rule,
+        )
     }
 }

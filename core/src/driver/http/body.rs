@@ -5,7 +5,7 @@ use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
 use http::HeaderMap;
-use http_body::{Body, Frame};
+use http_body::{Body, Frame, SizeHint};
 
 use super::Session;
 use super::convert::{to_fields, with_fields};
@@ -83,6 +83,23 @@ impl Body for RecvHalf {
                     && matches!(trailers(machine, key), Ok(None))
             })
     }
+
+    /// A length that the head did not state stays unknown, or a proxy would state it to an HTTP/1
+    /// peer and so lose the trailers.
+    fn size_hint(&self) -> SizeHint {
+        (self.half.call(unread_length))
+            .or_else(|| self.is_end_stream().then_some(0))
+            .map_or_else(SizeHint::new, SizeHint::with_exact)
+    }
+}
+
+fn unread_length(machine: &mut dyn Multiplexer, key: StreamKey) -> Option<u64> {
+    let length = match machine.as_http()? {
+        Session::Client(session) => session.body_length(key),
+        Session::Server(session) => session.body_length(key),
+    }?;
+    let stats = machine.stream_stats(key)?;
+    Some(length.saturating_sub(stats.bytes_received) + stats.queued_to_read)
 }
 
 fn trailers(machine: &mut dyn Multiplexer, key: StreamKey) -> Result<Option<&Headers>, Error> {

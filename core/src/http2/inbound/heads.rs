@@ -102,7 +102,7 @@ impl Endpoint {
             return Err(Error::peer(ErrorKind::Refused, reason).with_code(Some(REFUSED_STREAM)));
         }
         let mut exchange = Exchange::new(request.method);
-        (exchange.head_in, exchange.length_left) = (headers, request.content_length);
+        (exchange.head_in, exchange.length_in) = (headers, request.content_length);
         Ok((exchange, request.priority))
     }
 
@@ -155,7 +155,7 @@ impl Endpoint {
             }
             Stored::Interim
         } else {
-            exchange.length_left = response.body_length(exchange.method);
+            exchange.length_in = response.body_length(exchange.method);
             exchange.is_tunnel = response.opens_tunnel(exchange.method);
             (exchange.head_in, exchange.answered) = (headers, true);
             self.provoked_resets.earn();
