@@ -32,7 +32,11 @@ async fn idle_and_waiting_streams_hold_nothing_that_others_need<W: Wire>(sim: Si
     let mut waiting: Vec<_> = (0..20).map(|_| pair.client.try_open().unwrap()).collect();
     pair.client.set_max_own_streams(21);
     for stream in &mut waiting {
-        stream.send(vec![0; HIGH_WATERMARK].into()).await.unwrap();
+        stream
+            .tx
+            .send(vec![0; HIGH_WATERMARK].into())
+            .await
+            .unwrap();
     }
     sim.spawn(echo(far));
     round_trip(&sim, near, 1, MIB).await;
@@ -86,7 +90,7 @@ async fn open_streams_run_while_nobody_accepts<W: Wire>(sim: Sim) {
     let (near, far) = pair.stream().await;
     let mut unaccepted = Vec::new();
     for pattern in 0..50 {
-        let stream = Halves::from(pair.client.open().await.unwrap());
+        let stream = pair.client.open().await.unwrap();
         send_and_finish(stream.tx, pattern, 10 * KIB).await;
         unaccepted.push(stream.rx);
     }
@@ -107,7 +111,7 @@ async fn a_hundred_readers_each_get_a_message_larger_than_the_window<W: Wire>(si
         near.tx.send(message.clone()).await.unwrap();
         readers.push(async move {
             let mut buffer = vec![0; MIB];
-            far.rx.read_exact(&mut buffer).await.unwrap();
+            far.rx.half().read_exact(&mut buffer).await.unwrap();
             assert!(buffer == message);
             drop((near, far));
         });

@@ -6,7 +6,7 @@ use sansmux_tests::sim::Sim;
 
 use crate::harness::*;
 use crate::scripted::{Scripted, payload_len, streams_with};
-use crate::wire::{Role, Wire};
+use crate::wire::{Http, Role, Wire};
 
 on_every_wire!(
     a_close_right_after_a_finish_delivers_everything,
@@ -22,12 +22,19 @@ on_yamux!(
     a_peer_that_never_closes_is_left_at_the_linger_deadline,
     streams_outlive_the_peers_go_away_and_unsent_ones_are_safe_to_retry,
 );
+on_http2!(
+    a_request_that_crosses_the_first_go_away_is_served,
+    a_request_beyond_the_last_go_away_is_safe_to_retry_and_its_data_is_refunded,
+    a_go_away_fails_waiting_requests_as_safe_to_retry_and_spares_running_ones,
+    a_closing_client_still_gets_answers_to_requests_not_yet_accepted,
+    both_ends_can_close_at_once,
+);
 
 async fn a_close_right_after_a_finish_delivers_everything<W: Wire>(sim: Sim) {
     let pair = Pair::<W>::over(&sim, faults(&sim).capacity(4 * KIB)).await;
     let client = pair.client.clone();
     let closed = sim.spawn(async move {
-        let stream = Halves::from(client.open().await.unwrap());
+        let stream = client.open().await.unwrap();
         send_and_finish(stream.tx, 1, 200_000).await;
         drop(stream.rx);
         client.close(HOUR).await
@@ -38,7 +45,7 @@ async fn a_close_right_after_a_finish_delivers_everything<W: Wire>(sim: Sim) {
 
 async fn dropping_every_handle_delivers_everything<W: Wire>(sim: Sim) {
     let pair = Pair::<W>::over(&sim, faults(&sim).capacity(4 * KIB)).await;
-    let tx = Halves::from(pair.client.open().await.unwrap()).tx;
+    let tx = pair.client.open().await.unwrap().tx;
     drop(pair.client);
     sim.spawn(send_and_finish(tx, 1, MIB));
     expect_upload(&pair.server, MIB).await;
@@ -59,7 +66,7 @@ async fn a_close_lets_running_streams_finish_and_starts_no_new_ones<W: Wire>(sim
     let server = pair.server.clone();
     let closed = sim.spawn(async move { server.close(HOUR).await });
     sim.settle().await;
-    let late = async { pair.client.open().await?.recv().await };
+    let late = async { pair.client.open().await?.rx.recv().await };
     // Which of the two depends on whether the wire announces a close before it drains.
     let kind = late.await.unwrap_err().kind();
     assert!(
@@ -197,4 +204,85 @@ async fn the_close_deadline_starts_when_the_last_stream_is_dropped<W: Wire>(sim:
         (error.kind(), sim.elapsed()),
         (ErrorKind::CutOff, HOUR + CLOSE_TIMEOUT)
     );
+}
+
+async fn a_request_that_crosses_the_first_go_away_is_served(sim: Sim) {
+    let pair = Pair::<Http>::new(&sim).await;
+    pair.to_client.stall(true);
+    let closed = start_closing(&pair, &pair.server).await;
+    let (near, far) = pair.stream().await;
+    pair.to_client.stall(false);
+    sim.spawn(echo(far));
+    round_trip(&sim, near, 1, MIB).await;
+    closed.await.unwrap();
+    pair.client_driver.await.unwrap();
+}
+
+async fn start_closing(pair: &Pair<Http>, end: &Http) -> Driver {
+    let end = end.clone();
+    let closed = pair.sim.spawn(async move { end.close(HOUR).await });
+    pair.sim.settle().await;
+    closed
+}
+
+async fn a_request_beyond_the_last_go_away_is_safe_to_retry_and_its_data_is_refunded(sim: Sim) {
+    sim.set_time_limit(2 * SECOND);
+    let window = 256 * KIB;
+    let pair = Pair::configured(&sim, one_window(window)).await;
+    let (near, far) = pair.stream().await;
+    pair.to_client.stall(true);
+    let closed = start_closing(&pair, &pair.server).await;
+    // The server stops waiting for the pong that would prove that the client has heard.
+    sim.sleep(2 * SECOND).await;
+    let mut late = pair.client.open().await.unwrap();
+    send(&mut late.tx, 2, window).await.unwrap();
+    sim.settle().await;
+    assert_eq!(late.tx.stats().bytes_sent as usize, window);
+    pair.to_client.stall(false);
+    let error = late.rx.recv().await.unwrap_err();
+    assert!(error.is_retry_safe(), "{error:?}");
+
+    sim.spawn(echo(far));
+    round_trip(&sim, near, 1, MIB).await;
+    closed.await.unwrap();
+}
+
+async fn a_go_away_fails_waiting_requests_as_safe_to_retry_and_spares_running_ones(sim: Sim) {
+    let pair = Pair::<Http>::new(&sim).await;
+    let (near, far) = pair.stream().await;
+    let mut unsent = pair.client.try_open().unwrap();
+    pair.client.set_max_own_streams(1);
+    let client = pair.client.clone();
+    let waiting = sim.spawn(async move { client.open().await });
+    let closed = start_closing(&pair, &pair.server).await;
+    assert!(waiting.await.unwrap_err().is_retry_safe());
+    assert!(unsent.rx.recv().await.unwrap_err().is_retry_safe());
+    assert!(pair.client.open().await.unwrap_err().is_retry_safe());
+
+    sim.spawn(echo(far));
+    round_trip(&sim, near, 1, MIB).await;
+    closed.await.unwrap();
+    pair.client_driver.await.unwrap();
+}
+
+async fn a_closing_client_still_gets_answers_to_requests_not_yet_accepted(sim: Sim) {
+    let pair = Pair::<Http>::new(&sim).await;
+    let near = pair.client.open().await.unwrap();
+    let closed = start_closing(&pair, &pair.client).await;
+    sim.spawn(echo(accept(&pair.server).await));
+    round_trip(&sim, near, 1, MIB).await;
+    closed.await.unwrap();
+    pair.server_driver.await.unwrap();
+}
+
+async fn both_ends_can_close_at_once(sim: Sim) {
+    let pair = Pair::<Http>::new(&sim).await;
+    let (near, far) = pair.stream().await;
+    sim.spawn(echo(far));
+    let (client, server, ()) = futures::join!(
+        pair.client.close(HOUR),
+        pair.server.close(HOUR),
+        round_trip(&sim, near, 1, MIB)
+    );
+    client.and(server).unwrap();
 }

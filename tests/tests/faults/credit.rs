@@ -1,12 +1,14 @@
 //! Credit always comes back, or the writer is told that it never will.
 
+use futures::{AsyncReadExt, AsyncWriteExt};
+use sansmux::http2::Setting;
 use sansmux::{ErrorKind, Origin};
 use sansmux_tests::raw_yamux::{ACK, FIN, Frame, RST};
 use sansmux_tests::sim::Sim;
 
 use crate::harness::*;
 use crate::scripted::{Scripted, streams_with};
-use crate::wire::{Role, Wire};
+use crate::wire::{Http, Incoming, Role, Wire};
 
 on_every_wire!(
     a_dropped_receive_half_discards_and_refunds_while_the_send_half_lives,
@@ -17,6 +19,14 @@ on_yamux!(
     a_finished_and_dropped_stream_is_reset_only_after_64_kib_more,
     a_finished_and_dropped_stream_is_reset_at_the_linger_deadline,
     a_finished_and_dropped_stream_that_the_peer_finishes_is_never_reset,
+);
+on_http2!(
+    a_dropped_receive_half_refunds_the_connection_window_at_once,
+    a_reset_stream_refunds_the_connection_window_as_it_is_read,
+    a_spent_connection_window_holds_back_no_head_reset_or_ping,
+    data_that_crosses_a_reset_is_refunded,
+    requests_that_are_reset_unaccepted_refund_the_connection_window,
+    a_window_lowered_below_what_is_in_flight_opens_again,
 );
 
 async fn a_dropped_receive_half_discards_and_refunds_while_the_send_half_lives<W: Wire>(sim: Sim) {
@@ -34,7 +44,7 @@ async fn a_dropped_receive_half_discards_and_refunds_while_the_send_half_lives<W
 }
 
 /// A stream whose request has been sent, finished and read.
-async fn half_closed<W: Wire>(pair: &Pair<W>) -> (sansmux::RecvHalf, sansmux::SendHalf) {
+async fn half_closed<W: Wire>(pair: &Pair<W>) -> (Incoming, sansmux::SendHalf) {
     let (near, mut far) = pair.stream().await;
     send_and_finish(near.tx, 1, 100).await;
     expect_whole(&mut far.rx, 1, 100).await;
@@ -102,4 +112,88 @@ async fn a_finished_and_dropped_stream_that_the_peer_finishes_is_never_reset(sim
     sim.sleep(2 * LINGER).await;
     assert_eq!(streams_with(RST, &end.frames().await), []);
     assert_holds_nothing(&end.connection);
+}
+
+const TIGHT: usize = 256 * KIB;
+
+/// A stream whose unread upload has spent the whole connection window, and one that waits for it.
+async fn starved(pair: &Pair<Http>) -> [(Halves, Halves); 2] {
+    let (mut hog, mut waiting) = (pair.stream().await, pair.stream().await);
+    send(&mut hog.0.tx, 1, TIGHT).await.unwrap();
+    pair.sim.settle().await;
+    send(&mut waiting.0.tx, 2, 1000).await.unwrap();
+    waiting.0.tx.finish().unwrap();
+    assert!(pair.sim.until_idle(waiting.1.rx.recv()).await.is_none());
+    [hog, waiting]
+}
+
+async fn a_dropped_receive_half_refunds_the_connection_window_at_once(sim: Sim) {
+    let pair = Pair::configured(&sim, one_window(TIGHT)).await;
+    let [(_near, far), mut waiting] = starved(&pair).await;
+    drop(far.rx);
+    expect_whole(&mut waiting.1.rx, 2, 1000).await;
+}
+
+async fn a_reset_stream_refunds_the_connection_window_as_it_is_read(sim: Sim) {
+    let pair = Pair::configured(&sim, one_window(TIGHT)).await;
+    let [(near, mut far), mut waiting] = starved(&pair).await;
+    near.tx.reset();
+    sim.settle().await;
+    expect_cut(&mut far.rx, 1, TIGHT).await;
+    expect_whole(&mut waiting.1.rx, 2, 1000).await;
+}
+
+async fn a_spent_connection_window_holds_back_no_head_reset_or_ping(sim: Sim) {
+    let pair = Pair::configured(&sim, one_window(TIGHT)).await;
+    let [_hog, (near, far)] = starved(&pair).await;
+    near.tx.reset();
+    assert_cause(
+        &far.tx.wait_reset().await.unwrap(),
+        ErrorKind::Reset,
+        Origin::Peer,
+    );
+    let (near, mut far) = pair.stream().await;
+    send_and_finish(near.tx, 1, 0).await;
+    expect_whole(&mut far.rx, 1, 0).await;
+    pair.client.ping().await.unwrap();
+}
+
+async fn data_that_crosses_a_reset_is_refunded(sim: Sim) {
+    let pair = Pair::configured(&sim, one_window(TIGHT)).await;
+    for _ in 0..5 {
+        let (mut near, far) = pair.stream().await;
+        pair.to_client.stall(true);
+        far.tx.reset();
+        send(&mut near.tx, 1, TIGHT / 2).await.unwrap();
+        near.tx.flush().await.unwrap();
+        pair.to_client.stall(false);
+        sim.settle().await;
+    }
+    pair.assert_alive().await;
+}
+
+async fn requests_that_are_reset_unaccepted_refund_the_connection_window(sim: Sim) {
+    let pair = Pair::configured(&sim, one_window(TIGHT)).await;
+    for _ in 0..5 {
+        let mut stream = pair.client.open().await.unwrap();
+        send(&mut stream.tx, 1, TIGHT).await.unwrap();
+        stream.tx.flush().await.unwrap();
+    }
+    pair.assert_nothing_held().await;
+    pair.assert_alive().await;
+}
+
+async fn a_window_lowered_below_what_is_in_flight_opens_again(sim: Sim) {
+    for lowered in [1000, 16 * KIB as u32] {
+        let pair = Pair::<Http>::new(&sim).await;
+        let (mut near, mut far) = pair.stream().await;
+        // Too little to earn an update under the old window, and more than the new one.
+        near.tx.send(payload(1, 0, 20 * KIB)).await.unwrap();
+        far.rx.half().read_exact(&mut [0; 20 * KIB]).await.unwrap();
+        let setting = Setting::InitialWindowSize(lowered);
+        pair.server.server().change_setting(setting).unwrap();
+        sim.settle().await;
+        sim.spawn(send_and_finish(near.tx, 2, 100 * KIB));
+        expect_whole(&mut far.rx, 2, 100 * KIB).await;
+    }
 }

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::AsyncWriteExt;
-use sansmux::{ErrorKind, Origin};
+use sansmux::{ErrorKind, Origin, http2};
 use sansmux_tests::raw_yamux::{Frame, INITIAL_WINDOW, Kind, RST, SYN};
 use sansmux_tests::sim::Sim;
 
 use crate::harness::*;
-use crate::scripted::{Scripted, payload_len, streams_with};
+use crate::scripted::{Scripted, payload_len};
 use crate::wire::{Role, Wire};
 
 on_every_wire!(
@@ -17,16 +17,20 @@ on_every_wire!(
     a_dropped_stream_without_credit_is_freed_at_the_stall_deadline,
     a_dropped_stream_that_is_read_slowly_is_not_cut_off,
     dropped_streams_that_wait_their_turn_on_a_slow_link_are_not_cut_off,
+    unaccepted_streams_that_are_filled_and_reset_stay_within_the_stream_limit,
 );
 on_yamux!(
     a_huge_window_and_a_slow_reader_stay_within_the_watermarks,
     writes_stop_above_the_high_mark_and_resume_below_the_low_mark,
-    unaccepted_streams_that_are_filled_and_reset_stay_within_the_stream_limit,
     an_open_and_reset_loop_leaves_nothing_behind,
     pings_whose_answers_are_never_read_end_at_a_named_limit,
     refusals_that_are_never_read_end_at_a_named_limit,
     empty_and_one_byte_frames_are_merged,
     a_first_frame_beyond_the_window_makes_no_stream,
+);
+on_http2!(
+    a_huge_window_and_a_slow_link_stay_within_the_watermarks,
+    an_open_and_reset_loop_ends_at_a_named_limit,
 );
 
 /// A payload whose `Arc` shows whether the library still holds it.
@@ -95,7 +99,7 @@ async fn a_dropped_stream_that_is_read_slowly_is_not_cut_off<W: Wire>(sim: Sim) 
     let mut received = vec![0; 2 * MIB];
     for part in received.chunks_mut(256 * KIB) {
         sim.sleep(STALL_TIMEOUT / 2).await;
-        futures::AsyncReadExt::read_exact(&mut far.rx, part)
+        futures::AsyncReadExt::read_exact(far.rx.half(), part)
             .await
             .unwrap();
     }
@@ -140,27 +144,28 @@ async fn writes_stop_above_the_high_mark_and_resume_below_the_low_mark(sim: Sim)
     writer.await;
 }
 
-async fn unaccepted_streams_that_are_filled_and_reset_stay_within_the_stream_limit(sim: Sim) {
-    let mut end = Scripted::new(&sim, Role::Server).await;
-    end.connection.set_max_peer_streams(4);
-    let window = vec![0; INITIAL_WINDOW];
-    for id in (1..80).step_by(2) {
-        end.send([
-            Frame::signal(id, SYN),
-            Frame::data(id, &window),
-            Frame::signal(id, RST),
-        ])
-        .await;
+async fn unaccepted_streams_that_are_filled_and_reset_stay_within_the_stream_limit<W: Wire>(
+    sim: Sim,
+) {
+    let pair = Pair::<W>::new(&sim).await;
+    pair.server.set_max_peer_streams(4);
+    for _ in 0..40 {
+        let mut stream = pair.client.open().await.unwrap();
+        stream
+            .tx
+            .send(vec![0; INITIAL_WINDOW].into())
+            .await
+            .unwrap();
+        stream.tx.flush().await.unwrap();
+        stream.tx.reset();
         sim.settle().await;
-        assert!(open_streams(&end.connection) <= 4);
-        assert!(end.connection.stats().queued_to_read as usize <= 4 * INITIAL_WINDOW);
+        assert!(open_streams(&pair.server) <= 4);
+        assert!(pair.server.stats().queued_to_read as usize <= 4 * INITIAL_WINDOW);
     }
-    end.send([Frame::signal(101, SYN)]).await;
-    assert_eq!(
-        streams_with(RST, &end.frames().await),
-        [],
-        "dead streams kept a live one out"
-    );
+    let _live = pair.client.open().await.unwrap();
+    sim.settle().await;
+    let refused = pair.server.stats().refused_streams;
+    assert_eq!(refused, 0, "dead streams kept a live one out");
 }
 
 async fn an_open_and_reset_loop_leaves_nothing_behind(sim: Sim) {
@@ -240,4 +245,43 @@ async fn dropped_streams_that_wait_their_turn_on_a_slow_link_are_not_cut_off<W: 
         expect_whole(&mut far.rx, *pattern, 64 * KIB).await;
     }
     assert!(sim.elapsed() > 2 * STALL_TIMEOUT);
+}
+
+async fn a_huge_window_and_a_slow_link_stay_within_the_watermarks(sim: Sim) {
+    let link = faults(&sim).capacity(KIB);
+    let pair = Pair::configured_over(&sim, one_window(1 << 30), link).await;
+    let (mut near, _far) = pair.stream().await;
+    let block = vec![0; 4 * MIB];
+    let mut accepted = 0;
+    for _ in 0..3 {
+        pair.to_server.stall(true);
+        while let Some(written) = sim.until_idle(near.tx.write(&block)).await {
+            accepted += written.unwrap();
+            let held = accepted.saturating_sub(pair.to_server.written() as usize);
+            assert!(held <= HIGH_WATERMARK + 1, "{held} bytes are held");
+        }
+        pair.to_server.stall(false);
+        sim.settle().await;
+    }
+    assert!(accepted >= 3 * HIGH_WATERMARK, "writing never resumed");
+}
+
+async fn an_open_and_reset_loop_ends_at_a_named_limit(sim: Sim) {
+    let config = http2::Config::default().max_peer_resets(100);
+    let pair = Pair::configured(&sim, config).await;
+    let mut opened = 0;
+    while let Ok(stream) = pair.client.open().await {
+        sim.settle().await;
+        drop(stream);
+        sim.settle().await;
+        assert_holds_nothing(&pair.server);
+        opened += 1;
+        assert!(opened <= 101);
+    }
+    assert!(opened >= 100, "it ended after {opened}");
+    let error = pair.server_driver.await.unwrap_err();
+    assert_cause(&error, ErrorKind::LimitExceeded, Origin::Peer);
+    assert!(error.to_string().contains("max_peer_resets"), "{error}");
+    let heard = pair.client_driver.await.unwrap_err();
+    assert_eq!(heard.code(), Some(http2::code::ENHANCE_YOUR_CALM));
 }

@@ -4,10 +4,11 @@ use std::fmt::Debug;
 use std::time::Duration;
 
 use bytes::Bytes;
-use sansmux::{Error, ErrorKind, Origin, RecvHalf, SendHalf, Stream};
-use sansmux_tests::sim::{Faults, Pattern, Pipe, Sim, Task};
+use sansmux::{Error, ErrorKind, Origin, SendHalf, http2};
+use sansmux_tests::sim::{End, Faults, Pattern, Pipe, Sim, Task};
 
-use crate::wire::{Role, Wire};
+pub use crate::wire::Halves;
+use crate::wire::{Http, Incoming, Role, Wire};
 
 pub const KIB: usize = 1024;
 pub const MIB: usize = 1024 * KIB;
@@ -24,6 +25,18 @@ pub const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 pub const ACCEPT_TIMEOUT: Duration = Duration::from_secs(30);
 pub const CLOSE_TIMEOUT: Duration = Duration::from_secs(30);
 pub const LINGER: Duration = Duration::from_secs(10);
+
+/// Makes a module with a test for each scenario.
+macro_rules! scenarios {
+    ($module:ident: $($name:ident = $scenario:expr),+) => {
+        mod $module {
+            $(#[test]
+            fn $name() {
+                crate::harness::run($scenario);
+            })+
+        }
+    };
+}
 
 /// Runs a scenario once for each mix of [`faults`], or for as many seeds as `FAULT_SEEDS` says.
 ///
@@ -69,10 +82,18 @@ impl<W: Wire> Pair<W> {
     }
 
     pub async fn over(sim: &Sim, faults: Faults) -> Self {
+        Self::start(sim, faults, |role, end| W::start(role, end, sim.clock())).await
+    }
+
+    async fn start<D: Future<Output = Result<(), Error>> + 'static>(
+        sim: &Sim,
+        faults: Faults,
+        start: impl Fn(Role, End) -> (W, D),
+    ) -> Self {
         let (near, far) = sim.link(faults);
         let (to_server, to_client) = (near.outgoing(), far.outgoing());
-        let (client, client_driver) = W::start(Role::Client, near, sim.clock());
-        let (server, server_driver) = W::start(Role::Server, far, sim.clock());
+        let (client, client_driver) = start(Role::Client, near);
+        let (server, server_driver) = start(Role::Server, far);
         let pair = Self {
             sim: sim.clone(),
             client,
@@ -89,7 +110,7 @@ impl<W: Wire> Pair<W> {
     /// A new stream: the client's end and the server's.
     pub async fn stream(&self) -> (Halves, Halves) {
         let opened = self.client.open().await.unwrap();
-        (opened.into(), accept(&self.server).await)
+        (opened, accept(&self.server).await)
     }
 
     pub async fn streams(&self, count: usize) -> Vec<(Halves, Halves)> {
@@ -115,6 +136,25 @@ impl<W: Wire> Pair<W> {
     }
 }
 
+impl Pair<Http> {
+    /// Two ends with the same settings.
+    pub async fn configured(sim: &Sim, config: http2::Config) -> Self {
+        Self::configured_over(sim, config, faults(sim)).await
+    }
+
+    pub async fn configured_over(sim: &Sim, config: http2::Config, faults: Faults) -> Self {
+        let start = |role, end| Http::configured(role, end, sim.clock(), config.clone());
+        Self::start(sim, faults, start).await
+    }
+}
+
+/// Settings whose connection window is no larger than one stream's.
+pub fn one_window(size: usize) -> http2::Config {
+    let size = size as u32;
+    let config = http2::Config::default().stream_window(size, size);
+    config.unwrap().receive_budget(size).unwrap()
+}
+
 pub fn assert_holds_nothing(connection: &impl Wire) {
     let stats = connection.stats();
     assert_eq!(open_streams(connection), 0, "{stats:?}");
@@ -130,21 +170,8 @@ pub fn open_streams(connection: &impl Wire) -> usize {
     (stats.own_streams + stats.peer_streams) as usize
 }
 
-/// A split stream, whose halves a scenario can move and drop one by one.
-pub struct Halves {
-    pub tx: SendHalf,
-    pub rx: RecvHalf,
-}
-
-impl From<Stream> for Halves {
-    fn from(stream: Stream) -> Self {
-        let (tx, rx) = stream.into_split();
-        Self { tx, rx }
-    }
-}
-
 pub async fn accept(connection: &impl Wire) -> Halves {
-    connection.accept().await.unwrap().unwrap().into()
+    connection.accept().await.unwrap().unwrap()
 }
 
 pub fn payload(pattern: u64, offset: usize, len: usize) -> Bytes {
@@ -182,7 +209,7 @@ pub async fn fill(sim: &Sim, tx: &mut SendHalf, pattern: u64) -> usize {
 }
 
 /// Reads and checks a pattern. Returns how many bytes came, and how they ended.
-pub async fn receive(rx: &mut RecvHalf, pattern: u64) -> (usize, Result<(), Error>) {
+pub async fn receive(rx: &mut Incoming, pattern: u64) -> (usize, Result<(), Error>) {
     let mut offset = 0;
     loop {
         match rx.recv().await {
@@ -197,14 +224,14 @@ pub async fn receive(rx: &mut RecvHalf, pattern: u64) -> (usize, Result<(), Erro
 }
 
 /// Expects exactly `len` bytes and a clean end.
-pub async fn expect_whole(rx: &mut RecvHalf, pattern: u64, len: usize) {
+pub async fn expect_whole(rx: &mut Incoming, pattern: u64, len: usize) {
     let (received, ending) = receive(rx, pattern).await;
     assert!(ending.is_ok(), "{ending:?} after {received} bytes");
     assert_eq!(received, len);
 }
 
 /// Expects exactly `len` bytes and then an error.
-pub async fn expect_cut(rx: &mut RecvHalf, pattern: u64, len: usize) -> Error {
+pub async fn expect_cut(rx: &mut Incoming, pattern: u64, len: usize) -> Error {
     let (received, ending) = receive(rx, pattern).await;
     assert_eq!(received, len, "then {ending:?}");
     ending.expect_err("a cut-off stream looked whole")
@@ -219,7 +246,7 @@ pub async fn echo(mut stream: Halves) {
 
 pub async fn echo_every_stream(sim: Sim, server: impl Wire) {
     while let Ok(Some(stream)) = server.accept().await {
-        sim.spawn(echo(stream.into()));
+        sim.spawn(echo(stream));
     }
 }
 
@@ -237,7 +264,7 @@ pub async fn echo_many<W: Wire>(pair: &Pair<W>, count: u64, len: usize) {
         let (handle, client) = (sim.clone(), pair.client.clone());
         sim.spawn(async move {
             let stream = client.open().await.unwrap();
-            round_trip(&handle, stream.into(), pattern, len).await;
+            round_trip(&handle, stream, pattern, len).await;
         })
     };
     futures::future::join_all((0..count).map(call)).await;

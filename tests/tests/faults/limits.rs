@@ -6,8 +6,8 @@ use sansmux_tests::raw_yamux::{FIN, Frame, RST, SYN};
 use sansmux_tests::sim::Sim;
 
 use crate::harness::*;
-use crate::scripted::{Scripted, streams_with};
-use crate::wire::{Role, Wire};
+use crate::scripted::Scripted;
+use crate::wire::{Http, Role, Wire};
 
 on_every_wire!(
     an_open_past_the_limit_waits_and_a_try_open_fails_alone,
@@ -16,12 +16,17 @@ on_every_wire!(
     two_hundred_requests_at_once_trip_no_guard,
     a_thousand_unread_small_writes_are_merged,
     frames_that_race_many_cancellations_are_ignored,
+    a_stream_given_up_before_it_is_framed_sends_nothing,
+    a_limit_lowered_over_a_blocked_transport_holds_back_queued_opens,
 );
 on_yamux!(
-    a_limit_lowered_over_a_blocked_transport_holds_back_queued_opens,
     a_peer_stream_past_the_limit_is_refused_alone,
-    a_stream_given_up_before_it_is_framed_sends_nothing,
     late_frames_for_a_reset_stream_get_no_answer,
+);
+on_http2!(
+    settings_that_lower_the_limit_hold_back_requests_queued_on_a_blocked_transport,
+    a_request_that_crosses_a_lowered_limit_is_not_refused,
+    a_thousand_requests_queue_behind_the_servers_small_limit,
 );
 
 async fn an_open_past_the_limit_waits_and_a_try_open_fails_alone<W: Wire>(sim: Sim) {
@@ -40,7 +45,7 @@ async fn an_open_past_the_limit_waits_and_a_try_open_fails_alone<W: Wire>(sim: S
     round_trip(&sim, near, 1, KIB).await;
     let second = second.await.unwrap();
     sim.spawn(echo(accept(&pair.server).await));
-    round_trip(&sim, second.into(), 2, KIB).await;
+    round_trip(&sim, second, 2, KIB).await;
 }
 
 async fn waiting_opens_are_admitted_in_order<W: Wire>(sim: Sim) {
@@ -119,27 +124,17 @@ async fn frames_that_race_many_cancellations_are_ignored<W: Wire>(sim: Sim) {
     pair.assert_alive().await;
 }
 
-async fn a_limit_lowered_over_a_blocked_transport_holds_back_queued_opens(sim: Sim) {
+async fn a_limit_lowered_over_a_blocked_transport_holds_back_queued_opens<W: Wire>(sim: Sim) {
     for lowered in [0, 1] {
-        let mut end = Scripted::new(&sim, Role::Client).await;
-        let mut streams = vec![end.open().await, end.open().await];
-        assert_eq!(streams_with(SYN, &end.frames().await), [1, 3]);
-        end.to_peer.hold_flushes(true);
-        send(&mut streams[0].tx, 0, 1).await.unwrap();
-        sim.settle().await;
-        for _ in 0..3 {
-            let mut queued = end.open().await;
-            send(&mut queued.tx, 1, 10).await.unwrap();
-            streams.push(queued);
-        }
-
-        end.connection.set_max_own_streams(lowered);
-        end.to_peer.hold_flushes(false);
-        assert!(end.frames().await.iter().all(|frame| frame.stream == 1));
-        end.connection.set_max_own_streams(4);
-        assert_eq!(streams_with(SYN, &end.frames().await), [5, 7]);
-        end.connection.set_max_own_streams(5);
-        assert_eq!(streams_with(SYN, &end.frames().await), [9]);
+        let pair = Pair::<W>::new(&sim).await;
+        let mut running = pair.streams(2).await;
+        let queued = queue_behind_a_held_flush(&pair, &mut running[0].0).await;
+        pair.client.set_max_own_streams(lowered);
+        pair.to_server.hold_flushes(false);
+        expect_starts_as_the_limit_rises(&sim, &queued, |limit| {
+            pair.client.set_max_own_streams(limit)
+        })
+        .await;
     }
 }
 
@@ -156,22 +151,20 @@ async fn a_peer_stream_past_the_limit_is_refused_alone(sim: Sim) {
     pair.assert_alive().await;
 }
 
-async fn a_stream_given_up_before_it_is_framed_sends_nothing(sim: Sim) {
-    let mut end = Scripted::new(&sim, Role::Client).await;
-    end.connection.set_max_own_streams(1);
-    drop(end.connection.try_open().unwrap());
-    let mut reset = end.connection.try_open().unwrap();
-    reset
-        .send(payload(1, 0, 10))
-        .now_or_never()
-        .unwrap()
-        .unwrap();
-    reset.reset();
+async fn a_stream_given_up_before_it_is_framed_sends_nothing<W: Wire>(sim: Sim) {
+    let pair = Pair::<W>::new(&sim).await;
+    let before = pair.to_server.written();
+    pair.client.set_max_own_streams(1);
+    drop(pair.client.try_open().unwrap());
+    let mut reset = pair.client.try_open().unwrap();
+    send(&mut reset.tx, 1, 10).now_or_never().unwrap().unwrap();
+    reset.tx.reset();
     drop(reset);
-    assert_eq!(end.frames().await, []);
+    sim.settle().await;
+    assert_eq!(pair.to_server.written(), before);
 
-    let _third = end.open().await;
-    assert_eq!(streams_with(SYN, &end.frames().await), [1]);
+    let (third, _far) = pair.stream().await;
+    assert_eq!(wire_id(&third), Some(1));
 }
 
 async fn late_frames_for_a_reset_stream_get_no_answer(sim: Sim) {
@@ -190,4 +183,77 @@ async fn late_frames_for_a_reset_stream_get_no_answer(sim: Sim) {
     end.send(late.into_iter().cycle().take(3000)).await;
     end.send([Frame::signal(1, RST), Frame::ping(7)]).await;
     assert_eq!(end.frames().await, [Frame::ping(7).pong().unwrap()]);
+}
+
+fn wire_id(stream: &Halves) -> Option<u32> {
+    stream.tx.stats().id.map(sansmux::StreamId::get)
+}
+
+/// Blocks the client's transport, and opens three streams that cannot be framed.
+async fn queue_behind_a_held_flush<W: Wire>(pair: &Pair<W>, running: &mut Halves) -> Vec<Halves> {
+    pair.sim.settle().await;
+    pair.to_server.hold_flushes(true);
+    send(&mut running.tx, 0, 1).await.unwrap();
+    pair.sim.settle().await;
+    let mut queued = Vec::new();
+    for _ in 0..3 {
+        let mut stream = pair.client.open().await.unwrap();
+        send(&mut stream.tx, 1, 10).await.unwrap();
+        queued.push(stream);
+    }
+    queued
+}
+
+/// With streams 1 and 3 running, checks that the queued ones start only as they fit, ids rising.
+async fn expect_starts_as_the_limit_rises(sim: &Sim, queued: &[Halves], set_limit: impl Fn(u32)) {
+    let ids = async || {
+        sim.settle().await;
+        queued.iter().map(wire_id).collect::<Vec<_>>()
+    };
+    assert_eq!(ids().await, [None; 3]);
+    set_limit(4);
+    assert_eq!(ids().await, [Some(5), Some(7), None]);
+    set_limit(5);
+    assert_eq!(ids().await, [Some(5), Some(7), Some(9)]);
+}
+
+async fn settings_that_lower_the_limit_hold_back_requests_queued_on_a_blocked_transport(sim: Sim) {
+    for lowered in [0, 1] {
+        let pair = Pair::<Http>::new(&sim).await;
+        let mut running = pair.streams(2).await;
+        let queued = queue_behind_a_held_flush(&pair, &mut running[0].0).await;
+        pair.server.set_max_peer_streams(lowered);
+        sim.settle().await;
+        pair.to_server.hold_flushes(false);
+        expect_starts_as_the_limit_rises(&sim, &queued, |limit| {
+            pair.server.set_max_peer_streams(limit)
+        })
+        .await;
+        let stats = pair.server.stats();
+        assert_eq!((stats.refused_streams, stats.peer_streams), (0, 5));
+    }
+}
+
+async fn a_request_that_crosses_a_lowered_limit_is_not_refused(sim: Sim) {
+    let pair = Pair::<Http>::new(&sim).await;
+    pair.to_client.stall(true);
+    pair.server.set_max_peer_streams(0);
+    sim.settle().await;
+    let (near, far) = pair.stream().await;
+    pair.to_client.stall(false);
+    sim.spawn(echo(far));
+    round_trip(&sim, near, 1, KIB).await;
+    assert_fails(
+        pair.client.try_open(),
+        ErrorKind::LimitExceeded,
+        Origin::Local,
+    );
+}
+
+async fn a_thousand_requests_queue_behind_the_servers_small_limit(sim: Sim) {
+    let config = sansmux::http2::Config::default().max_peer_streams(3);
+    let pair = Pair::configured(&sim, config).await;
+    echo_many(&pair, 1000, 10).await;
+    assert_eq!(pair.server.stats().refused_streams, 0);
+    pair.assert_nothing_held().await;
 }

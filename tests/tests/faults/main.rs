@@ -5,28 +5,27 @@
 
 /// Makes a test of each scenario, for each wire.
 macro_rules! on_every_wire {
-    ($($scenario:ident),+ $(,)?) => {
-        mod yamux {
-            $(#[test]
-            fn $scenario() {
-                crate::harness::run(super::$scenario::<sansmux::Connection>);
-            })+
-        }
+    ($($name:ident),+ $(,)?) => {
+        scenarios!(on_yamux: $($name = super::$name::<sansmux::Connection>),+);
+        scenarios!(on_http2: $($name = super::$name::<crate::wire::Http>),+);
     };
 }
 
 /// Makes a test of each scenario that depends on yamux's frames or rules.
 macro_rules! on_yamux {
-    ($($scenario:ident),+ $(,)?) => {
-        mod yamux_only {
-            $(#[test]
-            fn $scenario() {
-                crate::harness::run(super::$scenario);
-            })+
-        }
+    ($($name:ident),+ $(,)?) => {
+        scenarios!(yamux_only: $($name = super::$name),+);
     };
 }
 
+/// Makes a test of each scenario that depends on HTTP/2's rules.
+macro_rules! on_http2 {
+    ($($name:ident),+ $(,)?) => {
+        scenarios!(http2_only: $($name = super::$name),+);
+    };
+}
+
+#[macro_use]
 mod harness;
 mod interrupt;
 mod scripted;

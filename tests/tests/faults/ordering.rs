@@ -29,8 +29,10 @@ async fn an_open_and_write_from_another_thread_arrive_at_any_point_of_a_poll<W: 
         let interrupt = Rc::new(Interrupt::default());
         let (client, _driver, server) = interrupt.connect::<W>(&sim).await;
         let opener = client.clone();
+        let (keep, _kept) = std::sync::mpsc::channel();
         interrupt.after(calls, move || {
-            let stream = Halves::from(opener.try_open().unwrap());
+            let stream = opener.try_open().unwrap();
+            keep.send(stream.rx).unwrap();
             send_and_finish(stream.tx, 1, 100).now_or_never().unwrap();
         });
         client.ping().await.unwrap();
@@ -63,15 +65,15 @@ async fn writes_before_a_drop_arrive_before_the_reset<W: Wire>(sim: Sim) {
 async fn a_finished_stream_drains_after_it_is_dropped<W: Wire>(sim: Sim) {
     let pair = Pair::<W>::new(&sim).await;
     let mut stream = pair.client.open().await.unwrap();
-    stream.send(payload(1, 0, MIB)).await.unwrap();
-    stream.finish().unwrap();
+    stream.tx.send(payload(1, 0, MIB)).await.unwrap();
+    stream.tx.finish().unwrap();
     drop(stream);
     expect_whole(&mut accept(&pair.server).await.rx, 1, MIB).await;
 }
 
 async fn the_server_can_speak_first<W: Wire>(sim: Sim) {
     let pair = Pair::<W>::new(&sim).await;
-    let mut near = Halves::from(pair.client.open().await.unwrap());
+    let mut near = pair.client.open().await.unwrap();
     let server = pair.server.clone();
     sim.spawn(async move { send_and_finish(accept(&server).await.tx, 1, 20).await });
     expect_whole(&mut near.rx, 1, 20).await;
@@ -115,7 +117,7 @@ async fn two_tasks_that_share_a_reader_and_cancel_get_each_byte_once<W: Wire>(si
         sim.spawn(async move {
             let take_turn = || {
                 let (rx, received) = &mut *shared.borrow_mut();
-                read_or_cancel(&handle, rx, received)
+                read_or_cancel(&handle, rx.half(), received)
             };
             while !take_turn() {
                 handle.yield_now().await;

@@ -1,12 +1,12 @@
 //! A dead peer is found and a slow one is not killed.
 
 use sansmux::{Connection, ErrorKind, Origin};
-use sansmux_tests::raw_yamux::{Frame, Kind, RST, SYN};
+use sansmux_tests::raw_yamux::{Frame, Kind};
 use sansmux_tests::sim::{Faults, Sim};
 
 use crate::harness::*;
 use crate::scripted::Scripted;
-use crate::wire::{Role, Wire};
+use crate::wire::{Http, Role, Wire};
 
 on_every_wire!(
     a_slow_link_full_of_data_outlives_a_late_pong,
@@ -18,11 +18,11 @@ on_every_wire!(
     a_pause_before_the_ping_does_not_use_up_its_timeout,
     held_streams_have_no_deadline,
     a_ping_measures_the_round_trip,
+    a_stream_that_nobody_accepts_is_refused_at_the_accept_deadline,
 );
 on_yamux!(
     a_trickle_does_not_extend_the_handshake_deadline,
     inbound_bytes_do_not_extend_the_stall_deadline,
-    a_stream_that_nobody_accepts_is_refused_at_the_accept_deadline,
 );
 
 #[track_caller]
@@ -148,28 +148,28 @@ async fn inbound_bytes_do_not_extend_the_stall_deadline(sim: Sim) {
     assert_timed_out(end.driver.await);
 }
 
-async fn a_stream_that_nobody_accepts_is_refused_at_the_accept_deadline(sim: Sim) {
+async fn a_stream_that_nobody_accepts_is_refused_at_the_accept_deadline<W: Wire>(sim: Sim) {
     sim.set_time_limit(HOUR);
-    let mut end = Scripted::new(&sim, Role::Server).await;
-    end.send([Frame::signal(1, SYN), Frame::data(1, b"hello")])
-        .await;
-    assert_eq!(end.wait_for(RST).await.stream, 1);
-    assert_eq!(sim.elapsed(), ACCEPT_TIMEOUT);
-    assert_holds_nothing(&end.connection);
-
-    let pair = Pair::<Connection>::new(&sim).await;
+    let pair = Pair::<W>::new(&sim).await;
     let mut stream = pair.client.open().await.unwrap();
-    assert_fails(stream.recv().await, ErrorKind::Refused, Origin::Peer);
+    send(&mut stream.tx, 1, 5).await.unwrap();
+    assert_fails(stream.rx.recv().await, ErrorKind::Refused, Origin::Peer);
+    assert_eq!(sim.elapsed(), ACCEPT_TIMEOUT);
+    assert_holds_nothing(&pair.server);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_dead_peer_is_found_on_tokios_paused_clock() {
+    find_dead_peer_on_tokio::<Connection>().await;
+    find_dead_peer_on_tokio::<Http>().await;
+}
+
+async fn find_dead_peer_on_tokio<W: Wire>() {
     // With no delay, a link needs neither the simulation's executor nor its clock.
     let (near, far) = Sim::new(0).link(Faults::default());
     let to_client = far.outgoing();
-    let (client, driver) = Connection::start(Role::Client, near, sansmux_tokio::Clock::new());
-    let (_server, server_driver) =
-        Connection::start(Role::Server, far, sansmux_tokio::Clock::new());
+    let (client, driver) = W::start(Role::Client, near, sansmux_tokio::Clock::new());
+    let (_server, server_driver) = W::start(Role::Server, far, sansmux_tokio::Clock::new());
     let start = tokio::time::Instant::now();
     let die = async {
         client.ping().await.unwrap();

@@ -69,7 +69,7 @@ async fn the_io_traits_never_turn_a_cut_into_eof<W: Wire>(sim: Sim) {
             _ => pair.to_server.cut(Err(kind)),
         }
         let mut received = Vec::new();
-        let error = far.rx.read_to_end(&mut received).await.unwrap_err();
+        let error = far.rx.half().read_to_end(&mut received).await.unwrap_err();
         assert_eq!(error.kind(), kind, "{error}");
         assert_eq!(received, payload(1, 0, 1000));
     }

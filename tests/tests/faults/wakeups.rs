@@ -163,7 +163,7 @@ async fn a_dropped_driver_wakes_every_waiter<W: Wire>(sim: Sim) {
     sim.spawn(driver);
     sim.spawn(server_driver);
     let (first, second) = (client.open().await.unwrap(), client.open().await.unwrap());
-    let mut waiters = block_streams(&sim, first.into(), second.into()).await;
+    let mut waiters = block_streams(&sim, first, second).await;
     to_server.black_hole();
     block_connection(&sim, &client, &mut waiters);
     for error in expect_woken(&sim, waiters, || drop_driver.abort()).await {
@@ -183,7 +183,7 @@ async fn a_cancelled_accept_passes_its_wake_up_on<W: Wire>(sim: Sim) {
 
     drop(first);
     sim.spawn(echo(second.await));
-    round_trip(&sim, near.into(), 1, 10).await;
+    round_trip(&sim, near, 1, 10).await;
 }
 
 async fn the_last_handle_dropped_at_any_point_of_a_poll_closes_the_connection<W: Wire>(sim: Sim) {

@@ -2,7 +2,13 @@
 
 use std::time::Duration;
 
-use sansmux::{Clock, Connection, Error, Stream, Transport, yamux};
+use bytes::Bytes;
+use http::{Request, Response};
+use sansmux::http::{Client, PendingResponse, Server};
+use sansmux::{
+    Clock, Connection, ConnectionStats, Driver, Error, RecvHalf, SendHalf, Stream, Transport,
+    http2, yamux,
+};
 
 #[derive(Clone, Copy)]
 pub enum Role {
@@ -12,43 +18,87 @@ pub enum Role {
 
 /// A connection handle with the default settings. The client opens and the server accepts.
 pub trait Wire: Clone + Send + 'static {
-    fn start<T: Transport + 'static, C: Clock + 'static>(
-        role: Role,
-        transport: T,
-        clock: C,
-    ) -> (Self, impl Future<Output = Result<(), Error>> + 'static);
-    async fn open(&self) -> Result<Stream, Error>;
-    fn try_open(&self) -> Result<Stream, Error>;
-    async fn accept(&self) -> Result<Option<Stream>, Error>;
+    fn start<T: Transport, C: Clock>(role: Role, transport: T, clock: C) -> (Self, Driver<T, C>);
+    async fn open(&self) -> Result<Halves, Error>;
+    fn try_open(&self) -> Result<Halves, Error>;
+    async fn accept(&self) -> Result<Option<Halves>, Error>;
     async fn ping(&self) -> Result<Duration, Error>;
     async fn close(&self, timeout: Duration) -> Result<(), Error>;
     fn abort(&self);
     fn set_max_own_streams(&self, limit: u32);
-    fn stats(&self) -> sansmux::ConnectionStats;
+    fn set_max_peer_streams(&self, limit: u32);
+    fn stats(&self) -> ConnectionStats;
+}
+
+/// A split stream, whose halves a scenario can move and drop one by one.
+#[derive(Debug)]
+pub struct Halves {
+    pub tx: SendHalf,
+    pub rx: Incoming,
+}
+
+/// A receive half, which an HTTP/2 client gets only with the response.
+#[derive(Debug)]
+pub enum Incoming {
+    Awaited(PendingResponse),
+    Here(RecvHalf),
+}
+
+impl Incoming {
+    pub async fn recv(&mut self) -> Result<Option<Bytes>, Error> {
+        if let Self::Awaited(response) = self {
+            *self = response.await?.into_body().into();
+        }
+        self.half().recv().await
+    }
+
+    /// The half of a stream that was accepted, or has been read from.
+    pub fn half(&mut self) -> &mut RecvHalf {
+        match self {
+            Self::Here(half) => half,
+            Self::Awaited(_) => panic!("the response has not been awaited"),
+        }
+    }
+}
+
+impl From<RecvHalf> for Incoming {
+    fn from(half: RecvHalf) -> Self {
+        Self::Here(half)
+    }
+}
+
+impl From<Stream> for Halves {
+    fn from(stream: Stream) -> Self {
+        let (tx, rx) = stream.into_split();
+        Self { tx, rx: rx.into() }
+    }
+}
+
+impl From<(SendHalf, PendingResponse)> for Halves {
+    fn from((tx, response): (SendHalf, PendingResponse)) -> Self {
+        let rx = Incoming::Awaited(response);
+        Self { tx, rx }
+    }
 }
 
 impl Wire for Connection {
-    fn start<T: Transport + 'static, C: Clock + 'static>(
-        role: Role,
-        transport: T,
-        clock: C,
-    ) -> (Self, impl Future<Output = Result<(), Error>> + 'static) {
+    fn start<T: Transport, C: Clock>(role: Role, transport: T, clock: C) -> (Self, Driver<T, C>) {
         match role {
             Role::Client => Self::client(transport, clock, yamux::Config::default()),
             Role::Server => Self::server(transport, clock, yamux::Config::default()),
         }
     }
 
-    async fn open(&self) -> Result<Stream, Error> {
-        self.open().await
+    async fn open(&self) -> Result<Halves, Error> {
+        self.open().await.map(Halves::from)
     }
 
-    fn try_open(&self) -> Result<Stream, Error> {
-        self.try_open()
+    fn try_open(&self) -> Result<Halves, Error> {
+        self.try_open().map(Halves::from)
     }
 
-    async fn accept(&self) -> Result<Option<Stream>, Error> {
-        self.accept().await
+    async fn accept(&self) -> Result<Option<Halves>, Error> {
+        Ok(self.accept().await?.map(Halves::from))
     }
 
     async fn ping(&self) -> Result<Duration, Error> {
@@ -67,7 +117,112 @@ impl Wire for Connection {
         self.set_max_own_streams(limit);
     }
 
-    fn stats(&self) -> sansmux::ConnectionStats {
+    fn set_max_peer_streams(&self, limit: u32) {
+        self.set_max_peer_streams(limit);
+    }
+
+    fn stats(&self) -> ConnectionStats {
         self.stats()
+    }
+}
+
+/// An HTTP/2 end on which a stream is a POST, answered with 200 as it is accepted.
+#[derive(Clone)]
+pub enum Http {
+    Client(Client),
+    Server(Server),
+}
+
+pub fn post() -> Request<()> {
+    Request::post("http://example.test/").body(()).unwrap()
+}
+
+impl Http {
+    pub fn client(&self) -> &Client {
+        match self {
+            Self::Client(client) => client,
+            Self::Server(_) => panic!("only a client opens"),
+        }
+    }
+
+    pub fn server(&self) -> &Server {
+        match self {
+            Self::Server(server) => server,
+            Self::Client(_) => panic!("only a server accepts"),
+        }
+    }
+
+    pub fn configured<T: Transport, C: Clock>(
+        role: Role,
+        transport: T,
+        clock: C,
+        config: http2::Config,
+    ) -> (Self, Driver<T, C>) {
+        match role {
+            Role::Client => {
+                let (client, driver) = Client::new(transport, clock, config);
+                (Self::Client(client), driver)
+            }
+            Role::Server => {
+                let (server, driver) = Server::new(transport, clock, config);
+                (Self::Server(server), driver)
+            }
+        }
+    }
+}
+
+macro_rules! either_end {
+    ($http:expr, $end:ident => $call:expr) => {
+        match $http {
+            Http::Client($end) => $call,
+            Http::Server($end) => $call,
+        }
+    };
+}
+
+impl Wire for Http {
+    fn start<T: Transport, C: Clock>(role: Role, transport: T, clock: C) -> (Self, Driver<T, C>) {
+        Self::configured(role, transport, clock, http2::Config::default())
+    }
+
+    async fn open(&self) -> Result<Halves, Error> {
+        self.client().request(post()).await.map(Halves::from)
+    }
+
+    fn try_open(&self) -> Result<Halves, Error> {
+        self.client().try_request(post()).map(Halves::from)
+    }
+
+    async fn accept(&self) -> Result<Option<Halves>, Error> {
+        let Some((request, responder)) = self.server().accept().await? else {
+            return Ok(None);
+        };
+        let tx = responder.respond(Response::new(()))?;
+        let rx = request.into_body().into();
+        Ok(Some(Halves { tx, rx }))
+    }
+
+    async fn ping(&self) -> Result<Duration, Error> {
+        either_end!(self, end => end.ping().await)
+    }
+
+    async fn close(&self, timeout: Duration) -> Result<(), Error> {
+        either_end!(self, end => end.close(timeout).await)
+    }
+
+    fn abort(&self) {
+        either_end!(self, end => end.abort());
+    }
+
+    fn set_max_own_streams(&self, limit: u32) {
+        self.client().set_max_own_streams(limit);
+    }
+
+    fn set_max_peer_streams(&self, limit: u32) {
+        self.server().set_max_peer_streams(limit);
+    }
+
+    fn stats(&self) -> ConnectionStats {
+        either_end!(self, end => end.stats())
     }
 }
