@@ -60,10 +60,16 @@ for scenario in trailers early server-close client-close; do
     scenario_case 'h2 server' "$scenario" "$peers/h2-peer" "${listen[@]}" -- "$scenarios" check
     scenario_case 'node server' "$scenario" "$node_peer" "${listen[@]}" -- "$scenarios" check
 done
-for load in $loads; do
-    run_case "nghttpd, $load" serve_nghttpd --echo-upload -- "$peer" check --wire http2 --runtime tokio \
-        --connect '{address}' --streams "${load%x*}" --bytes "${load#*x}"
-done
+
+# nghttpd_case STREAMSxBYTES [NGHTTPD-OPTION...]
+nghttpd_case() {
+    run_case "nghttpd, $*" serve_nghttpd --echo-upload "${@:2}" -- \
+        "$peer" check --wire http2 --runtime tokio --connect '{address}' --streams "${1%x*}" --bytes "${1#*x}"
+}
+
+for load in $loads; do nghttpd_case "$load"; done
+nghttpd_case 50x2000 --max-concurrent-streams 1
+nghttpd_case 8x2000 --window-bits 3
 # nghttpd checks our trailers but cannot echo them, so it is told what to send.
 scenario_case nghttpd trailers serve_nghttpd --echo-upload --trailer 'x-verdict: complete' -- "$scenarios" check
 scenario_case nghttpd early serve_nghttpd --early-response -- "$scenarios" check

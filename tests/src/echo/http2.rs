@@ -42,6 +42,8 @@ pub(super) async fn check<R: Runtime>(
 ) -> Result<(), Failure> {
     let (client, driver) = Client::new(transport, R::Clock::default(), Config::default());
     spawn_driver::<R>(driver);
+    // A server with a low limit would refuse requests that leave before its SETTINGS are here.
+    client.peer_settings().await?;
     let streams = run_streams::<R, _>(load, |number| {
         let client = client.clone();
         async move {
