@@ -11,6 +11,7 @@ use crate::support::*;
 tests!(
     a_dropped_responder_cancels_the_request,
     a_responders_reset_carries_its_code,
+    a_bodiless_response_that_promises_a_body_is_never_sent,
     a_dropped_response_cancels_once_the_upload_has_ended,
     a_cancelled_call_resets_the_request,
     a_call_cancelled_while_it_waits_for_a_slot_sends_nothing,
@@ -29,6 +30,17 @@ async fn a_dropped_responder_cancels_the_request(sim: Sim) {
     assert_fails(read, ErrorKind::Reset, Origin::Local);
     drop((call.upload, call.request));
     ends.assert_nothing_held().await;
+}
+
+async fn a_bodiless_response_that_promises_a_body_is_never_sent(sim: Sim) {
+    let ends = Ends::new(&sim).await;
+    let call = ends.call(post()).await;
+    let head = http::Response::builder()
+        .header("content-length", 5)
+        .body(());
+    let result = call.responder.respond_without_body(head.unwrap());
+    assert_fails(result, ErrorKind::Misuse, Origin::Local);
+    assert_reset_by_peer(&call.response.await.unwrap_err(), code::CANCEL);
 }
 
 async fn a_responders_reset_carries_its_code(sim: Sim) {

@@ -108,7 +108,10 @@ impl Responder {
                 session.respond(key, head)?;
             }
             if rest == Rest::Nothing {
-                machine.finish(key)
+                // Under the same lock, so that a head which promises a body is never sent.
+                machine
+                    .finish(key)
+                    .inspect_err(|_| machine.reset(key, None))
             } else {
                 Ok(())
             }
