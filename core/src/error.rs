@@ -40,6 +40,10 @@ pub enum ErrorKind {
     ConnectionLost,
     /// The transport failed; the error's `source` is the transport's own error.
     Transport,
+    /// The peer finished its half before a read or a negotiation had all that it needed.
+    UnexpectedEnd,
+    /// A negotiation found no protocol that both ends have.
+    Unsupported,
     /// A rule of the protocol was broken.
     Protocol,
     /// A limit was passed.
@@ -52,7 +56,7 @@ pub enum ErrorKind {
     Aborted,
     /// The call is not valid here: a stale key, or a write after the finish.
     Misuse,
-    /// A setting is outside its range.
+    /// A setting is outside its range, or a protocol name is invalid.
     InvalidSetting,
 }
 
@@ -193,7 +197,8 @@ impl From<Error> for std::io::Error {
             ErrorKind::Reset => Io::ConnectionReset,
             ErrorKind::Refused => Io::ConnectionRefused,
             ErrorKind::Closed => Io::NotConnected,
-            ErrorKind::ConnectionLost => Io::UnexpectedEof,
+            ErrorKind::ConnectionLost | ErrorKind::UnexpectedEnd => Io::UnexpectedEof,
+            ErrorKind::Unsupported => Io::Unsupported,
             ErrorKind::Protocol => Io::InvalidData,
             ErrorKind::LimitExceeded => Io::QuotaExceeded,
             ErrorKind::TimedOut => Io::TimedOut,

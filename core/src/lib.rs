@@ -55,6 +55,7 @@ mod error;
 pub mod http2;
 mod key;
 mod machine;
+pub mod negotiate;
 mod settings;
 mod stats;
 mod streams;
@@ -68,7 +69,8 @@ pub use batch::Batch;
 pub use driver::http;
 #[cfg(feature = "driver")]
 pub use driver::{
-    Clock, Connection, Driver, FuturesIo, RecvHalf, SendHalf, Stream, Transport, WaitReset,
+    Clock, Connection, Driver, FuturesIo, Negotiated, RecvHalf, SendHalf, Stream, Transport,
+    WaitReset,
 };
 pub use error::{Cause, Error, ErrorCode, ErrorKind, Origin};
 pub use key::{PingKey, StreamId, StreamKey};

@@ -8,6 +8,7 @@ use bytes::{BufMut, Bytes};
 use crate::error::{Error, ErrorCode};
 use crate::key::{PingKey, StreamKey};
 use crate::machine::Machine;
+use crate::negotiate::{Plan, Step};
 use crate::settings::in_range;
 use crate::stats::{ConnectionStats, StreamStats};
 
@@ -32,6 +33,8 @@ pub enum Event {
     Writable(StreamKey),
     /// A stream's flush is complete.
     Flushed(StreamKey),
+    /// A stream's negotiation has a step or an error to report; see [`Streams::negotiation`].
+    Negotiated(StreamKey),
     /// A stream is over; see [`Streams::ended`].
     Ended(StreamKey),
 }
@@ -109,12 +112,64 @@ pub trait Streams: Machine {
     /// Takes the next piece of waiting bytes without a copy. It is never empty; `None` is the peer's finish.
     fn recv(&mut self, key: StreamKey) -> Poll<Result<Option<Bytes>, Error>>;
 
+    /// Like [`recv`](Self::recv), but takes at most `limit` bytes. A limit of 0 gives an empty piece.
+    fn recv_up_to(&mut self, key: StreamKey, limit: usize) -> Poll<Result<Option<Bytes>, Error>>;
+
+    /// Takes exactly `count` bytes, or fails with [`UnexpectedEnd`](crate::ErrorKind::UnexpectedEnd).
+    ///
+    /// This and the next four reads consume nothing until they have their whole answer, which they copy
+    /// only if it spans pieces. The bytes that they wait on count against their own limit and not against
+    /// any window. Passing a `limit` is [`LimitExceeded`](crate::ErrorKind::LimitExceeded).
+    fn recv_exact(&mut self, key: StreamKey, count: usize) -> Poll<Result<Bytes, Error>>;
+
+    /// Takes up to `limit` bytes that come before `delimiter`, and drops the delimiter. `None` is the
+    /// peer's finish with nothing left; a rest with no delimiter is
+    /// [`UnexpectedEnd`](crate::ErrorKind::UnexpectedEnd).
+    fn recv_until(
+        &mut self,
+        key: StreamKey,
+        delimiter: &[u8],
+        limit: usize,
+    ) -> Poll<Result<Option<Bytes>, Error>>;
+
+    /// Takes a line of up to `limit` bytes, and drops its `\n` or `\r\n`, which the last one need not
+    /// have. `None` is the peer's finish with nothing left.
+    fn recv_line(&mut self, key: StreamKey, limit: usize) -> Poll<Result<Option<Bytes>, Error>>;
+
+    /// Takes all bytes up to the peer's finish, which are at most `limit`.
+    fn recv_to_end(&mut self, key: StreamKey, limit: usize) -> Poll<Result<Bytes, Error>>;
+
+    /// Shows the next `count` bytes and leaves them in the stream. There are fewer only at the peer's finish.
+    fn peek(&mut self, key: StreamKey, count: usize) -> Poll<Result<Bytes, Error>>;
+
+    /// Drops bytes as they come, through `delimiter`. `false` means that the peer finished first.
+    ///
+    /// Each byte before the delimiter is counted off `left`, and one more than that is
+    /// [`LimitExceeded`](crate::ErrorKind::LimitExceeded). Bytes that may be the start of the delimiter are kept.
+    fn skip_through(
+        &mut self,
+        key: StreamKey,
+        delimiter: &[u8],
+        left: &mut usize,
+    ) -> Poll<Result<bool, Error>>;
+
     /// Like [`recv`](Self::recv), but leaves the piece in the stream until it is
     /// [`consume`](Self::consume)d.
     fn lend(&mut self, key: StreamKey) -> Poll<Result<Option<Bytes>, Error>>;
 
     /// Removes `count` waiting bytes, or all if there are fewer.
     fn consume(&mut self, key: StreamKey, count: usize);
+
+    /// Starts a negotiation on a stream whose halves are both held. It goes on by itself and consumes
+    /// only its own bytes. Reads and writes wait for it, but for a lazy dialer's writes, and a failure
+    /// resets the stream.
+    fn negotiate(&mut self, key: StreamKey, plan: &Plan) -> Result<(), Error>;
+
+    /// How far the stream's latest negotiation has got.
+    fn negotiation(&mut self, key: StreamKey) -> Poll<Result<Step, Error>>;
+
+    /// Takes or refuses the name of a [`Step::Asked`].
+    fn answer(&mut self, key: StreamKey, take: bool);
 
     /// Ends both directions at once and discards what is unsent. Bytes that have arrived stay readable.
     /// Without a `code`, the wire's own default is sent.

@@ -19,6 +19,7 @@ mod manual {
     pages! {
         readme: "README.md",
         http2: "docs/http2.md",
+        negotiation: "docs/negotiation.md",
         settings: "docs/settings.md",
     }
 }

@@ -26,6 +26,25 @@ pub struct SendHalf {
 /// The receiving direction of a [`Stream`](crate::Stream).
 ///
 /// Dropping it discards what has arrived and what still arrives. The send half goes on.
+///
+/// It has one reader at a time, so no two can take each other's bytes. Reads in turn compile:
+///
+/// ```
+/// async fn in_turn(mut half: sansmux::RecvHalf) {
+///     let line = half.recv_line(80).await;
+///     let word = half.recv_exact(4).await;
+/// }
+/// ```
+///
+/// Two at once do not:
+///
+/// ```compile_fail,E0499
+/// async fn at_once(mut half: sansmux::RecvHalf) {
+///     let line = half.recv_line(80);
+///     let word = half.recv_exact(4).await;
+///     line.await;
+/// }
+/// ```
 #[derive(Debug)]
 pub struct RecvHalf {
     pub(super) half: Half,
@@ -185,10 +204,15 @@ impl RecvHalf {
         cx: &mut Context<'_>,
         call: impl FnOnce(&mut dyn Multiplexer, StreamKey) -> Poll<R>,
     ) -> Poll<R> {
+        self.forget_lent();
+        self.half.poll(cx, call)
+    }
+
+    #[inline]
+    pub(super) fn forget_lent(&mut self) {
         if !self.lent.is_empty() {
             self.lent = Bytes::new();
         }
-        self.half.poll(cx, call)
     }
 
     #[inline]

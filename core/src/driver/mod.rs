@@ -5,8 +5,11 @@ mod halves;
 mod handle;
 #[cfg(feature = "http")]
 pub mod http;
+mod negotiate;
+mod negotiated;
 mod pump;
 mod read_buffer;
+mod reads;
 mod run;
 mod shared;
 mod stream;
@@ -16,6 +19,7 @@ mod wakers;
 
 pub use connection::Connection;
 pub use halves::{RecvHalf, SendHalf};
+pub use negotiated::Negotiated;
 pub use run::Driver;
 pub use stream::Stream;
 pub use transport::{Clock, FuturesIo, Transport};

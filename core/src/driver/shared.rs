@@ -146,7 +146,10 @@ impl<M: Multiplexer + ?Sized> State<M> {
         while let Some(event) = self.machine.poll_event() {
             match event {
                 Event::Readable(key) => deferred.wake(wakers.half(key, Side::Recv)),
-                Event::Admitted(key) | Event::Writable(key) | Event::Flushed(key) => {
+                Event::Admitted(key)
+                | Event::Writable(key)
+                | Event::Flushed(key)
+                | Event::Negotiated(key) => {
                     deferred.wake(wakers.half(key, Side::Send));
                 }
                 Event::Ended(key) => {

@@ -27,7 +27,7 @@ use crate::streams::Urgency;
 #[derive(Debug)]
 pub struct Stream {
     pub(super) recv: RecvHalf,
-    send: SendHalf,
+    pub(super) send: SendHalf,
 }
 
 impl Stream {
@@ -60,7 +60,7 @@ impl Stream {
         &mut self.send
     }
 
-    fn recv_half(&mut self) -> &mut RecvHalf {
+    pub(super) fn recv_half(&mut self) -> &mut RecvHalf {
         &mut self.recv
     }
 

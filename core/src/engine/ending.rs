@@ -80,6 +80,19 @@ impl<S> Engine<S> {
         }
     }
 
+    /// Like [`reset_stream`](Self::reset_stream), but what is queued goes first.
+    pub(super) fn reset_behind_queue(&mut self, slot: Slot, error: Error) {
+        self.mark_failed(slot, error);
+        if let Some(stream) = self
+            .table
+            .get_mut(slot)
+            .filter(|stream| stream.send.end == SendEnd::Open)
+        {
+            stream.send.end = SendEnd::Abandoning;
+            self.needs_poll |= self.scheduler.offer(slot, stream);
+        }
+    }
+
     /// Fails the stream with nothing sent: the peer has reset it, or the connection is over.
     pub(crate) fn fail_stream(&mut self, slot: Slot, error: Error) {
         self.mark_failed(slot, error);
@@ -191,6 +204,7 @@ impl<S> Engine<S> {
             self.events.incoming |= self.is_accept_held_back();
             self.admission.peer_slots -= 1;
         }
+        self.negotiations.forget(slot);
         self.events.streams.remove(slot);
         self.outbox.flush_waiters.remove(slot);
         self.note_activity();

@@ -2,7 +2,7 @@
 
 use super::Engine;
 use super::chain::Chain;
-use super::stream::{Owner, Stream};
+use super::stream::{Gate, Owner, Stream};
 use crate::error::Error;
 use crate::key::{Slot, StreamKey};
 use crate::streams::Event;
@@ -11,13 +11,15 @@ pub(super) const ADMITTED: u8 = 1;
 pub(super) const FLUSHED: u8 = 1 << 1;
 pub(super) const WRITABLE: u8 = 1 << 2;
 pub(super) const READABLE: u8 = 1 << 3;
-pub(super) const ENDED: u8 = 1 << 4;
+pub(super) const NEGOTIATED: u8 = 1 << 4;
+pub(super) const ENDED: u8 = 1 << 5;
 
-const BY_BIT: [fn(StreamKey) -> Event; 5] = [
+const BY_BIT: [fn(StreamKey) -> Event; 6] = [
     Event::Admitted,
     Event::Flushed,
     Event::Writable,
     Event::Readable,
+    Event::Negotiated,
     Event::Ended,
 ];
 
@@ -35,6 +37,9 @@ impl Events {
     pub(super) fn raise<S>(&mut self, slot: Slot, stream: &mut Stream<S>, kinds: u8) {
         if kinds != 0 && stream.owner != Owner::Unaccepted && stream.is_held() {
             stream.events |= kinds;
+            if stream.gate != Gate::Open && kinds & (FLUSHED | ENDED) != 0 {
+                stream.events |= NEGOTIATED | WRITABLE;
+            }
             self.streams.join(0, slot);
         }
     }

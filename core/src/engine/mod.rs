@@ -3,18 +3,21 @@
 //! A protocol owns an [`Engine`] and calls down into it. The engine never asks which protocol it serves.
 
 mod admission;
+mod buffered;
 mod chain;
 mod closing;
 mod ending;
 mod events;
 mod framing;
 mod liveness;
+mod negotiating;
 mod outbox;
 mod protocol;
 mod queue;
 mod receiving;
 mod replies;
 mod scheduler;
+mod search;
 mod sending;
 mod stream;
 mod table;
@@ -69,6 +72,7 @@ pub(crate) struct Engine<S> {
     liveness: liveness::Liveness,
     timers: timers::Timers,
     life: closing::Life,
+    negotiations: negotiating::Negotiations,
     pool: queue::Pool,
     connection_window: Option<window::Window>,
     /// The counters that no other part keeps.
@@ -91,6 +95,7 @@ impl<S> Engine<S> {
             liveness: liveness::Liveness::new(&settings),
             timers: timers::Timers::default(),
             life: closing::Life::default(),
+            negotiations: negotiating::Negotiations::default(),
             pool: queue::Pool::default(),
             connection_window: (rules.assumed_connection_window)
                 .map(|assumed| window::Window::new(settings.receive_budget, assumed, Time::ZERO)),

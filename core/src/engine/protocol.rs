@@ -130,6 +130,7 @@ macro_rules! implement_machine {
 
             use bytes::{BufMut, Bytes};
             use $crate::engine::{Protocol, implement_machine};
+            use $crate::negotiate::{Plan, Step};
             use $crate::{
                 Action, Batch, Cause, ConnectionStats, Error, ErrorCode, Event, PingKey, StreamKey,
                 StreamStats, Time, Urgency,
@@ -190,6 +191,16 @@ macro_rules! implement_machine {
                     fn finish(key: StreamKey) -> Result<(), Error>;
                     fn read(key: StreamKey, into: &mut dyn BufMut) -> Poll<Result<usize, Error>>;
                     fn recv(key: StreamKey) -> Poll<Result<Option<Bytes>, Error>>;
+                    fn recv_up_to(key: StreamKey, limit: usize) -> Poll<Result<Option<Bytes>, Error>>;
+                    fn recv_exact(key: StreamKey, count: usize) -> Poll<Result<Bytes, Error>>;
+                    fn recv_until(key: StreamKey, delimiter: &[u8], limit: usize) -> Poll<Result<Option<Bytes>, Error>>;
+                    fn recv_line(key: StreamKey, limit: usize) -> Poll<Result<Option<Bytes>, Error>>;
+                    fn recv_to_end(key: StreamKey, limit: usize) -> Poll<Result<Bytes, Error>>;
+                    fn peek(key: StreamKey, count: usize) -> Poll<Result<Bytes, Error>>;
+                    fn skip_through(key: StreamKey, delimiter: &[u8], left: &mut usize) -> Poll<Result<bool, Error>>;
+                    fn negotiate(key: StreamKey, plan: &Plan) -> Result<(), Error>;
+                    fn negotiation(key: StreamKey) -> Poll<Result<Step, Error>>;
+                    fn answer(key: StreamKey, take: bool);
                     fn lend(key: StreamKey) -> Poll<Result<Option<Bytes>, Error>>;
                     fn consume(key: StreamKey, count: usize);
                     fn reset(key: StreamKey, code: Option<ErrorCode>);

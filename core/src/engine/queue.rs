@@ -144,6 +144,37 @@ impl Queue {
         storage.pieces.front().map(|piece| piece.bytes.clone())
     }
 
+    /// A view of the first `count` bytes, or of all if there are fewer. It is a copy if they span pieces.
+    pub(crate) fn lend(&mut self, count: usize) -> Bytes {
+        let count = count.min(self.len());
+        if count <= self.front().len() {
+            return self.lend_front().unwrap_or_default().slice(..count);
+        }
+        let mut joined = Vec::with_capacity(count);
+        for piece in self.pieces_from(0) {
+            joined.extend_from_slice(&piece[..piece.len().min(count - joined.len())]);
+            if joined.len() == count {
+                break;
+            }
+        }
+        joined.into()
+    }
+
+    /// Removes what [`lend`](Self::lend) would show.
+    pub(crate) fn pop(&mut self, count: usize, pool: &mut Pool) -> Bytes {
+        if count <= self.front().len() {
+            return self.pop_front(count, pool).unwrap_or_default();
+        }
+        let bytes = self.lend(count);
+        self.advance(count, pool);
+        bytes
+    }
+
+    /// The bytes from `offset` on, in pieces that are not empty.
+    pub(crate) fn pieces_from(&self, offset: usize) -> impl Iterator<Item = &[u8]> {
+        (self.0.iter()).flat_map(move |storage| storage.pieces_from(offset))
+    }
+
     /// Removes up to `most` bytes of the first piece.
     #[inline]
     pub(crate) fn pop_front(&mut self, most: usize, pool: &mut Pool) -> Option<Bytes> {
@@ -207,6 +238,23 @@ impl Storage {
     #[inline]
     fn front(&self) -> &[u8] {
         (self.pieces.front()).map_or(&self.tail, |piece| &piece.bytes)
+    }
+
+    /// The place is found from the back, where a search that waits for more bytes goes on.
+    fn pieces_from(&self, offset: usize) -> impl Iterator<Item = &[u8]> {
+        let (mut index, mut start) = (self.pieces.len(), self.len - self.tail.len());
+        if offset < self.front().len() {
+            (index, start) = (0, 0);
+        }
+        while start > offset {
+            index -= 1;
+            start -= self.pieces[index].bytes.len();
+        }
+        let mut skip = offset - start;
+        let pieces = self.pieces.range(index..).map(|piece| &piece.bytes[..]);
+        (pieces.chain([&self.tail[..]]))
+            .filter_map(move |piece| piece.get(core::mem::take(&mut skip)..))
+            .filter(|piece| !piece.is_empty())
     }
 
     #[inline]

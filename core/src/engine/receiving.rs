@@ -7,7 +7,7 @@ use bytes::{BufMut, Bytes};
 use super::Engine;
 use super::events::READABLE;
 use super::queue::{Block, Pool, Queue};
-use super::stream::{Phase, SendEnd};
+use super::stream::{Gate, Phase, SendEnd, Stream};
 use super::window::Growth;
 use crate::error::Error;
 use crate::key::{Slot, StreamId, StreamKey};
@@ -27,9 +27,12 @@ impl<S> Engine<S> {
             return;
         };
         stream.recv.total += data.len() as u64;
-        if stream.recv.held {
+        if stream.recv.held || stream.gate == Gate::Negotiating {
             stream.recv.queue.push_received(data, block, &mut self.pool);
             self.counters.queued_to_read += data.len() as u64;
+            if stream.gate == Gate::Negotiating {
+                return self.run_negotiation(slot);
+            }
             return self.events.raise(slot, stream, READABLE);
         }
         if !stream.send.held && stream.send.end == SendEnd::Finished {
@@ -45,6 +48,9 @@ impl<S> Engine<S> {
         if let Some(stream) = self.table.get_mut(slot) {
             stream.recv.finished = true;
             self.events.raise(slot, stream, READABLE);
+            if stream.gate == Gate::Negotiating {
+                self.run_negotiation(slot);
+            }
             self.settle(slot);
         }
     }
@@ -71,7 +77,18 @@ impl<S> Engine<S> {
     }
 
     pub(crate) fn recv(&mut self, key: StreamKey) -> Poll<Result<Option<Bytes>, Error>> {
-        self.take(key, |queue, pool| queue.pop_front(usize::MAX, pool))
+        self.recv_up_to(key, usize::MAX)
+    }
+
+    pub(crate) fn recv_up_to(
+        &mut self,
+        key: StreamKey,
+        limit: usize,
+    ) -> Poll<Result<Option<Bytes>, Error>> {
+        if limit == 0 {
+            return self.recv_exact(key, 0).map_ok(Some);
+        }
+        self.take(key, |queue, pool| queue.pop_front(limit, pool))
     }
 
     pub(crate) fn lend(&mut self, key: StreamKey) -> Poll<Result<Option<Bytes>, Error>> {
@@ -92,30 +109,51 @@ impl<S> Engine<S> {
         key: StreamKey,
         reader: impl FnOnce(&mut Queue, &mut Pool) -> Option<T>,
     ) -> Poll<Result<Option<T>, Error>> {
-        let stream = self.table.lookup_mut(key)?;
-        let recv = &mut stream.recv;
-        if !recv.held {
-            return Poll::Ready(Err(Error::misuse("the stream's receive half is released")));
-        }
-        let before = recv.queue.len();
+        ready!(self.check_readable(key))?;
+        let Some(stream) = self.table.get_mut(key.slot) else {
+            return Poll::Pending;
+        };
+        let before = stream.recv.queue.len();
         if before == 0 {
-            return match &stream.failure {
-                _ if recv.finished => Poll::Ready(Ok(None)),
-                Some(failure) => Poll::Ready(Err(failure.clone())),
-                None => Poll::Pending,
-            };
+            return stream.end_of_input().map_ok(|()| None);
         }
-        let result = reader(&mut recv.queue, &mut self.pool);
-        let removed = before - recv.queue.len();
+        let result = reader(&mut stream.recv.queue, &mut self.pool);
+        let removed = before - stream.recv.queue.len();
         self.dequeued(key.slot, removed);
         Poll::Ready(Ok(result))
+    }
+
+    /// The stream, once what is in its queue is the application's to read.
+    pub(super) fn readable(&mut self, key: StreamKey) -> Poll<Result<&mut Stream<S>, Error>> {
+        ready!(self.check_readable(key))?;
+        Poll::Ready(self.table.lookup_mut(key))
+    }
+
+    #[inline]
+    fn check_readable(&mut self, key: StreamKey) -> Poll<Result<(), Error>> {
+        let stream = self.table.lookup(key)?;
+        match stream.gate {
+            _ if !stream.recv.held => {
+                Poll::Ready(Err(Error::misuse("the stream's receive half is released")))
+            }
+            Gate::Negotiating => self.pass_gate(key, false),
+            _ => Poll::Ready(Ok(())),
+        }
     }
 
     /// Accounts for bytes that have left the stream's receive queue.
     #[inline]
     pub(super) fn dequeued(&mut self, slot: Slot, count: usize) {
         self.counters.queued_to_read -= count as u64;
-        self.refund(slot, count);
+        let mut unpaid = count;
+        if let Some(stream) = self.table.get_mut(slot).filter(|_| count > 0)
+            && let Some(mut progress) = stream.recv.progress.take()
+        {
+            unpaid = count.saturating_sub(progress.prepaid);
+            (progress.prepaid, progress.search) = (progress.prepaid.saturating_sub(count), None);
+            stream.recv.progress = Some(progress).filter(|progress| progress.prepaid > 0);
+        }
+        self.refund(slot, unpaid);
         self.note_activity();
     }
 

@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::Engine;
 use super::queue::{Pool, Queue};
-use super::stream::{Length, SendEnd, Stream};
+use super::stream::{Gate, Length, SendEnd, Stream};
 use super::window::Overflow;
 use crate::error::Error;
 use crate::key::{Slot, StreamKey};
@@ -39,7 +39,12 @@ impl<S> Engine<S> {
         offered: usize,
         push: impl FnOnce(&mut Queue, &mut Pool, usize) -> usize,
     ) -> Poll<Result<usize, Error>> {
-        let stream = self.table.lookup_mut(key)?;
+        let mut stream = self.table.lookup_mut(key)?;
+        if stream.gate != Gate::Open {
+            check_held(stream)?;
+            ready!(self.pass_gate(key, true))?;
+            stream = self.table.lookup_mut(key)?;
+        }
         check_sendable(stream, &self.life.no_writes, offered)?;
         let send = &mut stream.send;
         if send.blocked {
@@ -59,6 +64,11 @@ impl<S> Engine<S> {
     }
 
     pub(crate) fn finish(&mut self, key: StreamKey) -> Result<(), Error> {
+        if self.table.lookup(key)?.gate != Gate::Open && self.pass_gate(key, true)?.is_pending() {
+            return Err(Error::misuse(
+                "the stream cannot be finished while it negotiates",
+            ));
+        }
         let stream = self.table.lookup_mut(key)?;
         if stream.send.held && stream.send.end != SendEnd::Open && !stream.send.lost {
             return Ok(());
@@ -74,8 +84,12 @@ impl<S> Engine<S> {
 
     #[inline]
     pub(crate) fn flush(&mut self, key: StreamKey) -> Poll<Result<(), Error>> {
-        let stream = self.table.lookup_mut(key)?;
+        let mut stream = self.table.lookup_mut(key)?;
         check_held(stream)?;
+        if stream.gate == Gate::Negotiating {
+            let _ = self.pass_gate(key, true)?;
+            stream = self.table.lookup_mut(key)?;
+        }
         let framed = !stream.owes_frames();
         if framed && !stream.send.lost && self.outbox.has_flushed(stream.send.last_batch) {
             return Poll::Ready(Ok(()));

@@ -1,5 +1,9 @@
 //! The state of one stream.
 
+use alloc::boxed::Box;
+use core::task::Poll;
+
+use super::buffered::Progress;
 use super::queue::Queue;
 use super::window::{Credit, Window};
 use crate::error::Error;
@@ -19,6 +23,7 @@ pub(crate) struct Stream<S> {
     pub(super) urgency: Urgency,
     /// Within its urgency level it goes by its id, and does not take turns.
     pub(super) sequential: bool,
+    pub(super) gate: Gate,
     /// The pending events, as bits.
     pub(super) events: u8,
     /// Why the stream did not, or will not, end cleanly.
@@ -62,6 +67,16 @@ pub(crate) enum SendEnd {
     Finished,
 }
 
+/// Whether a negotiation stands between the application and the stream.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Gate {
+    Open,
+    /// It is under way, or has failed.
+    Negotiating,
+    /// A listener has agreed, and has not yet seen its confirmation flushed.
+    Confirming,
+}
+
 /// How much more a send half takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Length {
@@ -99,6 +114,7 @@ pub(crate) struct Sending {
 pub(crate) struct Receiving {
     pub(crate) queue: Queue,
     pub(crate) window: Window,
+    pub(super) progress: Option<Box<Progress>>,
     pub(crate) finished: bool,
     pub(super) total: u64,
     /// Bytes that came after the stream was finished and left with no handle.
@@ -115,6 +131,7 @@ impl<S> Stream<S> {
             phase: Phase::Waiting,
             urgency: Urgency::default(),
             sequential: false,
+            gate: Gate::Open,
             events: 0,
             failure: None,
             since: Time::ZERO,
@@ -137,6 +154,7 @@ impl<S> Stream<S> {
             recv: Receiving {
                 queue: Queue::default(),
                 window,
+                progress: None,
                 finished: false,
                 total: 0,
                 unwanted: 0,
@@ -165,6 +183,16 @@ impl<S> Stream<S> {
     #[inline]
     pub(crate) fn is_over(&self) -> bool {
         matches!(self.phase, Phase::Resetting | Phase::Ended)
+    }
+
+    /// What a reader gets once the queue is empty. `Ok` is the clean end.
+    #[inline]
+    pub(super) fn end_of_input(&self) -> Poll<Result<(), Error>> {
+        match &self.failure {
+            _ if self.recv.finished => Poll::Ready(Ok(())),
+            Some(failure) => Poll::Ready(Err(failure.clone())),
+            None => Poll::Pending,
+        }
     }
 
     /// The application has handed over something that is in no frame yet.

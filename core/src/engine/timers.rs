@@ -64,6 +64,7 @@ impl<S> Engine<S> {
         self.life.arm(self.now);
         self.timers.idle.arm(self.now);
         self.timers.alarm.arm(self.now);
+        self.negotiations.arm(self.now);
         while let Some(slot) = self.timers.waits.pop_front(Wait::Unarmed as usize) {
             self.restart_orphan_timer(slot);
         }
@@ -95,6 +96,7 @@ impl<S> Engine<S> {
         }
         let streams = earliest([
             self.timers.oldest(Wait::Unarmed).map(|_| self.now),
+            self.negotiations.deadline(self.now),
             self.next_stalled().map(|(_, at)| at),
             self.next_lingering().map(|(_, at)| at),
             self.next_unaccepted().map(|(_, at)| at),
@@ -131,6 +133,7 @@ impl<S> Engine<S> {
                 self.give_up_on(slot);
             }
         }
+        self.expire_negotiations();
         self.check_closing();
         if let Err(error) = self.check_liveness() {
             self.terminate(error);

@@ -1,0 +1,104 @@
+//! A negotiation on a stream.
+
+use std::future::poll_fn;
+use std::string::String;
+use std::sync::Arc;
+use std::vec::Vec;
+
+use super::halves::SendHalf;
+use super::stream::Stream;
+use crate::error::Error;
+use crate::negotiate::{Agreement, Plan, Step};
+
+impl Stream {
+    /// Carries out `plan`, and leaves the bytes behind its last message to be read. A failure resets
+    /// the stream. A [lazy](Plan::lazy) plan returns with its last proposal still held.
+    ///
+    /// If this is cancelled the negotiation goes on, and [`confirmed`](Self::confirmed) waits for it.
+    ///
+    /// # Errors
+    /// See [`Step`]. Also if the stream fails, is finished, or has an unconfirmed negotiation already.
+    pub async fn negotiate(&mut self, plan: &Plan) -> Result<Agreement, Error> {
+        self.start_negotiation(plan)?;
+        agreed(self.send_half().next_step(|_| false).await?)
+    }
+
+    /// [`negotiate`](Self::negotiate) for a listener that also takes the names for which `takes` is true.
+    ///
+    /// # Errors
+    /// As for [`negotiate`](Self::negotiate).
+    pub async fn negotiate_with(
+        &mut self,
+        plan: &Plan,
+        takes: impl FnMut(&str) -> bool,
+    ) -> Result<Agreement, Error> {
+        self.start_negotiation(&plan.clone().ask_about_others())?;
+        agreed(self.send_half().next_step(takes).await?)
+    }
+
+    /// Asks a multistream-select listener for its names. The stream is of no use after that.
+    ///
+    /// # Errors
+    /// As for [`negotiate`](Self::negotiate).
+    pub async fn list_protocols(&mut self) -> Result<Vec<String>, Error> {
+        self.start_negotiation(&Plan::list())?;
+        listed(self.send_half().next_step(|_| false).await?)
+    }
+
+    /// As [`SendHalf::confirmed`].
+    pub async fn confirmed(&mut self) -> Result<(), Error> {
+        self.send_half().confirmed().await
+    }
+
+    fn start_negotiation(&mut self, plan: &Plan) -> Result<(), Error> {
+        self.recv.forget_lent();
+        let (send, recv) = (&self.send.half, &self.recv.half);
+        if send.key != recv.key || !Arc::ptr_eq(&send.shared, &recv.shared) {
+            return Err(Error::misuse(
+                "a negotiation needs both halves of one stream",
+            ));
+        }
+        send.call(|machine, key| machine.negotiate(key, plan))
+    }
+}
+
+impl SendHalf {
+    /// Sends a lazy proposal if it is still held, and waits for the listener to confirm it. This is how
+    /// a dialer that only writes learns of a refusal, also after its finish. Cancelling loses nothing.
+    ///
+    /// # Errors
+    /// See [`Step`]. Also if the stream fails first, or has had no negotiation.
+    pub async fn confirmed(&mut self) -> Result<(), Error> {
+        while let Step::Assumed(_) = self.next_step(|_| false).await? {}
+        Ok(())
+    }
+
+    /// `takes` runs with no lock held.
+    async fn next_step(&mut self, mut takes: impl FnMut(&str) -> bool) -> Result<Step, Error> {
+        loop {
+            match poll_fn(|cx| self.half.poll(cx, |machine, key| machine.negotiation(key))).await? {
+                Step::Asked(name) => {
+                    let take = takes(&name);
+                    self.half.call(|machine, key| machine.answer(key, take));
+                }
+                step => return Ok(step),
+            }
+        }
+    }
+}
+
+pub(super) fn agreed(step: Step) -> Result<Agreement, Error> {
+    match step {
+        Step::Agreed(agreement) | Step::Assumed(agreement) => Ok(agreement),
+        _ => Err(Error::misuse(
+            "a plan that lists agrees on nothing; use list_protocols",
+        )),
+    }
+}
+
+pub(super) fn listed(step: Step) -> Result<Vec<String>, Error> {
+    match step {
+        Step::Listed(names) => Ok(names),
+        _ => Err(Error::misuse("the plan does not list")),
+    }
+}

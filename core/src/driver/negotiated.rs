@@ -1,0 +1,255 @@
+//! A negotiation on a transport, and the transport that it yields.
+
+use std::fmt;
+use std::future::poll_fn;
+use std::io::{self, IoSlice};
+use std::string::String;
+use std::task::{Context, Poll, ready};
+use std::vec::Vec;
+
+use bytes::{Buf, Bytes};
+
+use super::negotiate::{agreed, listed};
+use super::pump::{Arrival, Completion};
+use super::read_buffer::ReadBuffer;
+use super::transport::{Clock, Transport};
+use crate::error::Error;
+use crate::machine::{Action, Machine};
+use crate::negotiate::{Agreement, Negotiator, Plan, Step};
+
+/// A [`Transport`] on which a protocol has been agreed, or lazily assumed.
+///
+/// It first gives the bytes that came behind the negotiation, and it carries on any write or flush
+/// that the negotiation still owes. If a lazy proposal is refused, reads and writes fail.
+pub struct Negotiated<T, C> {
+    exchange: Exchange<T, C>,
+    agreement: Agreement,
+    /// `None` until the agreement is confirmed.
+    surplus: Option<Bytes>,
+}
+
+struct Exchange<T, C> {
+    transport: T,
+    clock: C,
+    negotiator: Negotiator,
+    action: Option<Action>,
+    buffer: ReadBuffer,
+    /// Some of the negotiation's bytes are missing on the wire, so no others may follow.
+    write_failure: Option<Error>,
+    /// The negotiator will ask for nothing more.
+    is_over: bool,
+}
+
+impl<T: Transport, C: Clock> Negotiated<T, C> {
+    /// Carries out `plan`. A [lazy](Plan::lazy) one returns with its last proposal still held. The
+    /// transport is dropped if this fails or is cancelled; pass `&mut transport` to keep it.
+    ///
+    /// # Errors
+    /// See [`Step`].
+    pub async fn new(transport: T, clock: C, plan: &Plan) -> Result<Self, Error> {
+        Self::start(Exchange::new(transport, clock, plan), |_| false).await
+    }
+
+    /// [`new`](Self::new) for a listener that also takes the names for which `takes` is true.
+    ///
+    /// # Errors
+    /// See [`Step`].
+    pub async fn with_predicate(
+        transport: T,
+        clock: C,
+        plan: &Plan,
+        takes: impl FnMut(&str) -> bool,
+    ) -> Result<Self, Error> {
+        let plan = plan.clone().ask_about_others();
+        Self::start(Exchange::new(transport, clock, &plan), takes).await
+    }
+
+    /// Asks a multistream-select listener for its names. The transport is of no use after that.
+    ///
+    /// # Errors
+    /// See [`Step`].
+    pub async fn list_protocols(transport: T, clock: C) -> Result<Vec<String>, Error> {
+        let mut exchange = Exchange::new(transport, clock, &Plan::list());
+        listed(poll_fn(|cx| exchange.poll_step(cx)).await?)
+    }
+
+    /// What was agreed or assumed.
+    pub fn agreement(&self) -> &Agreement {
+        &self.agreement
+    }
+
+    /// Sends a lazy proposal if it is still held, and waits for the listener to confirm it. Cancelling
+    /// loses nothing.
+    ///
+    /// # Errors
+    /// See [`Step`].
+    pub async fn confirmed(&mut self) -> Result<(), Error> {
+        poll_fn(|cx| self.poll_confirmed(cx)).await
+    }
+
+    /// Completes what the negotiation still owes, and gives the transport back with the bytes that
+    /// were read from it and belong to the application.
+    ///
+    /// # Errors
+    /// If a lazy proposal is not confirmed or cannot be written.
+    pub async fn into_parts(mut self) -> Result<(T, Bytes), Error> {
+        self.confirmed().await?;
+        let _ = poll_fn(|cx| self.exchange.poll_output(cx)).await;
+        self.exchange.negotiator.outcome().transpose()?;
+        Ok((self.exchange.transport, self.surplus.unwrap_or_default()))
+    }
+
+    async fn start(
+        mut exchange: Exchange<T, C>,
+        mut takes: impl FnMut(&str) -> bool,
+    ) -> Result<Self, Error> {
+        loop {
+            let step = poll_fn(|cx| exchange.poll_step(cx)).await?;
+            if let Step::Asked(name) = &step {
+                exchange.negotiator.answer(takes(name));
+                continue;
+            }
+            let surplus = matches!(step, Step::Agreed(_)).then(|| exchange.take_surplus());
+            let agreement = agreed(step)?;
+            return Ok(Self {
+                exchange,
+                agreement,
+                surplus,
+            });
+        }
+    }
+
+    fn poll_confirmed(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Error>> {
+        if self.surplus.is_none() {
+            ready!(self.exchange.poll_step(cx))?;
+            self.surplus = Some(self.exchange.take_surplus());
+        }
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl<T: Transport, C: Clock> Exchange<T, C> {
+    fn new(transport: T, clock: C, plan: &Plan) -> Self {
+        Self {
+            transport,
+            clock,
+            negotiator: Negotiator::new(plan),
+            action: None,
+            buffer: ReadBuffer::default(),
+            write_failure: None,
+            is_over: false,
+        }
+    }
+
+    fn take_surplus(&mut self) -> Bytes {
+        self.buffer = ReadBuffer::default();
+        self.negotiator.take_surplus()
+    }
+
+    fn poll_step(&mut self, cx: &mut Context<'_>) -> Poll<Result<Step, Error>> {
+        loop {
+            // Asked before anything is written, so that a lazy proposal stays held.
+            if let step @ Poll::Ready(_) = self.negotiator.step() {
+                return step;
+            }
+            let _ = self.poll_output(cx);
+            if let step @ Poll::Ready(_) = self.negotiator.step() {
+                return step;
+            }
+            if self.negotiator.wants_input()
+                && let Poll::Ready(arrival) =
+                    Arrival::poll(&mut self.transport, &mut self.buffer, cx)
+            {
+                arrival.report(&mut self.negotiator, self.clock.now());
+                continue;
+            }
+            let Some(deadline) = self.negotiator.deadline() else {
+                return Poll::Pending;
+            };
+            ready!(self.clock.poll_until(cx, deadline));
+            self.negotiator.tick(self.clock.now().max(deadline));
+        }
+    }
+
+    /// Ready when the negotiation has nothing to write or flush.
+    fn poll_output(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Error>> {
+        while !self.is_over {
+            if let Some(outcome) = self.negotiator.outcome() {
+                self.write_failure = outcome.err().or(self.write_failure.take());
+                (self.is_over, self.action) = (true, None);
+            } else if let Some(action) = self.negotiator.poll_action(self.clock.now()) {
+                self.action = Some(action);
+            }
+            if self.action.is_none() {
+                break;
+            }
+            match ready!(Completion::poll(&mut self.transport, &mut self.action, cx)).0 {
+                Completion::Failure(error) => {
+                    let cause = crate::Cause::from(error);
+                    self.write_failure = Some(Error::transport("write", cause.clone()));
+                    self.negotiator.write_failed(cause);
+                }
+                done => done.report(&mut self.negotiator, self.clock.now()),
+            }
+        }
+        Poll::Ready(self.write_failure.clone().map_or(Ok(()), Err))
+    }
+}
+
+impl<T: Transport, C: Clock> Transport for Negotiated<T, C> {
+    fn poll_read(&mut self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
+        ready!(self.poll_confirmed(cx))?;
+        let _ = self.exchange.poll_output(cx);
+        match self.surplus.as_mut().filter(|surplus| !surplus.is_empty()) {
+            Some(surplus) => {
+                let count = surplus.len().min(buffer.len());
+                surplus.copy_to_slice(&mut buffer[..count]);
+                if surplus.is_empty() {
+                    *surplus = Bytes::new();
+                }
+                Poll::Ready(Ok(count))
+            }
+            None => self.exchange.transport.poll_read(cx, buffer),
+        }
+    }
+
+    fn poll_write(
+        &mut self,
+        cx: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        if self.surplus.is_none() {
+            let early = slices
+                .iter()
+                .map(|slice| self.exchange.negotiator.send_early(slice));
+            if let count @ 1.. = early.sum() {
+                let _ = self.exchange.poll_output(cx);
+                return Poll::Ready(Ok(count));
+            }
+        }
+        ready!(self.exchange.poll_output(cx))?;
+        self.exchange.transport.poll_write(cx, slices)
+    }
+
+    fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        ready!(self.exchange.poll_output(cx))?;
+        self.exchange.transport.poll_flush(cx)
+    }
+
+    fn poll_shutdown(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        ready!(self.exchange.poll_output(cx))?;
+        self.exchange.transport.poll_shutdown(cx)
+    }
+
+    fn is_vectored(&self) -> bool {
+        self.exchange.transport.is_vectored()
+    }
+}
+
+impl<T, C> fmt::Debug for Negotiated<T, C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Negotiated")
+            .field("agreement", &self.agreement)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,36 @@
+//! The errors that both formats have.
+
+use core::fmt;
+
+use crate::error::{Error, ErrorKind};
+
+/// A name in an error. It may be the peer's, so it is escaped and cut.
+pub(super) struct Quoted<'a>(pub(super) &'a [u8]);
+
+impl Quoted<'_> {
+    pub(super) const SHOWN: usize = 80;
+}
+
+impl fmt::Display for Quoted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (shown, cut) = self.0.split_at(self.0.len().min(Self::SHOWN));
+        write!(
+            f,
+            "\"{}{}\"",
+            shown.escape_ascii(),
+            if cut.is_empty() { "" } else { "..." }
+        )
+    }
+}
+
+pub(super) fn unsupported(what: fmt::Arguments<'_>) -> Error {
+    Error::peer(
+        ErrorKind::Unsupported,
+        alloc::format!("no protocol was agreed: {what}"),
+    )
+}
+
+pub(super) fn too_long(limit: usize) -> Error {
+    let reason = alloc::format!("the peer sent a negotiation message of over {limit} bytes");
+    Error::peer(ErrorKind::LimitExceeded, reason)
+}
