@@ -2,13 +2,14 @@
 
 mod http2;
 mod verify;
-mod yamux;
+pub mod yamux;
 
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::time::Duration;
 
 use futures::StreamExt;
 use futures::channel::mpsc;
+use sansmux::negotiate::Plan;
 use sansmux::{RecvHalf, SendHalf};
 
 use crate::runtime::Runtime;
@@ -26,6 +27,42 @@ pub enum Wire {
     Yamux,
     /// HTTP/2 in the clear, by prior knowledge
     Http2,
+    /// yamux, where each stream first agrees on the echo.
+    #[value(skip)]
+    NegotiatingYamux(Negotiation),
+}
+
+/// How a stream agrees on the echo.
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub enum Negotiation {
+    /// multistream-select, for /echo/1.0.0
+    Multistream,
+    /// tentacle's protocol select, for /p2p/1 version 0.0.1
+    Tentacle,
+}
+
+impl Negotiation {
+    const MULTISTREAM_NAME: &str = "/echo/1.0.0";
+    const TENTACLE_NAME: &str = "/p2p/1";
+    const TENTACLE_VERSION: &str = "0.0.1";
+
+    fn dialer(self) -> Plan {
+        let plan = match self {
+            Self::Multistream => Plan::dial([Self::MULTISTREAM_NAME]),
+            Self::Tentacle => Plan::tentacle_dial(Self::TENTACLE_NAME, [Self::TENTACLE_VERSION]),
+        };
+        plan.expect("the names are valid")
+    }
+
+    fn listener(self) -> Plan {
+        let plan = match self {
+            Self::Multistream => Plan::listen([Self::MULTISTREAM_NAME]),
+            Self::Tentacle => {
+                Plan::tentacle_listen([(Self::TENTACLE_NAME, [Self::TENTACLE_VERSION])])
+            }
+        };
+        plan.expect("the names are valid")
+    }
 }
 
 /// What a check sends.
@@ -51,7 +88,8 @@ pub async fn serve<R: Runtime>(listener: TcpListener, wire: Wire) -> Result<(), 
 /// Starts tasks that echo every stream of one connection.
 pub fn serve_connection<R: Runtime>(transport: R::Tcp, wire: Wire) {
     match wire {
-        Wire::Yamux => R::spawn(yamux::serve::<R>(transport)),
+        Wire::Yamux => R::spawn(yamux::serve::<R>(transport, None)),
+        Wire::NegotiatingYamux(how) => R::spawn(yamux::serve::<R>(transport, Some(how.listener()))),
         Wire::Http2 => R::spawn(http2::serve::<R>(transport)),
     }
 }
@@ -61,7 +99,10 @@ pub async fn check<R: Runtime>(server: SocketAddr, wire: Wire, load: Load) -> Re
     let socket = TcpStream::connect(server)
         .map_err(|error| format!("cannot connect to {server}: {error}"))?;
     match wire {
-        Wire::Yamux => yamux::check::<R>(R::adopt(socket)?, load).await,
+        Wire::Yamux => yamux::check::<R>(R::adopt(socket)?, None, load).await,
+        Wire::NegotiatingYamux(how) => {
+            yamux::check::<R>(R::adopt(socket)?, Some(how.dialer()), load).await
+        }
         Wire::Http2 => http2::check::<R>(R::adopt(socket)?, server, load).await,
     }
 }

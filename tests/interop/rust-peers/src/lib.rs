@@ -1,5 +1,7 @@
 //! What the peers share: the command line of `peer`, the echo and its check.
 
+pub mod multistream;
+
 use std::{env, error::Error, process::ExitCode, str::FromStr};
 
 use futures::future::try_join_all;

@@ -4,7 +4,7 @@ use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::process::ExitCode;
 
 use clap::{Args, Parser, ValueEnum};
-use sansmux_tests::echo::{self, Failure, Load, Wire};
+use sansmux_tests::echo::{self, Failure, Load, Negotiation, Wire};
 use sansmux_tests::runtime::{AsyncStd, Runtime, Smol, Tokio};
 
 /// Speaks a sansmux wire with the default configuration, on one thread.
@@ -43,6 +43,19 @@ struct Setup {
     /// What drives it.
     #[arg(long)]
     runtime: RuntimeName,
+    /// How each stream first agrees on its protocol (yamux only).
+    #[arg(long)]
+    negotiate: Option<Negotiation>,
+}
+
+impl Setup {
+    fn wire(self) -> Result<Wire, Failure> {
+        match (self.wire, self.negotiate) {
+            (wire, None) => Ok(wire),
+            (Wire::Yamux, Some(how)) => Ok(Wire::NegotiatingYamux(how)),
+            (_, Some(_)) => Err("--negotiate needs --wire yamux".into()),
+        }
+    }
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -72,7 +85,8 @@ fn main() -> ExitCode {
 fn run<R: Runtime>(command: Command) -> Result<(), Failure> {
     match command {
         Command::Serve { setup, listen } => {
-            R::block_on(echo::serve::<R>(bind(&listen)?, setup.wire))
+            let wire = setup.wire()?;
+            R::block_on(echo::serve::<R>(bind(&listen)?, wire))
         }
         Command::Check {
             setup,
@@ -81,7 +95,7 @@ fn run<R: Runtime>(command: Command) -> Result<(), Failure> {
             bytes,
         } => {
             let load = Load { streams, bytes };
-            R::block_on(echo::check::<R>(resolve(&connect)?, setup.wire, load))?;
+            R::block_on(echo::check::<R>(resolve(&connect)?, setup.wire()?, load))?;
             println!("ok: {streams} streams of {bytes} bytes");
             Ok(())
         }

@@ -1,4 +1,5 @@
 //! An echo server and a checking client on the crate `yamux`, with its default configuration.
+//! It takes the options of [`multistream`].
 
 use std::{collections::VecDeque, future::poll_fn, process::ExitCode, task::Poll};
 
@@ -6,9 +7,13 @@ use futures::{
     AsyncReadExt, AsyncWriteExt, StreamExt,
     channel::{mpsc, oneshot},
 };
-use rust_peers::{Load, Result, check_streams, spawn_logged};
+use rust_peers::{
+    Load, Result, check_streams,
+    multistream::{self, Io, Place},
+    spawn_logged,
+};
 use tokio::net::TcpStream;
-use tokio_util::compat::{Compat, FuturesAsyncReadCompatExt, TokioAsyncReadCompatExt};
+use tokio_util::compat::{FuturesAsyncReadCompatExt, TokioAsyncReadCompatExt};
 use yamux::{Config, Connection, Mode, Stream};
 
 #[tokio::main(flavor = "current_thread")]
@@ -17,7 +22,8 @@ async fn main() -> ExitCode {
 }
 
 async fn serve(socket: TcpStream) -> Result {
-    let mut connection = Connection::new(socket.compat(), Config::default(), Mode::Server);
+    let socket = multistream::listen(socket.compat(), Place::Connection).await?;
+    let mut connection = Connection::new(socket, Config::default(), Mode::Server);
     while let Some(stream) = poll_fn(|cx| connection.poll_next_inbound(cx)).await {
         spawn_logged("stream", echo(stream?));
     }
@@ -25,20 +31,24 @@ async fn serve(socket: TcpStream) -> Result {
 }
 
 async fn echo(stream: Stream) -> Result {
+    let stream = multistream::listen(stream, Place::Streams).await?;
     let (reader, mut writer) = AsyncReadExt::split(stream);
     futures::io::copy(reader, &mut writer).await?;
     Ok(writer.close().await?)
 }
 
 async fn check(socket: TcpStream, load: Load) -> Result {
-    let mut connection = Connection::new(socket.compat(), Config::default(), Mode::Client);
+    let socket = multistream::dial(socket.compat(), Place::Connection).await?;
+    let mut connection = Connection::new(socket, Config::default(), Mode::Client);
     let (opener, requests) = mpsc::unbounded();
     let checks = check_streams(load, || {
         let opener = opener.clone();
         async move {
             let (reply, stream) = oneshot::channel::<Stream>();
             opener.unbounded_send(reply)?;
-            Ok(stream.await?.compat())
+            Ok(multistream::dial(stream.await?, Place::Streams)
+                .await?
+                .compat())
         }
     });
     // This crate's streams read a dead connection as a clean end, so the connection must outlive them.
@@ -51,7 +61,7 @@ async fn check(socket: TcpStream, load: Load) -> Result {
 
 /// Opens the requested streams and moves the connection's bytes. Returns only with an error.
 async fn drive(
-    connection: &mut Connection<Compat<TcpStream>>,
+    connection: &mut Connection<Box<dyn Io>>,
     mut requests: mpsc::UnboundedReceiver<oneshot::Sender<Stream>>,
 ) -> Result {
     let mut waiting = VecDeque::new();
