@@ -16,10 +16,12 @@
 
 mod clock;
 mod compat;
+mod splice;
 mod transport;
 
 pub use clock::Clock;
 pub use compat::Compat;
+pub use splice::splice;
 #[cfg(unix)]
 pub use transport::unix;
 pub use transport::{TokioIo, tcp, transport};

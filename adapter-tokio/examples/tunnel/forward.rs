@@ -1,0 +1,142 @@
+//! `tunnel forward`: gives each local connection a stream to the server.
+
+use std::convert::Infallible;
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sansmux::negotiate::Plan;
+use sansmux::{Connection, ErrorKind, yamux::Config};
+use sansmux_tokio::{Clock, splice, tcp};
+use tokio::net::TcpStream;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep};
+
+use crate::options::Options;
+use crate::stop::Stop;
+use crate::{TARGET_DOWN, log, sockets};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(8);
+
+#[derive(Clone)]
+enum Link {
+    /// Local connections wait for the first attempt, and for no later one.
+    Starting,
+    Up(Connection),
+    Down,
+}
+
+struct Route {
+    name: String,
+    plan: Plan,
+    link: watch::Receiver<Link>,
+}
+
+pub async fn run(options: &Options, stop: &Stop) -> io::Result<()> {
+    let link = watch::Sender::new(Link::Starting);
+    let mut listeners = JoinSet::new();
+    for service in &options.services {
+        let route = Arc::new(Route {
+            name: service.name.clone(),
+            plan: Plan::dial([service.protocol()])?,
+            link: link.subscribe(),
+        });
+        let listener = sockets::listen(&service.address, &service.name).await?;
+        let carry = move |socket, from| route.clone().carry(socket, from);
+        let stop = stop.clone();
+        listeners.spawn(async move { sockets::accept_until(&stop, listener, carry).await });
+    }
+    let outcomes = tokio::select! {
+        outcomes = listeners.join_all() => outcomes,
+        never = stay_connected(&options.server, options.config()?, &link) => match never {},
+    };
+    if let Link::Up(connection) = link.send_replace(Link::Down) {
+        // The drain has one deadline, which is the caller's.
+        connection.close(Duration::MAX).await?;
+    }
+    sockets::drained(!outcomes.contains(&false))
+}
+
+async fn stay_connected(server: &str, config: Config, link: &watch::Sender<Link>) -> Infallible {
+    let mut pause = FIRST_PAUSE;
+    loop {
+        let problem = match connect(server, config.clone()).await {
+            Ok(connection) => {
+                link.send_replace(Link::Up(connection.clone()));
+                log(format_args!("connected to {server}"));
+                let since = Instant::now();
+                let closed = connection.closed().await;
+                // A server that hangs up at once is retried no faster than one that is down.
+                if since.elapsed() > LONGEST_PAUSE {
+                    pause = FIRST_PAUSE;
+                }
+                match closed {
+                    Ok(()) => format!("{server} closed the connection"),
+                    Err(error) => format!("lost {server}: {error}"),
+                }
+            }
+            Err(error) => format!("cannot connect to {server}: {error}"),
+        };
+        link.send_replace(Link::Down);
+        log(format_args!("{problem}; trying again in {pause:?}"));
+        sleep(pause).await;
+        pause = LONGEST_PAUSE.min(pause * 2);
+    }
+}
+
+async fn connect(server: &str, config: Config) -> io::Result<Connection> {
+    let transport = tcp(sockets::dial(server).await?)?;
+    let (connection, driver) = Connection::client(transport, Clock::new(), config);
+    tokio::spawn(driver);
+    // Whatever listens there has yet to show that it speaks yamux.
+    connection.ping().await?;
+    Ok(connection)
+}
+
+impl Route {
+    async fn carry(self: Arc<Self>, socket: TcpStream, from: SocketAddr) -> bool {
+        let outcome = self.join_to_stream(socket).await;
+        if let Err(error) = &outcome {
+            log(format_args!(
+                "{from}: {}: aborted: {}",
+                self.name,
+                explain(error)
+            ));
+        }
+        outcome.is_ok()
+    }
+
+    async fn join_to_stream(&self, socket: TcpStream) -> io::Result<()> {
+        // A connection that is turned away is reset, lest it look like an empty answer.
+        socket2::SockRef::from(&socket).set_linger(Some(Duration::ZERO))?;
+        let mut stream = self.connection().await?.try_open()?;
+        // Not lazily: after a refusal, the server would take the client's bytes for proposals.
+        stream.negotiate(&self.plan).await?;
+        splice(stream, socket).await
+    }
+
+    async fn connection(&self) -> io::Result<Connection> {
+        let mut link = self.link.clone();
+        let link = link.wait_for(|link| !matches!(link, Link::Starting)).await;
+        match link.as_deref() {
+            Ok(Link::Up(connection)) => Ok(connection.clone()),
+            _ => Err(io::Error::other("there is no connection to the server")),
+        }
+    }
+}
+
+/// Puts the failure of a stream in the terms of a tunnel.
+fn explain(error: &io::Error) -> String {
+    let cause = error
+        .get_ref()
+        .and_then(|it| it.downcast_ref::<sansmux::Error>());
+    match cause.map(|cause| (cause.kind(), cause.code())) {
+        Some((ErrorKind::Unsupported, _)) => "the server does not list this service".into(),
+        Some((ErrorKind::Refused, _)) => "the server is full or draining".into(),
+        Some((ErrorKind::Reset, Some(TARGET_DOWN))) => "the server cannot reach the target".into(),
+        _ => error.to_string(),
+    }
+}
