@@ -240,11 +240,15 @@ impl Storage {
         (self.pieces.front()).map_or(&self.tail, |piece| &piece.bytes)
     }
 
-    /// The place is found from the back, where a search that waits for more bytes goes on.
+    /// The place is found from the nearer end: a waiting search goes on at the back, and a line ends at the front.
     fn pieces_from(&self, offset: usize) -> impl Iterator<Item = &[u8]> {
         let (mut index, mut start) = (self.pieces.len(), self.len - self.tail.len());
-        if offset < self.front().len() {
+        if offset < start / 2 {
             (index, start) = (0, 0);
+            while start + self.pieces[index].bytes.len() <= offset {
+                start += self.pieces[index].bytes.len();
+                index += 1;
+            }
         }
         while start > offset {
             index -= 1;
