@@ -4,7 +4,7 @@ use core::task::Poll;
 
 use super::Engine;
 use super::events::{ENDED, READABLE};
-use super::stream::{Owner, Phase, SendEnd};
+use super::stream::{Gate, Owner, Phase, SendEnd};
 use super::timers::Wait;
 use crate::error::{Error, ErrorCode, ErrorKind};
 use crate::key::{Slot, StreamKey};
@@ -179,7 +179,9 @@ impl<S> Engine<S> {
             return;
         };
         let sent = stream.send.end == SendEnd::Finished;
-        let unwanted = sent && !stream.recv.held;
+        // The send half of a lazy dialer may still ask for the confirmation.
+        let awaits_answer = stream.send.held && stream.gate == Gate::Negotiating;
+        let unwanted = sent && !stream.recv.held && !awaits_answer;
         match (stream.phase, self.rules.patience) {
             (Phase::Live, _) if sent && stream.recv.finished => self.end_on_wire(slot),
             (Phase::Live, None) if unwanted => self.owe_reset(slot),

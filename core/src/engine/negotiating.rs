@@ -172,13 +172,15 @@ impl<S> Engine<S> {
             queue.advance(used, &mut self.pool);
             removed += used;
         }
-        if !stream.recv.held {
-            removed += queue.clear(&mut self.pool);
-        }
         if stream.recv.finished {
             dialog.end_input();
         }
         let (conclusion, is_listener) = (dialog.conclusion(), dialog.is_listener());
+        let (has_reader, has_refused) = (stream.recv.held, dialog.has_refused());
+        // Bytes that nobody can read would hold the connection's credit.
+        if !has_reader || matches!(conclusion, Some(Err(_))) {
+            removed += queue.clear(&mut self.pool);
+        }
         let (is_assuming, has_output) = (dialog.is_assuming(), !dialog.output.is_empty());
         if is_assuming || !dialog.wants_input() {
             self.events
@@ -193,10 +195,15 @@ impl<S> Engine<S> {
         }
         self.send_negotiation_output(slot);
         match conclusion {
-            Some(Ok(())) if !is_listener => self.open_gate(slot),
+            Some(Ok(())) if !is_listener => {
+                self.open_gate(slot);
+                if !has_reader {
+                    self.settle(slot);
+                }
+            }
             Some(Err(error)) => {
                 self.negotiations.stop_timer(slot);
-                if has_output {
+                if has_refused {
                     self.reset_behind_queue(slot, error);
                 } else {
                     self.reset_stream(slot, error);

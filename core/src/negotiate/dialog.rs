@@ -63,6 +63,8 @@ pub(crate) struct Dialog {
     /// How many proposals have been answered.
     answered: u32,
     last_refused: Vec<u8>,
+    /// A refusal is worth sending even after a failure: a lazy dialer's payload, read as a proposal, often causes one.
+    has_refused: bool,
     has_said_assumed: bool,
 }
 
@@ -91,6 +93,7 @@ impl Dialog {
             has_peer_header: false,
             answered: 0,
             last_refused: Vec::new(),
+            has_refused: false,
             has_said_assumed: false,
         }
     }
@@ -105,6 +108,11 @@ impl Dialog {
 
     pub(crate) fn wants_input(&self) -> bool {
         self.verdict.is_none()
+    }
+
+    /// Whether the output is still to reach the peer if the negotiation fails.
+    pub(crate) fn has_refused(&self) -> bool {
+        self.has_refused
     }
 
     /// How it has ended, if it has.
@@ -135,7 +143,7 @@ impl Dialog {
         let mut rest = bytes;
         while self.wants_input() && !rest.is_empty() {
             if let Err(error) = self.read_some(&mut rest) {
-                self.fail(error);
+                self.reject_input(error);
             }
         }
         bytes.len() - rest.len()
@@ -145,19 +153,17 @@ impl Dialog {
         if !self.wants_input() {
             return;
         }
-        self.fail(
-            if self.partial.is_empty() && !self.last_refused.is_empty() && self.is_listener() {
-                unsupported(format_args!(
-                    "the dialer gave up when {} was refused",
-                    Quoted(&self.last_refused)
-                ))
-            } else {
-                Error::peer(
-                    ErrorKind::UnexpectedEnd,
-                    "the peer's bytes ended in the middle of the negotiation",
-                )
-            },
-        );
+        self.reject_input(if self.partial.is_empty() && self.has_refused {
+            unsupported(format_args!(
+                "the dialer gave up when {} was refused",
+                Quoted(&self.last_refused)
+            ))
+        } else {
+            Error::peer(
+                ErrorKind::UnexpectedEnd,
+                "the peer's bytes ended in the middle of the negotiation",
+            )
+        });
     }
 
     pub(crate) fn answer(&mut self, take: bool) {
@@ -177,9 +183,17 @@ impl Dialog {
         Error::peer(ErrorKind::TimedOut, reason)
     }
 
-    /// The first cause stands.
+    /// Gives up, with nothing more to send.
     pub(crate) fn fail(&mut self, error: Error) {
-        self.output = Vec::new();
+        self.has_refused = false;
+        self.reject_input(error);
+    }
+
+    /// The first cause stands.
+    fn reject_input(&mut self, error: Error) {
+        if !self.has_refused {
+            self.output = Vec::new();
+        }
         if !matches!(self.verdict, Some(Err(_))) {
             self.verdict = Some(Err(error));
         }
@@ -320,6 +334,7 @@ impl Dialog {
             .map(|(known, version)| agreement(known, Some(version)));
         let version = agreed.as_ref().and_then(|agreed| agreed.version.clone());
         tentacle::put(&mut self.output, offer.name, version.as_slice());
+        self.has_refused = agreed.is_none();
         self.verdict = Some(agreed.map(Step::Agreed).ok_or_else(|| {
             unsupported(format_args!(
                 "the dialer offered {} in no version that is known here",
@@ -341,6 +356,7 @@ impl Dialog {
 
     fn refuse(&mut self, name: &[u8]) {
         multistream::put(&mut self.output, REFUSAL);
+        self.has_refused = true;
         self.last_refused = name[..name.len().min(Quoted::SHOWN + 1)].into();
     }
 }

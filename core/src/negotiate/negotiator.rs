@@ -140,7 +140,7 @@ impl Negotiator {
         if let Some(Err(error)) = self
             .dialog
             .conclusion()
-            .filter(|_| self.dialog.output.is_empty())
+            .filter(|_| !self.dialog.has_refused())
         {
             self.writing = Writing::Failed(error);
         }
