@@ -1,6 +1,5 @@
 //! No stream blocks another, and two ends that both write do not block each other.
 
-use futures::AsyncReadExt;
 use futures::future::join_all;
 use sansmux::{ErrorKind, Origin};
 use sansmux_tests::raw_yamux::{Frame, SYN};
@@ -110,9 +109,7 @@ async fn a_hundred_readers_each_get_a_message_larger_than_the_window<W: Wire>(si
         let message = source.slice(index..index + MIB);
         near.tx.send(message.clone()).await.unwrap();
         readers.push(async move {
-            let mut buffer = vec![0; MIB];
-            far.rx.half().read_exact(&mut buffer).await.unwrap();
-            assert!(buffer == message);
+            assert!(far.rx.half().recv_exact(MIB).await.unwrap() == message);
             drop((near, far));
         });
     }

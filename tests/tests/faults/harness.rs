@@ -38,6 +38,14 @@ macro_rules! scenarios {
     };
 }
 
+/// Makes a test of each scenario, for each wire.
+macro_rules! on_every_wire {
+    ($($name:ident),+ $(,)?) => {
+        scenarios!(on_yamux: $($name = super::$name::<sansmux::Connection>),+);
+        scenarios!(on_http2: $($name = super::$name::<crate::wire::Http>),+);
+    };
+}
+
 /// Runs a scenario once for each mix of [`faults`], or for as many seeds as `FAULT_SEEDS` says.
 ///
 /// The clock stands still unless the scenario raises the time limit, so no timer can make up for a

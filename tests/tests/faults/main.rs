@@ -3,14 +3,6 @@
 //! A scenario is an async function of a [`Sim`](sansmux_tests::sim::Sim). The macros make it a test
 //! that runs under every mix of link faults. One that is generic over [`wire::Wire`] runs on every wire.
 
-/// Makes a test of each scenario, for each wire.
-macro_rules! on_every_wire {
-    ($($name:ident),+ $(,)?) => {
-        scenarios!(on_yamux: $($name = super::$name::<sansmux::Connection>),+);
-        scenarios!(on_http2: $($name = super::$name::<crate::wire::Http>),+);
-    };
-}
-
 /// Makes a test of each scenario that depends on yamux's frames or rules.
 macro_rules! on_yamux {
     ($($name:ident),+ $(,)?) => {

@@ -1,0 +1,114 @@
+//! Two pure sessions of either wire, joined by hand.
+
+use std::iter::from_fn;
+
+use sansmux::http2::{self, ClientSession, Headers, ServerSession};
+use sansmux::{Event, Machine, StreamKey, Streams, yamux};
+
+use crate::support::{NOW, accept, client, output_at, ready, server};
+
+/// Makes a test of each function that is generic over [`PureWire`], for each wire.
+macro_rules! on_every_pure_wire {
+    ($($name:ident),+ $(,)?) => {
+        mod pure_yamux {
+            $(#[test]
+            fn $name() {
+                super::$name::<sansmux::yamux::Session>();
+            })+
+        }
+        mod pure_http2 {
+            $(#[test]
+            fn $name() {
+                super::$name::<sansmux::http2::ClientSession>();
+            })+
+        }
+    };
+}
+
+/// The client session of a wire.
+pub trait PureWire: Streams + Sized {
+    type Server: Streams;
+
+    fn sessions() -> Sessions<Self>;
+
+    /// A new stream: the client's key and the server's.
+    fn stream(sessions: &mut Sessions<Self>) -> (StreamKey, StreamKey);
+}
+
+pub struct Sessions<W: PureWire> {
+    pub client: W,
+    pub server: W::Server,
+}
+
+impl<W: PureWire> Sessions<W> {
+    /// Carries bytes both ways until neither end has more.
+    pub fn settle(&mut self) {
+        for _ in 0..10_000 {
+            if carry(&mut self.client, &mut self.server) + carry(&mut self.server, &mut self.client)
+                == 0
+            {
+                return;
+            }
+        }
+        panic!("the sessions never came to rest");
+    }
+
+    /// Sends `bytes` on the client's stream, and gives the server's events.
+    pub fn deliver(&mut self, key: StreamKey, bytes: &[u8]) -> Vec<Event> {
+        ready(self.client.send(key, &mut bytes.to_vec().into())).unwrap();
+        self.server_events()
+    }
+
+    /// The server's events, once both ends have come to rest.
+    pub fn server_events(&mut self) -> Vec<Event> {
+        self.settle();
+        from_fn(|| self.server.poll_event()).collect()
+    }
+}
+
+fn carry(from: &mut impl Machine, to: &mut impl Machine) -> usize {
+    let bytes = output_at(from, NOW);
+    to.receive(NOW, &bytes);
+    bytes.len()
+}
+
+impl PureWire for yamux::Session {
+    type Server = Self;
+
+    fn sessions() -> Sessions<Self> {
+        Sessions {
+            client: client(),
+            server: server(),
+        }
+    }
+
+    fn stream(sessions: &mut Sessions<Self>) -> (StreamKey, StreamKey) {
+        let near = sessions.client.open().unwrap();
+        sessions.settle();
+        (near, accept(&mut sessions.server))
+    }
+}
+
+impl PureWire for ClientSession {
+    type Server = ServerSession;
+
+    fn sessions() -> Sessions<Self> {
+        let client = Self::new(http2::Config::default());
+        let server = ServerSession::new(http2::Config::default());
+        Sessions { client, server }
+    }
+
+    fn stream(sessions: &mut Sessions<Self>) -> (StreamKey, StreamKey) {
+        let request = Headers::request("POST", "http", "example.test", "/");
+        let near = sessions.client.open(request).unwrap();
+        sessions.settle();
+        let (far, _) = ready(sessions.server.accept()).unwrap().unwrap();
+        sessions
+            .server
+            .respond(far, Headers::response(200))
+            .unwrap();
+        sessions.settle();
+        ready(sessions.client.response(near)).unwrap();
+        (near, far)
+    }
+}
