@@ -59,6 +59,8 @@ pub mod negotiate;
 mod settings;
 mod stats;
 mod streams;
+#[cfg(feature = "testing")]
+pub mod testing;
 mod time;
 pub mod yamux;
 

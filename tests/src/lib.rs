@@ -4,7 +4,6 @@ pub mod echo;
 pub mod raw_http2;
 pub mod raw_yamux;
 pub mod runtime;
-pub mod sim;
 
 /// Compiles and runs the manual's snippets.
 #[cfg(doctest)]

@@ -5,7 +5,7 @@ use std::io::{self, IoSlice};
 
 use sansmux::Transport;
 
-use crate::sim::{End, Sim};
+use sansmux::testing::{End, Sim};
 
 /// Opens a stream, or asks for a pong.
 pub const SYN: u16 = 1;

@@ -1,8 +1,8 @@
 //! Messages larger than the windows, and the credit that goes back while a read waits for them.
 
 use bytes::Bytes;
+use sansmux::testing::Sim;
 use sansmux::{ErrorKind, Origin};
-use sansmux_tests::sim::Sim;
 
 use crate::harness::*;
 use crate::read::Read;

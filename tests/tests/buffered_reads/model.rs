@@ -2,8 +2,8 @@
 
 use std::task::Poll::{self, Pending, Ready};
 
+use sansmux::testing::Sim;
 use sansmux::{Error, ErrorKind};
-use sansmux_tests::sim::Sim;
 
 use crate::read::{Answer, Read};
 

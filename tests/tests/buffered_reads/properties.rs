@@ -5,8 +5,8 @@ use std::task::Poll;
 
 use bytes::Bytes;
 use futures::future::{Either, select};
+use sansmux::testing::Sim;
 use sansmux::{Event, Machine, SendHalf, Streams};
-use sansmux_tests::sim::Sim;
 
 use crate::harness::*;
 use crate::model::{Model, random_read};

@@ -1,9 +1,9 @@
 //! No stream blocks another, and two ends that both write do not block each other.
 
 use futures::future::join_all;
+use sansmux::testing::Sim;
 use sansmux::{ErrorKind, Origin};
 use sansmux_tests::raw_yamux::{Frame, SYN};
-use sansmux_tests::sim::Sim;
 
 use crate::harness::*;
 use crate::scripted::{Scripted, payload_len, streams_with};

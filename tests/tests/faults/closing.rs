@@ -1,8 +1,8 @@
 //! A graceful close loses nothing, and says so when it does.
 
 use sansmux::ErrorKind;
+use sansmux::testing::Sim;
 use sansmux_tests::raw_yamux::{ACK, FIN, Frame, Kind, RST, SYN};
-use sansmux_tests::sim::Sim;
 
 use crate::harness::*;
 use crate::scripted::{Scripted, payload_len, streams_with};

@@ -2,9 +2,9 @@
 
 use futures::{AsyncReadExt, AsyncWriteExt};
 use sansmux::http2::Setting;
+use sansmux::testing::Sim;
 use sansmux::{ErrorKind, Origin};
 use sansmux_tests::raw_yamux::{ACK, FIN, Frame, RST};
-use sansmux_tests::sim::Sim;
 
 use crate::harness::*;
 use crate::scripted::{Scripted, streams_with};

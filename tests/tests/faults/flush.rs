@@ -1,8 +1,8 @@
 //! Written is not flushed.
 
 use futures::AsyncWriteExt;
+use sansmux::testing::Sim;
 use sansmux::{ErrorKind, Origin};
-use sansmux_tests::sim::Sim;
 
 use crate::harness::*;
 use crate::wire::Wire;

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::AsyncWriteExt;
+use sansmux::testing::Sim;
 use sansmux::{ErrorKind, Origin, http2};
 use sansmux_tests::raw_yamux::{Frame, INITIAL_WINDOW, Kind, RST, SYN};
-use sansmux_tests::sim::Sim;
 
 use crate::harness::*;
 use crate::scripted::{Scripted, payload_len};

@@ -4,8 +4,8 @@ use std::fmt::Debug;
 use std::time::Duration;
 
 use bytes::Bytes;
+use sansmux::testing::{End, Faults, Pattern, Pipe, Sim, Task};
 use sansmux::{Error, ErrorKind, Origin, SendHalf, http2};
-use sansmux_tests::sim::{End, Faults, Pattern, Pipe, Sim, Task};
 
 pub use crate::wire::Halves;
 use crate::wire::{Http, Incoming, Role, Wire};

@@ -5,8 +5,8 @@ use std::io::{self, IoSlice};
 use std::rc::Rc;
 use std::task::{Context, Poll};
 
+use sansmux::testing::Sim;
 use sansmux::{Clock, Time, Transport};
-use sansmux_tests::sim::Sim;
 
 use crate::harness::{Driver, faults};
 use crate::wire::{Role, Wire};

@@ -1,9 +1,9 @@
 //! A stream limit costs a stream, never the connection, and honest traffic trips no guard.
 
 use futures::{AsyncWriteExt, FutureExt};
+use sansmux::testing::Sim;
 use sansmux::{Connection, ErrorKind, Origin};
 use sansmux_tests::raw_yamux::{FIN, Frame, RST, SYN};
-use sansmux_tests::sim::Sim;
 
 use crate::harness::*;
 use crate::scripted::Scripted;

@@ -1,6 +1,6 @@
 //! Faults that users of multiplexers meet, one module for each kind, with no socket and no real time.
 //!
-//! A scenario is an async function of a [`Sim`](sansmux_tests::sim::Sim). The macros make it a test
+//! A scenario is an async function of a [`Sim`](sansmux::testing::Sim). The macros make it a test
 //! that runs under every mix of link faults. One that is generic over [`wire::Wire`] runs on every wire.
 
 /// Makes a test of each scenario that depends on yamux's frames or rules.

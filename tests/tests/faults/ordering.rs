@@ -3,9 +3,9 @@
 use std::rc::Rc;
 
 use futures::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, FutureExt};
+use sansmux::testing::Sim;
 use sansmux::{ErrorKind, Origin, RecvHalf};
 use sansmux_tests::raw_yamux::{FIN, RST, SYN};
-use sansmux_tests::sim::Sim;
 
 use crate::harness::*;
 use crate::interrupt::Interrupt;

@@ -1,8 +1,8 @@
 //! A yamux connection whose peer is a script.
 
 use sansmux::Connection;
+use sansmux::testing::{Faults, Pipe, Sim};
 use sansmux_tests::raw_yamux::{Frame, RawPeer};
-use sansmux_tests::sim::{Faults, Pipe, Sim};
 
 use crate::harness::{Driver, Halves, faults};
 use crate::wire::{Role, Wire};

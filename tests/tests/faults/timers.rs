@@ -1,8 +1,8 @@
 //! A dead peer is found and a slow one is not killed.
 
+use sansmux::testing::{Faults, Sim};
 use sansmux::{Connection, ErrorKind, Origin};
 use sansmux_tests::raw_yamux::{Frame, Kind};
-use sansmux_tests::sim::{Faults, Sim};
 
 use crate::harness::*;
 use crate::scripted::Scripted;

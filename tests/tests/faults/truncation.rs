@@ -3,9 +3,9 @@
 use std::io;
 
 use futures::AsyncReadExt;
+use sansmux::testing::Sim;
 use sansmux::{ErrorKind, Origin};
 use sansmux_tests::raw_yamux::{Frame, Kind, SYN};
-use sansmux_tests::sim::Sim;
 
 use crate::harness::*;
 use crate::scripted::Scripted;

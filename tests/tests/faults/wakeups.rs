@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use futures::future::join_all;
 use futures::{AsyncWriteExt, FutureExt};
+use sansmux::testing::{Sim, Task};
 use sansmux::{Error, ErrorKind, Origin};
-use sansmux_tests::sim::{Sim, Task};
 
 use crate::harness::*;
 use crate::interrupt::Interrupt;

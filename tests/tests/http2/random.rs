@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
+use sansmux::testing::Pattern;
 use sansmux::{Cause, Urgency};
-use sansmux_tests::sim::Pattern;
 
 use crate::support::*;
 

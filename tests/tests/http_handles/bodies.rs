@@ -6,8 +6,8 @@ use std::pin::Pin;
 use bytes::Bytes;
 use http_body::{Body, Frame};
 use sansmux::http2::code;
+use sansmux::testing::Sim;
 use sansmux::{Error, RecvHalf};
-use sansmux_tests::sim::Sim;
 
 use crate::support::*;
 

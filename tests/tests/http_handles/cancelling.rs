@@ -3,8 +3,8 @@
 use std::io;
 
 use sansmux::http2::code;
+use sansmux::testing::Sim;
 use sansmux::{ErrorKind, Origin};
-use sansmux_tests::sim::Sim;
 
 use crate::support::*;
 

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use sansmux::http2::{Config, Setting};
+use sansmux::testing::{Faults, Sim};
 use sansmux::{ErrorKind, Origin};
-use sansmux_tests::sim::{Faults, Sim};
 
 use crate::support::*;
 

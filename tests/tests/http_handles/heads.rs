@@ -3,7 +3,7 @@
 use http::{HeaderValue, Method, Version};
 use sansmux::ErrorKind;
 use sansmux::http2::code;
-use sansmux_tests::sim::Sim;
+use sansmux::testing::Sim;
 
 use crate::support::*;
 

@@ -5,7 +5,7 @@ use http::{Method, Request};
 use sansmux::Stream;
 use sansmux::http::{Client, Protocol, Server};
 use sansmux::http2::{Config, Setting};
-use sansmux_tests::sim::Sim;
+use sansmux::testing::Sim;
 
 use crate::support::*;
 

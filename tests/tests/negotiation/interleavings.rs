@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use futures::future::join;
 use sansmux::negotiate::Plan;
+use sansmux::testing::{End, Faults, Pipe, Sim};
 use sansmux::{Connection, Negotiated, Stream, Transport};
-use sansmux_tests::sim::{End, Faults, Pipe, Sim};
 
 use crate::cases::{PAYLOAD, dial, listen, tentacle_dial, tentacle_listen};
 use crate::ends::*;

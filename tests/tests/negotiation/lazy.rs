@@ -5,8 +5,8 @@ use std::task::Poll;
 use bytes::Buf;
 use futures::AsyncWriteExt;
 use sansmux::negotiate::{Negotiator, Step};
+use sansmux::testing::{Faults, Sim};
 use sansmux::{Action, ErrorKind, Machine, Negotiated, Origin};
-use sansmux_tests::sim::{Faults, Sim};
 
 use crate::cases::{B, ECHO, HEADER, NA, PAYLOAD, dial, listen};
 use crate::ends::*;

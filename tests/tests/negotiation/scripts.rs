@@ -3,8 +3,8 @@
 use std::task::Poll;
 
 use sansmux::negotiate::{Negotiator, Step};
+use sansmux::testing::{End, Sim};
 use sansmux::{Error, Event, Machine, Negotiated, Stream, StreamKey, Streams};
-use sansmux_tests::sim::{End, Sim};
 
 use crate::cases::{self, Case, Part, Seen, predicate};
 use crate::ends::*;

@@ -3,8 +3,8 @@
 use std::io;
 
 use sansmux::negotiate::Negotiator;
+use sansmux::testing::Sim;
 use sansmux::{Action, Cause, ErrorKind, Machine, Negotiated, Origin};
-use sansmux_tests::sim::Sim;
 
 use crate::cases::{B, HEADER, PAYLOAD, dial, listen, tentacle_dial, tentacle_listen};
 use crate::ends::*;

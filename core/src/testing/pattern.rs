@@ -1,3 +1,5 @@
+use std::vec::Vec;
+
 use super::random::mix;
 
 /// An endless payload that depends on the stream and on the whole offset, so that swapped,

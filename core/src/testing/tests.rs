@@ -3,8 +3,9 @@ use std::future::{pending, poll_fn};
 use std::io::IoSlice;
 use std::rc::Rc;
 use std::time::Duration;
+use std::vec::Vec;
 
-use sansmux::Transport;
+use crate::Transport;
 
 use super::{End, Faults, Pattern, Sim, Stuck};
 

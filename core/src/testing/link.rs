@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
-use sansmux::Transport;
+use crate::Transport;
 
 use super::{Sim, SimClock};
 

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use sansmux::{Clock, Time};
+use crate::{Clock, Time};
 
 use super::Sim;
 
