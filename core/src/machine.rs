@@ -1,5 +1,8 @@
 //! The transport side of every machine.
 
+#[cfg(feature = "testing")]
+use alloc::{string::String, vec::Vec};
+
 use bytes::Bytes;
 
 use crate::batch::Batch;
@@ -7,7 +10,12 @@ use crate::error::{Cause, Error};
 use crate::time::Time;
 
 /// Keeps [`Machine`] and [`Streams`](crate::Streams) free to gain methods.
-pub trait Sealed {}
+pub trait Sealed {
+    /// What the machine waits for. `waiters` names the tasks that wait on the stream with an index.
+    #[cfg(feature = "testing")]
+    #[doc(hidden)]
+    fn describe(&self, waiters: &dyn Fn(usize) -> Vec<String>) -> String;
+}
 
 /// What a machine needs done to the write side of its transport. One action is out at a time.
 ///

@@ -20,5 +20,6 @@ mod manual {
         http2: "docs/http2.md",
         negotiation: "docs/negotiation.md",
         settings: "docs/settings.md",
+        testing: "docs/testing.md",
     }
 }

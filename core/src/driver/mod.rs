@@ -1,5 +1,7 @@
 //! The one async driver, and the handles that share its machine.
 
+#[cfg(feature = "testing")]
+mod census;
 mod connection;
 mod halves;
 mod handle;
@@ -24,3 +26,9 @@ pub use run::Driver;
 pub use stream::Stream;
 pub use transport::{Clock, FuturesIo, Transport};
 pub use wait_reset::WaitReset;
+#[cfg(feature = "testing")]
+pub(crate) use {
+    census::Census,
+    pump::{Arrival, Completion},
+    read_buffer::ReadBuffer,
+};

@@ -15,14 +15,14 @@ use crate::time::Time;
 const MAX_SLICES: usize = 64;
 
 /// What a read brought.
-pub(super) enum Arrival<'a> {
+pub(crate) enum Arrival<'a> {
     Bytes(Filled<'a>),
     End,
     Failure(io::Error),
 }
 
 /// What an action came to.
-pub(super) enum Completion {
+pub(crate) enum Completion {
     Written(Batch),
     Flushed,
     ShutDown,
@@ -30,7 +30,7 @@ pub(super) enum Completion {
 }
 
 impl<'a> Arrival<'a> {
-    pub(super) fn poll(
+    pub(crate) fn poll(
         transport: &mut impl Transport,
         buffer: &'a mut ReadBuffer,
         cx: &mut Context<'_>,
@@ -44,7 +44,7 @@ impl<'a> Arrival<'a> {
     }
 
     /// `None` at the end of input, however it came.
-    pub(super) fn len(&self) -> Option<usize> {
+    pub(crate) fn len(&self) -> Option<usize> {
         match self {
             Self::Bytes(Filled::Borrowed(bytes)) => Some(bytes.len()),
             Self::Bytes(Filled::Shared(bytes, _)) => Some(bytes.len()),
@@ -52,7 +52,7 @@ impl<'a> Arrival<'a> {
         }
     }
 
-    pub(super) fn report(self, machine: &mut (impl Machine + ?Sized), now: Time) {
+    pub(crate) fn report(self, machine: &mut (impl Machine + ?Sized), now: Time) {
         match self {
             Self::Bytes(Filled::Borrowed(bytes)) => machine.receive(now, bytes),
             Self::Bytes(Filled::Shared(bytes, backing)) => {
@@ -67,7 +67,7 @@ impl<'a> Arrival<'a> {
 impl Completion {
     /// Works on the action, and takes it once it has made progress, with the count of bytes written.
     /// With no action it is pending.
-    pub(super) fn poll(
+    pub(crate) fn poll(
         transport: &mut impl Transport,
         action: &mut Option<Action>,
         cx: &mut Context<'_>,
@@ -88,7 +88,7 @@ impl Completion {
         )
     }
 
-    pub(super) fn report(self, machine: &mut (impl Machine + ?Sized), now: Time) {
+    pub(crate) fn report(self, machine: &mut (impl Machine + ?Sized), now: Time) {
         match self {
             Self::Written(batch) => machine.write_done(now, batch),
             Self::Flushed => machine.flush_done(now),

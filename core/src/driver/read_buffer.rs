@@ -18,7 +18,7 @@ const SPARSE_READS: u8 = 16;
 
 /// Starts small, grows while reads fill it, and reuses blocks so that none is zeroed twice.
 #[derive(Default)]
-pub(super) struct ReadBuffer {
+pub(crate) struct ReadBuffer {
     size: usize,
     block: BytesMut,
     /// Whole blocks of `size`, the latest last.
@@ -27,14 +27,14 @@ pub(super) struct ReadBuffer {
 }
 
 /// The bytes of one read.
-pub(super) enum Filled<'a> {
+pub(crate) enum Filled<'a> {
     Borrowed(&'a [u8]),
     /// With the size of the block behind them.
     Shared(Bytes, usize),
 }
 
 impl ReadBuffer {
-    pub(super) fn space(&mut self) -> &mut [u8] {
+    pub(crate) fn space(&mut self) -> &mut [u8] {
         self.size = self.size.max(SMALLEST);
         // The latest block is the one that is still in the cache.
         let free = if self.block.is_empty() {
@@ -60,7 +60,7 @@ impl ReadBuffer {
 
     /// The first `count` bytes of the latest [`space`](Self::space). A block is shared only when a
     /// quarter of it is filled, so that whoever keeps its bytes does not pin far more.
-    pub(super) fn filled(&mut self, count: usize) -> Filled<'_> {
+    pub(crate) fn filled(&mut self, count: usize) -> Filled<'_> {
         let backing = self.block.len();
         let count = count.min(backing);
         if count == backing {

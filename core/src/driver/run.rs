@@ -46,6 +46,8 @@ pub struct Driver<T, C> {
 
 impl<T: Transport, C: Clock> Driver<T, C> {
     pub(super) fn new(shared: AnyShared, transport: T, clock: C) -> Self {
+        #[cfg(feature = "testing")]
+        super::census::enroll(&shared);
         let vectored = transport.is_vectored();
         shared.with_machine(|machine| machine.set_vectored(vectored));
         Self {

@@ -150,3 +150,29 @@ impl Wakers {
         self.waiters.range_mut(tickets).map(|(_, waiter)| waiter)
     }
 }
+
+#[cfg(feature = "testing")]
+impl Wakers {
+    pub(super) fn describe_halves(&self, index: usize) -> Vec<std::string::String> {
+        let places = self.halves.get(index).into_iter().flatten();
+        let texts = ["a task waits on its send half", "a task waits to read"];
+        (places.zip(texts))
+            .filter_map(|(waker, text)| waker.as_ref().map(|_| text.into()))
+            .collect()
+    }
+
+    pub(super) fn describe_topics(&self) -> impl Iterator<Item = &'static str> {
+        let asleep = self
+            .waiters
+            .iter()
+            .filter(|(_, waiter)| waiter.waker.is_some());
+        let texts = asleep.map(|(ticket, _)| match ticket.0 {
+            Topic::Incoming => "a task waits to accept",
+            Topic::Pong => "a task waits for a pong",
+            Topic::Settings => "a task waits for the peer's settings",
+            Topic::Closed => "a task waits for the connection to end",
+            Topic::Reset(_) => "a task waits for a stream's reset",
+        });
+        texts.collect::<std::collections::BTreeSet<_>>().into_iter()
+    }
+}

@@ -6,6 +6,8 @@ mod admission;
 mod buffered;
 mod chain;
 mod closing;
+#[cfg(feature = "testing")]
+mod describe;
 mod ending;
 mod events;
 mod framing;

@@ -59,6 +59,10 @@ pub(crate) trait Protocol {
 
     fn engine_mut(&mut self) -> &mut Engine<Self::Stream>;
 
+    /// The wire and the role.
+    #[cfg(feature = "testing")]
+    fn name(&self) -> &'static str;
+
     /// Consumes all of `input`. An error ends the connection.
     fn decode(&mut self, input: Input<'_>) -> Result<(), Error>;
 
@@ -136,7 +140,15 @@ macro_rules! implement_machine {
                 StreamStats, Time, Urgency,
             };
 
-            impl $crate::machine::Sealed for $machine {}
+            #[cfg(feature = "testing")]
+            use alloc::{string::String, vec::Vec};
+
+            impl $crate::machine::Sealed for $machine {
+                #[cfg(feature = "testing")]
+                fn describe(&self, waiters: &dyn Fn(usize) -> Vec<String>) -> String {
+                    self$(.$protocol)?.engine().describe(self$(.$protocol)?.name(), waiters)
+                }
+            }
 
             impl $crate::Machine for $machine {
                 implement_machine! { @forward [$($protocol)?] engine (&)

@@ -229,6 +229,14 @@ impl Protocol for Endpoint {
         &mut self.engine
     }
 
+    #[cfg(feature = "testing")]
+    fn name(&self) -> &'static str {
+        match self.role {
+            Role::Client => "the HTTP/2 client",
+            Role::Server => "the HTTP/2 server",
+        }
+    }
+
     fn decode(&mut self, input: Input<'_>) -> Result<(), Error> {
         self.read_frames(input)
     }

@@ -1,3 +1,5 @@
+#[cfg(feature = "testing")]
+use alloc::{string::String, vec::Vec};
 use core::task::Poll;
 
 use bytes::{Buf, Bytes, BytesMut};
@@ -152,7 +154,24 @@ impl Negotiator {
     }
 }
 
-impl Sealed for Negotiator {}
+impl Sealed for Negotiator {
+    #[cfg(feature = "testing")]
+    fn describe(&self, _: &dyn Fn(usize) -> Vec<String>) -> String {
+        let role = if self.dialog.is_listener() {
+            "listener"
+        } else {
+            "dialer"
+        };
+        let state = match self.outcome() {
+            Some(Ok(())) => "is done",
+            Some(Err(error)) => return alloc::format!("the {role} has failed: {error}"),
+            None if self.owes_output() => "waits for the transport to write or flush",
+            None if self.wants_input() => "waits for a message",
+            None => "waits for an answer to its question",
+        };
+        alloc::format!("the {role} {state}")
+    }
+}
 
 impl Machine for Negotiator {
     fn poll_action(&mut self, now: Time) -> Option<Action> {

@@ -11,9 +11,12 @@ use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 use std::vec::Vec;
 
+use super::link::Links;
 use super::random::Random;
+use super::report::{PanicReport, Stuck};
 use super::task::Task;
 use super::time::Timeline;
+use crate::driver::Census;
 
 const DEFAULT_STEP_LIMIT: u64 = 5_000_000;
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(24 * 60 * 60);
@@ -23,23 +26,12 @@ const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(24 * 60 * 60);
 #[derive(Clone)]
 pub struct Sim(Rc<State>);
 
-/// Why [`Sim::run`] gave up.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Stuck {
-    /// No task can run, and no timer is due within the time limit.
-    Hang {
-        /// Where each task that still waits was spawned.
-        waiting: Vec<&'static Location<'static>>,
-    },
-    /// Tasks were still waking each other at the step limit.
-    StepLimit,
-}
-
 struct State {
     seed: u64,
     random: RefCell<Random>,
     timeline: Rc<Timeline>,
+    links: Links,
+    census: Census,
     tasks: RefCell<BTreeMap<u64, Spawned>>,
     next_task: Cell<u64>,
     ready: Arc<ReadyList>,
@@ -65,7 +57,11 @@ struct TaskWaker {
 impl Sim {
     /// A simulation at time zero, limited to a day and five million polls.
     pub fn new(seed: u64) -> Self {
+        let census = Census::default();
+        census.make_current();
         Self(Rc::new(State {
+            census,
+            links: Links::default(),
             seed,
             random: RefCell::new(Random::new(seed)),
             timeline: Rc::default(),
@@ -104,6 +100,8 @@ impl Sim {
     /// [`Stuck`], as soon as it is certain that `main` will not complete within the limits.
     #[track_caller]
     pub fn run<T: 'static>(&self, main: impl Future<Output = T> + 'static) -> Result<T, Stuck> {
+        self.0.census.make_current();
+        let _report = PanicReport(self.clone());
         let main = self.spawn(main);
         let outcome = self.run_until(&main);
         drop(self.0.tasks.take());
@@ -167,6 +165,18 @@ impl Sim {
         &self.0.timeline
     }
 
+    pub(super) fn links(&self) -> &Links {
+        &self.0.links
+    }
+
+    pub(super) fn step_limit(&self) -> u64 {
+        self.0.step_limit.get()
+    }
+
+    pub(super) fn time_limit(&self) -> Duration {
+        self.0.time_limit.get()
+    }
+
     fn run_until<T>(&self, main: &Task<T>) -> Result<T, Stuck> {
         let mut steps = 0;
         while steps < self.0.step_limit.get() {
@@ -179,7 +189,7 @@ impl Sim {
                 return Ok(output);
             }
         }
-        Err(Stuck::StepLimit)
+        Err(self.stuck(false))
     }
 
     fn pick_ready(&self) -> Option<u64> {
@@ -211,9 +221,22 @@ impl Sim {
         if woke || self.0.timeline.jump_to_next_timer(self.0.time_limit.get()) {
             return Ok(());
         }
-        let tasks = self.0.tasks.borrow();
-        let waiting = tasks.values().map(|task| task.origin).collect();
-        Err(Stuck::Hang { waiting })
+        Err(self.stuck(true))
+    }
+
+    fn stuck(&self, is_hang: bool) -> Stuck {
+        let mut counts = BTreeMap::<_, usize>::new();
+        for task in self.0.tasks.borrow().values() {
+            *counts.entry(task.origin).or_default() += 1;
+        }
+        let tasks = (counts.iter()).map(|(origin, count)| {
+            std::format!("tasks left of those spawned at {origin}: {count}")
+        });
+        Stuck::new(
+            self,
+            is_hang,
+            self.0.census.describe().into_iter().chain(tasks).collect(),
+        )
     }
 }
 
@@ -237,21 +260,3 @@ impl fmt::Debug for Sim {
         write!(f, "seed {} at {:?}", self.seed(), self.elapsed())
     }
 }
-
-impl fmt::Display for Stuck {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self::Hang { waiting } = self else {
-            return f.write_str("tasks were still running at the step limit");
-        };
-        let mut counts = BTreeMap::<_, usize>::new();
-        for origin in waiting {
-            *counts.entry(origin).or_default() += 1;
-        }
-        f.write_str("every task waits, and no timer is due within the time limit")?;
-        counts
-            .iter()
-            .try_for_each(|(origin, count)| write!(f, "\n  {count} spawned at {origin}"))
-    }
-}
-
-impl std::error::Error for Stuck {}

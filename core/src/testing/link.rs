@@ -1,83 +1,20 @@
 use std::cell::RefCell;
-use std::collections::VecDeque;
 use std::io::{self, IoSlice};
-use std::rc::Rc;
-use std::task::{Context, Poll, Waker, ready};
-use std::time::Duration;
+use std::rc::{Rc, Weak};
+use std::string::{String, ToString};
+use std::task::{Context, Poll, ready};
+use std::vec::Vec;
 
+use super::pipe::{Pipe, PipeState};
+use super::transcript::Transcript;
+use super::{Faults, Sim, SimClock};
 use crate::Transport;
 
-use super::{Sim, SimClock};
-
-/// The most bytes that arrive at one instant on a link with a bandwidth.
-const PACKET: usize = 1024;
-
-/// How a link behaves, in both directions. The default only withholds bytes until they are flushed.
-#[derive(Clone, Copy, Debug)]
-pub struct Faults {
-    capacity: usize,
-    short_io: bool,
-    pending: bool,
-    vectored: bool,
-    delay: Duration,
-    bytes_per_second: Option<u32>,
-}
-
-impl Default for Faults {
-    fn default() -> Self {
-        Self {
-            capacity: 64 * 1024,
-            short_io: false,
-            pending: false,
-            vectored: true,
-            delay: Duration::ZERO,
-            bytes_per_second: None,
-        }
-    }
-}
-
-impl Faults {
-    /// How many bytes may be under way, at least 1. The writer's buffer holds as many again.
-    #[must_use]
-    pub fn capacity(mut self, bytes: usize) -> Self {
-        self.capacity = bytes.max(1);
-        self
-    }
-
-    /// Whether reads and writes move a random part of what they could.
-    #[must_use]
-    pub fn short_io(mut self, enabled: bool) -> Self {
-        self.short_io = enabled;
-        self
-    }
-
-    /// Whether any call may return pending for no reason, and wake its task at once.
-    #[must_use]
-    pub fn pending(mut self, enabled: bool) -> Self {
-        self.pending = enabled;
-        self
-    }
-
-    /// Whether a write goes past its first slice.
-    #[must_use]
-    pub fn vectored(mut self, enabled: bool) -> Self {
-        self.vectored = enabled;
-        self
-    }
-
-    /// How long a byte takes to cross.
-    #[must_use]
-    pub fn delay(mut self, one_way: Duration) -> Self {
-        self.delay = one_way;
-        self
-    }
-
-    /// How fast bytes cross, at least 1 a second.
-    #[must_use]
-    pub fn bandwidth(mut self, bytes_per_second: u32) -> Self {
-        self.bytes_per_second = Some(bytes_per_second.max(1));
-        self
-    }
+/// What a simulation knows of all its links.
+#[derive(Default)]
+pub(super) struct Links {
+    pipes: RefCell<Vec<Weak<RefCell<PipeState>>>>,
+    transcript: RefCell<Transcript>,
 }
 
 /// One end of an in-memory link.
@@ -93,28 +30,6 @@ pub struct End {
     outgoing: Pipe,
 }
 
-/// One direction of a link, to watch or break while it is in use.
-#[derive(Clone, Debug, Default)]
-pub struct Pipe(Rc<RefCell<PipeState>>);
-
-#[derive(Debug, Default)]
-struct PipeState {
-    unflushed: VecDeque<u8>,
-    under_way: VecDeque<u8>,
-    /// When each run of `under_way` arrives, and its length.
-    arrivals: VecDeque<(Duration, usize)>,
-    busy_until: Duration,
-    written: u64,
-    /// What the reader gets after the last byte.
-    ending: Option<Result<(), io::ErrorKind>>,
-    write_result: Option<Result<(), io::ErrorKind>>,
-    stalled: bool,
-    flushes_held: bool,
-    black_hole: bool,
-    reader: Option<Waker>,
-    writer: Option<Waker>,
-}
-
 impl Sim {
     /// The two ends of a new link.
     pub fn link(&self, faults: Faults) -> (End, End) {
@@ -125,125 +40,23 @@ impl Sim {
             incoming: incoming.clone(),
             outgoing: outgoing.clone(),
         };
-        let (there, back) = (Pipe::default(), Pipe::default());
+        let mut pipes = self.links().pipes.borrow_mut();
+        let [there, back] = [1, 2].map(|end| Pipe::new(pipes.len() + end));
+        pipes.extend([&there, &back].map(|pipe| Rc::downgrade(&pipe.0)));
         (end(&back, &there), end(&there, &back))
     }
-}
 
-impl Pipe {
-    /// While stalled nothing arrives, so the pipe fills up and then blocks its writer.
-    pub fn stall(&self, stalled: bool) {
-        self.change(|pipe| pipe.stalled = stalled);
+    /// The latest frames that were written to any link, one a line, for people to read. The ends are
+    /// numbered from 1 in the order in which they were made.
+    pub fn transcript(&self) -> String {
+        self.links().transcript.borrow().to_string()
     }
 
-    /// While held, a flush stays pending and moves nothing.
-    pub fn hold_flushes(&self, held: bool) {
-        self.change(|pipe| pipe.flushes_held = held);
-    }
-
-    /// From now on writes succeed and nothing new arrives, not even EOF.
-    pub fn black_hole(&self) {
-        self.change(|pipe| pipe.black_hole = true);
-    }
-
-    /// The reader gets the bytes under way and then `ending`, where `Ok` is EOF. Writes fail.
-    pub fn cut(&self, ending: Result<(), io::ErrorKind>) {
-        self.change(|pipe| pipe.ending = Some(ending));
-    }
-
-    /// From now on every write reports 0 bytes written.
-    pub fn write_zero(&self) {
-        self.change(|pipe| pipe.write_result = Some(Ok(())));
-    }
-
-    /// From now on writes and flushes fail. The reader is not told.
-    pub fn fail_writes(&self, kind: io::ErrorKind) {
-        self.change(|pipe| pipe.write_result = Some(Err(kind)));
-    }
-
-    /// How many bytes writes have accepted.
-    pub fn written(&self) -> u64 {
-        self.0.borrow().written
-    }
-
-    /// How many of them wait for a flush.
-    pub fn unflushed(&self) -> usize {
-        self.0.borrow().unflushed.len()
-    }
-
-    fn change(&self, change: impl FnOnce(&mut PipeState)) {
-        let mut pipe = self.0.borrow_mut();
-        change(&mut pipe);
-        wake(&mut pipe.reader);
-        wake(&mut pipe.writer);
-    }
-}
-
-impl PipeState {
-    fn check_writable(&self) -> io::Result<()> {
-        match (self.write_result, self.ending) {
-            _ if self.black_hole => Ok(()),
-            (Some(Err(kind)), _) | (_, Some(Err(kind))) => Err(kind.into()),
-            (_, Some(Ok(()))) => Err(io::ErrorKind::BrokenPipe.into()),
-            _ => Ok(()),
-        }
-    }
-
-    /// Sends as many unflushed bytes on their way as there is room for.
-    fn transmit(&mut self, now: Duration, faults: &Faults) {
-        if self.black_hole {
-            return self.unflushed.clear();
-        }
-        let room = faults.capacity.saturating_sub(self.under_way.len());
-        let mut left = room.min(self.unflushed.len());
-        let rest = self.unflushed.split_off(left);
-        self.under_way.append(&mut self.unflushed);
-        self.unflushed = rest;
-        while left > 0 {
-            let (len, sending) = faults
-                .bytes_per_second
-                .map_or((left, Duration::ZERO), |rate| {
-                    let len = left.min(PACKET);
-                    (len, Duration::from_secs(len as u64) / rate)
-                });
-            // Short writes join a packet that has not left yet, or packets would shrink for ever.
-            let last = self.arrivals.back().map(|last| last.1);
-            let joined = last.filter(|last| self.busy_until > now && last + len <= PACKET);
-            if joined.is_some() {
-                self.arrivals.pop_back();
-            }
-            self.busy_until = self.busy_until.max(now).saturating_add(sending);
-            let arrival = self.busy_until.saturating_add(faults.delay);
-            self.arrivals
-                .push_back((arrival, joined.unwrap_or(0) + len));
-            left -= len;
-            wake(&mut self.reader);
-        }
-    }
-
-    fn take_arrived(&mut self, now: Duration, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut count = 0;
-        while let Some((arrival, len)) = self.arrivals.front_mut() {
-            if *arrival > now || count == buffer.len() {
-                break;
-            }
-            let taken = (*len).min(buffer.len() - count);
-            count += taken;
-            *len -= taken;
-            if *len == 0 {
-                self.arrivals.pop_front();
-            }
-        }
-        io::Read::read_exact(&mut self.under_way, &mut buffer[..count])?;
-        wake(&mut self.writer);
-        Ok(count)
-    }
-
-    fn end(&mut self) {
-        if !self.black_hole {
-            self.ending.get_or_insert(Ok(()));
-            wake(&mut self.reader);
-        }
+    pub(super) fn describe_links(&self) -> Vec<String> {
+        let pipes = self.links().pipes.borrow();
+        (pipes.iter())
+            .filter_map(|pipe| pipe.upgrade()?.borrow().describe())
+            .collect()
     }
 }
 
@@ -317,10 +130,13 @@ impl Transport for End {
         let mut left = accepted;
         for slice in slices {
             let part = &slice[..left.min(slice.len())];
-            pipe.unflushed.extend(part);
+            pipe.accept(
+                part,
+                self.sim.elapsed(),
+                &mut self.sim.links().transcript.borrow_mut(),
+            );
             left -= part.len();
         }
-        pipe.written += accepted as u64;
         Poll::Ready(Ok(accepted))
     }
 
@@ -356,11 +172,5 @@ impl Drop for End {
         if !self.outgoing.0.borrow().black_hole {
             self.incoming.fail_writes(io::ErrorKind::BrokenPipe);
         }
-    }
-}
-
-fn wake(slot: &mut Option<Waker>) {
-    if let Some(waker) = slot.take() {
-        waker.wake();
     }
 }

@@ -1,16 +1,34 @@
-//! Runs async code with no runtime, socket or real clock. One seed gives one run, exactly.
+//! Tests with no runtime, socket or real clock. One seed gives one run, exactly.
+//!
+//! - [`explore`] runs async code on a [`Sim`], which has an executor, a clock and in-memory links.
+//! - A [`Pair`] connects two machines with no async at all.
+//! - [`Faults`] and [`Pipe`] make a link misbehave.
+//! - [`conformance`] checks a port's own `Transport` and `Clock`.
+//!
+//! A hang is found without waiting, and [`Stuck`] says what each end waits for. A panic prints the
+//! seed and the latest frames.
 
+pub mod conformance;
 mod executor;
+mod faults;
 mod link;
+mod pair;
 mod pattern;
+mod pipe;
 mod random;
+mod report;
 mod task;
 #[cfg(test)]
 mod tests;
 mod time;
+mod transcript;
 
-pub use executor::{Sim, Stuck};
-pub use link::{End, Faults, Pipe};
+pub use executor::Sim;
+pub use faults::Faults;
+pub use link::End;
+pub use pair::Pair;
 pub use pattern::Pattern;
+pub use pipe::Pipe;
+pub use report::{Stuck, explore};
 pub use task::Task;
 pub use time::SimClock;

@@ -46,15 +46,15 @@ fn the_seed_decides_the_order_of_tasks() {
 #[test]
 fn hangs_and_spins_are_reported() {
     let hang = run(0, async |_| pending::<()>().await);
-    assert!(matches!(hang, Err(Stuck::Hang { waiting }) if waiting.len() == 1));
+    assert!(hang.unwrap_err().is_hang());
     let late = run(0, async |sim| sim.sleep(Duration::MAX).await);
-    assert!(matches!(late, Err(Stuck::Hang { .. })));
+    assert!(late.unwrap_err().is_hang());
     let spin = run(0, async |sim| {
         loop {
             sim.yield_now().await;
         }
     });
-    assert_eq!(spin, Err::<(), _>(Stuck::StepLimit));
+    assert_eq!(spin.map_err(|stuck| stuck.is_hang()), Err::<(), _>(false));
 }
 
 #[test]

@@ -62,7 +62,8 @@ impl Timeline {
         due.map(|deadline| self.advance_to(deadline)).is_some()
     }
 
-    fn advance_to(&self, now: Duration) {
+    pub(super) fn advance_to(&self, now: Duration) {
+        let now = now.max(self.now.get());
         self.now.set(now);
         let mut due = self.timers.take();
         self.timers.replace(due.split_off(&(now, u64::MAX)));

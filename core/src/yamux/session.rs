@@ -146,6 +146,15 @@ impl Protocol for Session {
         &mut self.engine
     }
 
+    #[cfg(feature = "testing")]
+    fn name(&self) -> &'static str {
+        if self.own_parity == 1 {
+            "the yamux client"
+        } else {
+            "the yamux server"
+        }
+    }
+
     fn decode(&mut self, input: Input<'_>) -> Result<(), Error> {
         self.read_frames(input)
     }

@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::time::Duration;
 
 use bytes::Bytes;
-use sansmux::testing::{End, Faults, Pattern, Pipe, Sim, Task};
+use sansmux::testing::{End, Faults, Pattern, Pipe, Sim, Task, explore};
 use sansmux::{Error, ErrorKind, Origin, SendHalf, http2};
 
 pub use crate::wire::Halves;
@@ -52,14 +52,10 @@ macro_rules! on_every_wire {
 /// lost wake-up or flush.
 pub fn run<F: Future<Output = ()> + 'static>(scenario: impl Fn(Sim) -> F) {
     let seeds = std::env::var("FAULT_SEEDS").map_or(8, |count| count.parse().expect("FAULT_SEEDS"));
-    for seed in 0..seeds {
-        println!("seed {seed}");
-        let sim = Sim::new(seed);
+    explore(0..seeds, |sim| {
         sim.set_time_limit(Duration::ZERO);
-        if let Err(stuck) = sim.run(scenario(sim.clone())) {
-            panic!("{sim:?}: {stuck}");
-        }
-    }
+        scenario(sim)
+    });
 }
 
 /// The link faults that go with the seed.

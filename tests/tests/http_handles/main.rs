@@ -8,7 +8,7 @@ macro_rules! tests {
 }
 
 #[macro_use]
-#[expect(dead_code, reason = "the fault tests use the rest")]
+#[expect(dead_code, unused_macros, reason = "the fault tests use the rest")]
 #[path = "../faults/harness.rs"]
 mod harness;
 mod support;

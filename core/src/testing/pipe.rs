@@ -1,0 +1,219 @@
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::rc::Rc;
+use std::string::String;
+use std::task::Waker;
+use std::time::Duration;
+use std::vec::Vec;
+use std::{format, io};
+
+use super::Faults;
+use super::transcript::{Direction, Splitter, Transcript};
+
+/// The most bytes that arrive at one instant on a link with a bandwidth.
+const PACKET: usize = 1024;
+
+/// One direction of a link, to watch or break while it is in use.
+#[derive(Clone, Debug)]
+pub struct Pipe(pub(super) Rc<RefCell<PipeState>>);
+
+#[derive(Debug, Default)]
+pub(super) struct PipeState {
+    /// The number of the end that writes.
+    pub(super) from: usize,
+    pub(super) splitter: Splitter,
+    recorded: Option<Vec<u8>>,
+    delivered: u64,
+    pub(super) unflushed: VecDeque<u8>,
+    pub(super) under_way: VecDeque<u8>,
+    /// When each run of `under_way` arrives, and its length.
+    pub(super) arrivals: VecDeque<(Duration, usize)>,
+    busy_until: Duration,
+    written: u64,
+    /// What the reader gets after the last byte.
+    pub(super) ending: Option<Result<(), io::ErrorKind>>,
+    pub(super) write_result: Option<Result<(), io::ErrorKind>>,
+    pub(super) stalled: bool,
+    pub(super) flushes_held: bool,
+    pub(super) black_hole: bool,
+    pub(super) reader: Option<Waker>,
+    pub(super) writer: Option<Waker>,
+}
+
+impl Pipe {
+    /// While stalled nothing arrives, so the pipe fills up and then blocks its writer.
+    pub fn stall(&self, stalled: bool) {
+        self.change(|pipe| pipe.stalled = stalled);
+    }
+
+    /// While held, a flush stays pending and moves nothing.
+    pub fn hold_flushes(&self, held: bool) {
+        self.change(|pipe| pipe.flushes_held = held);
+    }
+
+    /// From now on writes succeed and nothing new arrives, not even EOF.
+    pub fn black_hole(&self) {
+        self.change(|pipe| pipe.black_hole = true);
+    }
+
+    /// The reader gets the bytes under way and then `ending`, where `Ok` is EOF. Writes fail.
+    pub fn cut(&self, ending: Result<(), io::ErrorKind>) {
+        self.change(|pipe| pipe.ending = Some(ending));
+    }
+
+    /// From now on every write reports 0 bytes written.
+    pub fn write_zero(&self) {
+        self.change(|pipe| pipe.write_result = Some(Ok(())));
+    }
+
+    /// From now on writes and flushes fail. The reader is not told.
+    pub fn fail_writes(&self, kind: io::ErrorKind) {
+        self.change(|pipe| pipe.write_result = Some(Err(kind)));
+    }
+
+    /// How many bytes writes have accepted.
+    pub fn written(&self) -> u64 {
+        self.0.borrow().written
+    }
+
+    /// How many of them wait for a flush.
+    pub fn unflushed(&self) -> usize {
+        self.0.borrow().unflushed.len()
+    }
+
+    /// How many bytes reads have taken.
+    pub fn delivered(&self) -> u64 {
+        self.0.borrow().delivered
+    }
+
+    /// From now on keeps the bytes that writes accept.
+    pub fn record(&self) {
+        self.0.borrow_mut().recorded.get_or_insert_default();
+    }
+
+    /// Takes the bytes that have been kept since [`record`](Self::record) or the last call.
+    pub fn take_recorded(&self) -> Vec<u8> {
+        (self.0.borrow_mut().recorded.as_mut()).map_or_else(Vec::new, std::mem::take)
+    }
+
+    pub(super) fn new(from: usize) -> Self {
+        Self(Rc::new(RefCell::new(PipeState {
+            from,
+            ..PipeState::default()
+        })))
+    }
+
+    fn change(&self, change: impl FnOnce(&mut PipeState)) {
+        let mut pipe = self.0.borrow_mut();
+        change(&mut pipe);
+        wake(&mut pipe.reader);
+        wake(&mut pipe.writer);
+    }
+}
+
+impl PipeState {
+    pub(super) fn accept(&mut self, bytes: &[u8], now: Duration, transcript: &mut Transcript) {
+        self.unflushed.extend(bytes);
+        self.written += bytes.len() as u64;
+        self.splitter.feed(bytes, now, self.from, transcript);
+        if let Some(recorded) = &mut self.recorded {
+            recorded.extend_from_slice(bytes);
+        }
+    }
+
+    /// `None` if there is nothing to say of it.
+    pub(super) fn describe(&self) -> Option<String> {
+        let (unflushed, under_way) = (self.unflushed.len(), self.under_way.len());
+        let facts = [
+            (
+                unflushed > 0,
+                format!("{unflushed} bytes are written and not flushed"),
+            ),
+            (
+                under_way > 0,
+                format!("{under_way} bytes are sent and not read"),
+            ),
+            (self.stalled, "it is stalled".into()),
+            (self.flushes_held, "flushes are held".into()),
+            (self.black_hole, "it is a black hole".into()),
+            (self.ending.is_some(), "it has ended".into()),
+        ];
+        let facts: Vec<_> = (facts.into_iter())
+            .filter_map(|(holds, fact)| holds.then_some(fact))
+            .collect();
+        (!facts.is_empty()).then(|| format!("link {}: {}", Direction(self.from), facts.join("; ")))
+    }
+
+    pub(super) fn check_writable(&self) -> io::Result<()> {
+        match (self.write_result, self.ending) {
+            _ if self.black_hole => Ok(()),
+            (Some(Err(kind)), _) | (_, Some(Err(kind))) => Err(kind.into()),
+            (_, Some(Ok(()))) => Err(io::ErrorKind::BrokenPipe.into()),
+            _ => Ok(()),
+        }
+    }
+
+    /// Sends as many unflushed bytes on their way as there is room for.
+    pub(super) fn transmit(&mut self, now: Duration, faults: &Faults) {
+        if self.black_hole {
+            return self.unflushed.clear();
+        }
+        let room = faults.capacity.saturating_sub(self.under_way.len());
+        let mut left = room.min(self.unflushed.len());
+        let rest = self.unflushed.split_off(left);
+        self.under_way.append(&mut self.unflushed);
+        self.unflushed = rest;
+        while left > 0 {
+            let (len, sending) = faults
+                .bytes_per_second
+                .map_or((left, Duration::ZERO), |rate| {
+                    let len = left.min(PACKET);
+                    (len, Duration::from_secs(len as u64) / rate)
+                });
+            // Short writes join a packet that has not left yet, or packets would shrink for ever.
+            let last = self.arrivals.back().map(|last| last.1);
+            let joined = last.filter(|last| self.busy_until > now && last + len <= PACKET);
+            if joined.is_some() {
+                self.arrivals.pop_back();
+            }
+            self.busy_until = self.busy_until.max(now).saturating_add(sending);
+            let arrival = self.busy_until.saturating_add(faults.delay);
+            self.arrivals
+                .push_back((arrival, joined.unwrap_or(0) + len));
+            left -= len;
+            wake(&mut self.reader);
+        }
+    }
+
+    pub(super) fn take_arrived(&mut self, now: Duration, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut count = 0;
+        while let Some((arrival, len)) = self.arrivals.front_mut() {
+            if *arrival > now || count == buffer.len() {
+                break;
+            }
+            let taken = (*len).min(buffer.len() - count);
+            count += taken;
+            *len -= taken;
+            if *len == 0 {
+                self.arrivals.pop_front();
+            }
+        }
+        io::Read::read_exact(&mut self.under_way, &mut buffer[..count])?;
+        self.delivered += count as u64;
+        wake(&mut self.writer);
+        Ok(count)
+    }
+
+    pub(super) fn end(&mut self) {
+        if !self.black_hole {
+            self.ending.get_or_insert(Ok(()));
+            wake(&mut self.reader);
+        }
+    }
+}
+
+fn wake(slot: &mut Option<Waker>) {
+    if let Some(waker) = slot.take() {
+        waker.wake();
+    }
+}

@@ -1,0 +1,5 @@
+//! The test kit, as a user meets it.
+
+mod conformance;
+mod pair;
+mod reports;
