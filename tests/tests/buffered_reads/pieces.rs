@@ -5,7 +5,7 @@ use sansmux::{ErrorKind, Machine, Origin, Streams};
 
 use crate::harness::{KIB, MIB, assert_fails};
 use crate::read::Read;
-use crate::sessions::PureWire;
+use crate::sessions::{Deliver, PureWire};
 use crate::support::{NOW, output_at, ready};
 
 on_every_pure_wire!(

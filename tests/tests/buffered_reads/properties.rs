@@ -11,7 +11,7 @@ use sansmux::{Event, Machine, SendHalf, Streams};
 use crate::harness::*;
 use crate::model::{Model, random_read};
 use crate::read::Read;
-use crate::sessions::PureWire;
+use crate::sessions::{Deliver, PureWire};
 use crate::support::{read_all, ready};
 use crate::wire::Wire;
 

@@ -9,7 +9,7 @@ use sansmux::{Error, Event, Machine, Negotiated, Stream, StreamKey, Streams};
 use crate::cases::{self, Case, Part, Seen, predicate};
 use crate::ends::*;
 use crate::harness::*;
-use crate::sessions::{PureWire, Sessions};
+use crate::sessions::{Deliver, PureWire, Sessions};
 use crate::support::{NOW, output_at, read_all, ready};
 use crate::wire::Wire;
 

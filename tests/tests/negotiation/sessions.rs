@@ -1,11 +1,12 @@
-//! Two pure sessions of either wire, joined by hand.
+//! Two pure sessions of either wire.
 
 use std::iter::from_fn;
 
 use sansmux::http2::{self, ClientSession, Headers, ServerSession};
-use sansmux::{Event, Machine, StreamKey, Streams, yamux};
+use sansmux::testing::Pair;
+use sansmux::{Event, StreamKey, Streams, yamux};
 
-use crate::support::{NOW, accept, client, output_at, ready, server};
+use crate::support::{accept, client, ready, server};
 
 /// Makes a test of each function that is generic over [`PureWire`], for each wire.
 macro_rules! on_every_pure_wire {
@@ -35,51 +36,33 @@ pub trait PureWire: Streams + Sized {
     fn stream(sessions: &mut Sessions<Self>) -> (StreamKey, StreamKey);
 }
 
-pub struct Sessions<W: PureWire> {
-    pub client: W,
-    pub server: W::Server,
+pub type Sessions<W> = Pair<W, <W as PureWire>::Server>;
+
+pub trait Deliver {
+    /// Sends `bytes` on the client's stream, and gives the server's events.
+    fn deliver(&mut self, key: StreamKey, bytes: &[u8]) -> Vec<Event>;
+
+    /// The server's events, once both ends have come to rest.
+    fn server_events(&mut self) -> Vec<Event>;
 }
 
-impl<W: PureWire> Sessions<W> {
-    /// Carries bytes both ways until neither end has more.
-    pub fn settle(&mut self) {
-        for _ in 0..10_000 {
-            if carry(&mut self.client, &mut self.server) + carry(&mut self.server, &mut self.client)
-                == 0
-            {
-                return;
-            }
-        }
-        panic!("the sessions never came to rest");
-    }
-
-    /// Sends `bytes` on the client's stream, and gives the server's events.
-    pub fn deliver(&mut self, key: StreamKey, bytes: &[u8]) -> Vec<Event> {
+impl<A: Streams, B: Streams> Deliver for Pair<A, B> {
+    fn deliver(&mut self, key: StreamKey, bytes: &[u8]) -> Vec<Event> {
         ready(self.client.send(key, &mut bytes.to_vec().into())).unwrap();
         self.server_events()
     }
 
-    /// The server's events, once both ends have come to rest.
-    pub fn server_events(&mut self) -> Vec<Event> {
+    fn server_events(&mut self) -> Vec<Event> {
         self.settle();
         from_fn(|| self.server.poll_event()).collect()
     }
-}
-
-fn carry(from: &mut impl Machine, to: &mut impl Machine) -> usize {
-    let bytes = output_at(from, NOW);
-    to.receive(NOW, &bytes);
-    bytes.len()
 }
 
 impl PureWire for yamux::Session {
     type Server = Self;
 
     fn sessions() -> Sessions<Self> {
-        Sessions {
-            client: client(),
-            server: server(),
-        }
+        Pair::new(client(), server())
     }
 
     fn stream(sessions: &mut Sessions<Self>) -> (StreamKey, StreamKey) {
@@ -95,7 +78,7 @@ impl PureWire for ClientSession {
     fn sessions() -> Sessions<Self> {
         let client = Self::new(http2::Config::default());
         let server = ServerSession::new(http2::Config::default());
-        Sessions { client, server }
+        Pair::new(client, server)
     }
 
     fn stream(sessions: &mut Sessions<Self>) -> (StreamKey, StreamKey) {
