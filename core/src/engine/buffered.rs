@@ -17,6 +17,15 @@ pub(super) struct Progress {
     pub(super) search: Option<Search>,
 }
 
+impl Progress {
+    /// Follows the removal of `count` bytes, and says whether anything is left to remember.
+    pub(super) fn advance(&mut self, count: usize) -> bool {
+        self.prepaid = self.prepaid.saturating_sub(count);
+        self.search = self.search.take().and_then(|search| search.without(count));
+        self.prepaid > 0 || self.search.is_some()
+    }
+}
+
 /// What a search has shown of the queue.
 struct Scan {
     /// How many bytes are sure to come before the delimiter.
@@ -65,7 +74,7 @@ impl<S> Engine<S> {
         delimiter: &[u8],
         limit: usize,
     ) -> Poll<Result<Option<Bytes>, Error>> {
-        let scan = ready!(self.scan(key, delimiter))?;
+        let scan = ready!(self.scan(key, delimiter, limit))?;
         check_limit(scan.before, limit, "the delimiter")?;
         if scan.is_found {
             return Poll::Ready(self.remove(key, scan.before, delimiter.len()).map(Some));
@@ -84,7 +93,7 @@ impl<S> Engine<S> {
         key: StreamKey,
         limit: usize,
     ) -> Poll<Result<Option<Bytes>, Error>> {
-        let scan = ready!(self.scan(key, b"\n"))?;
+        let scan = ready!(self.scan(key, b"\n", limit))?;
         let queue = &self.table.lookup(key)?.recv.queue;
         let last = scan
             .before
@@ -108,8 +117,8 @@ impl<S> Engine<S> {
         delimiter: &[u8],
         left: &mut usize,
     ) -> Poll<Result<bool, Error>> {
-        let scan = ready!(self.scan(key, delimiter))?;
-        let recv = &mut self.table.lookup_mut(key)?.recv;
+        let scan = ready!(self.scan(key, delimiter, *left))?;
+        let recv = &self.table.lookup(key)?.recv;
         let before = if recv.finished && !scan.is_found {
             scan.queued
         } else {
@@ -119,7 +128,6 @@ impl<S> Engine<S> {
             check_limit(before, *left, "the delimiter"),
             before.min(*left),
         );
-        let search = (recv.progress.as_mut()).and_then(|progress| progress.search.take());
         *left -= skipped;
         self.consume(key, skipped);
         within_limit?;
@@ -127,19 +135,15 @@ impl<S> Engine<S> {
             self.consume(key, delimiter.len());
             return Poll::Ready(Ok(true));
         }
-        if let Some(mut search) = search.filter(|_| skipped < scan.queued) {
-            search.scanned -= skipped;
-            self.table
-                .lookup_mut(key)?
-                .recv
-                .progress
-                .get_or_insert_default()
-                .search = Some(search);
-        }
         self.await_more(key).map_ok(|()| false)
     }
 
-    fn scan(&mut self, key: StreamKey, delimiter: &[u8]) -> Poll<Result<Scan, Error>> {
+    fn scan(
+        &mut self,
+        key: StreamKey,
+        delimiter: &[u8],
+        limit: usize,
+    ) -> Poll<Result<Scan, Error>> {
         if delimiter.is_empty() {
             return Poll::Ready(Err(Error::misuse("the delimiter is empty")));
         }
@@ -153,19 +157,24 @@ impl<S> Engine<S> {
             }))
         };
         let earlier = (recv.progress.as_mut()).and_then(|progress| progress.search.take());
+        // A find beyond the limit fails the read, so it has to be kept for the next one.
+        let front = recv.queue.front();
+        let near = &front[..front.len().min(limit.saturating_add(delimiter.len()))];
         let mut search = match earlier.filter(|search| search.is_for(delimiter)) {
             Some(search) => search,
             None if queued == 0 => return scan(0, false),
             // Mostly the first piece has the answer, and then nothing is allocated.
-            None => match memchr::memmem::find(recv.queue.front(), delimiter) {
+            None => match memchr::memmem::find(near, delimiter) {
                 Some(before) => return scan(before, true),
                 None => Search::new(delimiter),
             },
         };
-        for piece in recv.queue.pieces_from(search.scanned) {
-            search.scan(piece);
-            if search.has_found() {
-                break;
+        if !search.has_found() {
+            for piece in recv.queue.pieces_from(search.scanned) {
+                search.scan(piece);
+                if search.has_found() {
+                    break;
+                }
             }
         }
         let result = scan(search.scanned - search.matched, search.has_found());

@@ -150,8 +150,7 @@ impl<S> Engine<S> {
             && let Some(mut progress) = stream.recv.progress.take()
         {
             unpaid = count.saturating_sub(progress.prepaid);
-            (progress.prepaid, progress.search) = (progress.prepaid.saturating_sub(count), None);
-            stream.recv.progress = Some(progress).filter(|progress| progress.prepaid > 0);
+            stream.recv.progress = progress.advance(count).then_some(progress);
         }
         self.refund(slot, unpaid);
         self.note_activity();

@@ -53,6 +53,12 @@ impl Search {
         self.scanned += at;
     }
 
+    /// The search of a queue that has lost its first `count` bytes, unless it has to start again.
+    pub(super) fn without(mut self, count: usize) -> Option<Self> {
+        self.scanned = self.scanned.checked_sub(count)?;
+        (self.scanned >= self.matched.max(1)).then_some(self)
+    }
+
     fn extended(&self, mut matched: usize, byte: u8) -> usize {
         while matched > 0 && self.delimiter[matched] != byte {
             matched = self.fallback[matched];
