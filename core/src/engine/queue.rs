@@ -14,6 +14,14 @@ const WORTH_A_SLICE: usize = 4096;
 /// Smaller `Bytes` from the application are copied, so that a queue's entries stay few.
 const WORTH_AN_ENTRY: usize = 512;
 
+/// A queue with this many entries copies all but large `Bytes` from the application. Each may be a
+/// slice of a whole read block, when a relay passes on what a peer sent.
+const MAX_SMALL_ENTRIES: usize = 32;
+const LARGE_ENTRY: usize = 64 * 1024;
+
+/// What the receive queues of a connection may pin together: twice what the largest default window needs.
+const MAX_PINNED: usize = 64 * 1024 * 1024;
+
 /// Copy buffers start at the first size and double up to the second.
 const TAIL_SIZES: (usize, usize) = (256, 64 * 1024);
 
@@ -43,6 +51,8 @@ struct Storage {
     len: usize,
     /// The sum of the pieces' `pins`.
     pinned: usize,
+    /// The pins that were let go since the pool was last told.
+    unpinned: usize,
     /// The read block of which the last piece is a slice.
     last_block: Option<u64>,
 }
@@ -60,9 +70,15 @@ pub(crate) struct Pool {
     #[expect(clippy::vec_box, reason = "the boxes are what is recycled")]
     spare: Vec<Box<Storage>>,
     bytes: usize,
+    /// The sum of every queue's `pinned`. A block counts once for each queue that has a slice of it.
+    pinned: usize,
 }
 
 impl Pool {
+    pub(crate) fn release_spare_memory(&mut self) {
+        (self.spare, self.bytes) = (Vec::new(), 0);
+    }
+
     #[inline]
     fn take(&mut self) -> Box<Storage> {
         let Some(storage) = self.spare.pop() else {
@@ -101,7 +117,13 @@ impl Queue {
     }
 
     pub(crate) fn push_owned(&mut self, bytes: Bytes, pool: &mut Pool) {
-        if bytes.len() < WORTH_AN_ENTRY {
+        let is_crowded = (self.0.as_ref()).is_some_and(|s| s.pieces.len() >= MAX_SMALL_ENTRIES);
+        let least = if is_crowded {
+            LARGE_ENTRY
+        } else {
+            WORTH_AN_ENTRY
+        };
+        if bytes.len() < least {
             self.push_copy(&bytes, pool);
         } else {
             self.storage(pool).push_piece(bytes, 0);
@@ -109,7 +131,7 @@ impl Queue {
     }
 
     /// Appends `data`, which lies in `block`. It is kept as a slice only while the memory that the
-    /// queue pins stays within twice its bytes plus two blocks.
+    /// queue pins stays within twice its bytes plus two blocks, and that of all queues within a limit.
     #[inline]
     pub(crate) fn push_received(&mut self, data: &[u8], block: Option<Block<'_>>, pool: &mut Pool) {
         let Some(block) = block.filter(|_| data.len() >= WORTH_A_SLICE) else {
@@ -122,8 +144,10 @@ impl Queue {
             .saturating_add(block.backing);
         if let Some(previous) = storage.pieces.back_mut().filter(|_| same_block) {
             storage.pinned -= core::mem::take(&mut previous.pins);
-        } else if storage.pinned > allowance {
+        } else if storage.pinned > allowance || block.backing > MAX_PINNED - pool.pinned {
             return storage.push_copy(data);
+        } else {
+            pool.pinned += block.backing;
         }
         storage.push_piece(block.bytes.slice_ref(data), block.backing);
         storage.last_block = Some(block.number);
@@ -179,7 +203,7 @@ impl Queue {
     #[inline]
     pub(crate) fn pop_front(&mut self, most: usize, pool: &mut Pool) -> Option<Bytes> {
         let bytes = self.0.as_mut()?.pop_front(most);
-        self.recycle_if_empty(pool);
+        self.settle_with(pool);
         Some(bytes)
     }
 
@@ -188,7 +212,7 @@ impl Queue {
     pub(crate) fn advance(&mut self, count: usize, pool: &mut Pool) {
         if let Some(storage) = &mut self.0 {
             storage.advance(count);
-            self.recycle_if_empty(pool);
+            self.settle_with(pool);
         }
     }
 
@@ -207,7 +231,7 @@ impl Queue {
             }
             count -= step;
         }
-        self.recycle_if_empty(pool);
+        self.settle_with(pool);
     }
 
     /// Empties the queue and says how much it held.
@@ -222,8 +246,12 @@ impl Queue {
         self.0.get_or_insert_with(|| pool.take())
     }
 
+    /// Follows every removal: gives the pool back the pins, and the storage if it is empty.
     #[inline]
-    fn recycle_if_empty(&mut self, pool: &mut Pool) {
+    fn settle_with(&mut self, pool: &mut Pool) {
+        if let Some(storage) = &mut self.0 {
+            pool.pinned -= core::mem::take(&mut storage.unpinned);
+        }
         if let Some(storage) = self.0.take_if(|storage| storage.len == 0) {
             pool.put(storage);
         }
@@ -267,7 +295,7 @@ impl Storage {
         let room = self.tail.capacity() - self.tail.len();
         if room < data.len() && !self.tail.try_reclaim(data.len()) {
             // Filling the old buffer first keeps every sealed one full, so none pins more than it holds.
-            if !self.tail.is_empty() {
+            if self.len > data.len() {
                 self.tail.extend_from_slice(&data[..room]);
                 data = &data[room..];
             }
@@ -287,8 +315,6 @@ impl Storage {
     fn push_piece(&mut self, bytes: Bytes, pins: usize) {
         self.seal_tail();
         self.len += bytes.len();
-        // A caller's `backing` can be anything; the sum must stay exact.
-        let pins = pins.min(usize::MAX - self.pinned);
         self.pinned += pins;
         self.pieces.push_back(Piece { bytes, pins });
     }
@@ -315,6 +341,7 @@ impl Storage {
     fn pop_piece(&mut self) -> Bytes {
         self.pieces.pop_front().map_or_else(Bytes::new, |piece| {
             self.pinned -= piece.pins;
+            self.unpinned += piece.pins;
             piece.bytes
         })
     }

@@ -4,7 +4,6 @@ use core::time::Duration;
 
 use super::Engine;
 use super::chain::Chain;
-use super::queue::Pool;
 use super::stream::SendEnd;
 use crate::error::{Error, ErrorKind};
 use crate::key::Slot;
@@ -197,7 +196,7 @@ impl<S> Engine<S> {
     }
 
     fn release_spare_memory(&mut self) {
-        self.pool = Pool::default();
+        self.pool.release_spare_memory();
         self.outbox.release_spare_memory();
         if let Some(slots) = self.table.shrink() {
             self.admission.lists.shrink_to(slots);
