@@ -1,0 +1,9 @@
+//! An HTTP/2 server, given any frames.
+
+#![no_main]
+
+use sansmux::http2::ServerSession;
+use sansmux_fuzz::frames::Http2Frame;
+use sansmux_fuzz::script::Script;
+
+libfuzzer_sys::fuzz_target!(|script: Script<Http2Frame>| script.check::<ServerSession>());

@@ -1,0 +1,86 @@
+//! One machine, and a peer that sends anything.
+//!
+//! The script runs twice, with the input whole and in pieces, and both runs have to give the
+//! application the same answers and the peer the same bytes. Then the machine has to end, and hold nothing.
+
+use std::time::Duration;
+
+use arbitrary::Arbitrary;
+use sansmux::Time;
+
+use crate::application::{Answer, Application, Call};
+use crate::drive::{drain, feed, run_out};
+use crate::frames::Frame;
+use crate::wire::{Setup, Wire};
+
+#[derive(Arbitrary, Debug)]
+pub struct Script<F> {
+    setup: Setup,
+    skips_greeting: bool,
+    ends_input: bool,
+    cuts: [u8; 3],
+    steps: Vec<Step<F>>,
+}
+
+#[derive(Arbitrary, Debug)]
+enum Step<F> {
+    Receive(F),
+    ReceiveTogether(F, F),
+    Call(Call),
+    Write,
+    Wait(u16),
+}
+
+impl<F: Frame> Script<F> {
+    pub fn check<W: Wire>(&self) {
+        let (whole, split) = (self.run::<W>(&[]), self.run::<W>(&self.cuts));
+        for (index, (whole, split)) in whole.iter().zip(&split).enumerate() {
+            assert_eq!(
+                whole, split,
+                "answer {index} depends on how the input is split"
+            );
+        }
+    }
+
+    fn run<W: Wire>(&self, cuts: &[u8]) -> Vec<Answer> {
+        let mut application = Application::<W>::new(self.setup);
+        let (mut now, mut answers) = (Time::ZERO, Vec::new());
+        if !self.skips_greeting {
+            feed(
+                &mut application.machine,
+                now,
+                &[W::PREFACE, F::GREETING].concat(),
+                cuts,
+            );
+        }
+        for step in &self.steps {
+            let machine = &mut application.machine;
+            match step {
+                Step::Receive(frame) => feed(machine, now, &frame.encode(), cuts),
+                Step::ReceiveTogether(first, second) => {
+                    feed(
+                        machine,
+                        now,
+                        &[first.encode(), second.encode()].concat(),
+                        cuts,
+                    );
+                }
+                Step::Call(call) => answers.push(application.call(*call)),
+                Step::Write => answers.push(Answer::Bytes(drain(machine, now).into())),
+                Step::Wait(millis) => {
+                    now = now + Duration::from_millis((*millis).into());
+                    machine.tick(now);
+                }
+            }
+        }
+        let machine = &mut application.machine;
+        if self.ends_input {
+            machine.receive_eof();
+        }
+        answers.push(Answer::Bytes(drain(machine, now).into()));
+        run_out(machine, now);
+        answers.push(Answer::Other(Box::new(machine.outcome())));
+        application.check_nothing_is_left();
+        answers
+    }
+}
