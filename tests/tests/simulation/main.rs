@@ -1,0 +1,48 @@
+//! Random programs on both ends of both wires, under random faults, at machine level and through the
+//! driver. A model checks what the applications see, and a watcher what is on the wire.
+//!
+//! `SANSMUX_SEEDS=0..1000000` picks other seeds than the default ones. `SANSMUX_SEED=7` replays one,
+//! and prints every call and frame.
+
+mod api;
+mod frames;
+mod handles;
+mod model;
+mod port;
+mod program;
+mod pump;
+mod reads;
+mod run;
+mod setup;
+mod tap;
+mod watcher;
+mod world;
+
+use std::env;
+use std::panic::catch_unwind;
+
+const DEFAULT_SEEDS: std::ops::Range<u64> = 0..2_000;
+
+/// Enough to tell one fault from several.
+const FAILURES_SHOWN: usize = 8;
+
+#[test]
+fn random_programs_keep_every_guarantee() {
+    let number = |text: &str| text.parse::<u64>().expect("a seed is a number");
+    if let Ok(seed) = env::var("SANSMUX_SEED") {
+        return run::simulate(number(&seed), true);
+    }
+    check(env::var("SANSMUX_SEEDS").map_or(DEFAULT_SEEDS, |range| {
+        let (start, end) = range.split_once("..").expect("seeds are START..END");
+        number(start)..number(end)
+    }));
+}
+
+fn check(seeds: impl IntoIterator<Item = u64>) {
+    let fails = |seed: &u64| catch_unwind(|| run::simulate(*seed, false)).is_err();
+    let failing = seeds.into_iter().filter(fails).take(FAILURES_SHOWN);
+    let failed: Vec<_> = failing
+        .inspect(|seed| eprintln!("replay that with SANSMUX_SEED={seed}"))
+        .collect();
+    assert!(failed.is_empty(), "these seeds fail: {failed:?}");
+}
