@@ -10,7 +10,7 @@ use sansmux::negotiate::Plan;
 use sansmux::{Error, ErrorCode, StreamKey, Urgency};
 
 use crate::drive::ENDLESS;
-use crate::wire::{Setup, Wire};
+use crate::wire::{ACCEPT, RESPONSE, Setup, TRAILERS, Wire};
 
 /// Every stream is written with this, over and over, so that a reader knows what is due.
 const TEXT: &[u8] = b"one\r\ntwo\nthree;;four;five\r\n\n;";
@@ -121,11 +121,26 @@ impl<W: Wire> Application<W> {
         Answer::of(())
     }
 
-    /// Releases every stream, also those that still wait to be accepted.
-    pub fn release_all(&mut self) {
-        for _ in 0..self.machine.stats().waiting_for_accept {
-            self.call(Call::Start(0));
+    /// Takes all that has arrived, on every stream.
+    pub fn serve(&mut self) -> Vec<Answer> {
+        use StreamCall::{Head, Read, State};
+        self.accept_all();
+        let read = Read(Size(u8::MAX));
+        let mut answers = Vec::new();
+        for stream in &mut self.streams {
+            let calls = [Head(RESPONSE), read, read, Head(TRAILERS), State];
+            answers.extend(calls.map(|call| stream.call(&mut self.machine, call)));
         }
+        answers
+    }
+
+    fn accept_all(&mut self) {
+        for _ in 0..self.machine.stats().waiting_for_accept {
+            self.call(Call::Start(ACCEPT));
+        }
+    }
+
+    fn release_all(&mut self) {
         for stream in &self.streams {
             self.machine.release_send(stream.key);
             self.machine.release_recv(stream.key);
@@ -134,8 +149,11 @@ impl<W: Wire> Application<W> {
 
     /// For a machine that has its outcome.
     pub fn check_nothing_is_left(&mut self) {
-        self.release_all();
-        self.release_all();
+        // A server holds requests back while the application has as many as its limit.
+        for _ in 0..=self.machine.stats().waiting_for_accept {
+            self.accept_all();
+            self.release_all();
+        }
         let stats = self.machine.stats();
         let streams = [stats.own_streams, stats.peer_streams, stats.waiting_to_open];
         assert_eq!(

@@ -11,12 +11,13 @@ use sansmux::Time;
 use crate::application::{Answer, Application, Call};
 use crate::drive::{drain, feed, run_out};
 use crate::frames::Frame;
-use crate::wire::{Setup, Wire};
+use crate::wire::{OPEN, Setup, Wire};
 
 #[derive(Arbitrary, Debug)]
 pub struct Script<F> {
     setup: Setup,
     skips_greeting: bool,
+    own_streams: u8,
     ends_input: bool,
     cuts: [u8; 3],
     steps: Vec<Step<F>>,
@@ -27,6 +28,7 @@ enum Step<F> {
     Receive(F),
     ReceiveTogether(F, F),
     Call(Call),
+    Serve,
     Write,
     Wait(u16),
 }
@@ -53,6 +55,10 @@ impl<F: Frame> Script<F> {
                 cuts,
             );
         }
+        for _ in 0..self.own_streams % 4 {
+            application.call(Call::Start(OPEN));
+            drain(&mut application.machine, now);
+        }
         for step in &self.steps {
             let machine = &mut application.machine;
             match step {
@@ -66,6 +72,7 @@ impl<F: Frame> Script<F> {
                     );
                 }
                 Step::Call(call) => answers.push(application.call(*call)),
+                Step::Serve => answers.extend(application.serve()),
                 Step::Write => answers.push(Answer::Bytes(drain(machine, now).into())),
                 Step::Wait(millis) => {
                     now = now + Duration::from_millis((*millis).into());
@@ -73,6 +80,7 @@ impl<F: Frame> Script<F> {
                 }
             }
         }
+        answers.extend(application.serve());
         let machine = &mut application.machine;
         if self.ends_input {
             machine.receive_eof();

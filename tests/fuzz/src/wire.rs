@@ -50,6 +50,12 @@ impl Setup {
     }
 }
 
+/// Choices for [`Wire::start`] and [`Wire::head`] that mean the same on each wire that has the call.
+pub const ACCEPT: u8 = 0;
+pub const OPEN: u8 = 12;
+pub const RESPONSE: u8 = 0;
+pub const TRAILERS: u8 = 5;
+
 /// A machine with streams. A call that its wire does not have does nothing.
 pub trait Wire: Streams + Sized {
     /// What the peer has to send before any frame.
