@@ -179,3 +179,23 @@ impl Protocol for Session {
 }
 
 implement_machine!(Session);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{ErrorKind, Machine, Streams, Time};
+
+    #[test]
+    fn the_last_id_is_used_and_later_opens_are_safe_to_retry() {
+        let mut session = Session::new(Config::default(), StreamId(u32::MAX));
+        let [last, beyond] = [(); 2].map(|()| session.open().unwrap());
+        session.poll_action(Time::ZERO);
+        let id = session.stream_stats(last).unwrap().id;
+        assert_eq!(id, Some(StreamId(u32::MAX)));
+        let Poll::Ready(Err(error)) = session.admitted(beyond) else {
+            panic!("a stream started with no id");
+        };
+        assert!(error.kind() == ErrorKind::Closed && error.is_retry_safe());
+        assert!(session.open().is_err() && session.ended(last).is_pending());
+    }
+}

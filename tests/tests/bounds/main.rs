@@ -20,5 +20,6 @@ mod formula;
 mod honest;
 mod peer;
 mod reads;
+mod spare;
 mod streams;
 mod wire;
