@@ -152,8 +152,11 @@ impl Error {
 
     pub(crate) fn transport(operation: &str, cause: Cause) -> Self {
         let reason = alloc::format!("the transport failed to {operation}: {cause}");
-        Self::new(ErrorKind::Transport, Origin::Transport, reason)
-            .edit(|detail| detail.cause = Some(cause))
+        Self::new(ErrorKind::Transport, Origin::Transport, reason).with_cause(Some(cause))
+    }
+
+    pub(crate) fn with_cause(self, cause: Option<Cause>) -> Self {
+        self.edit(|detail| detail.cause = cause)
     }
 
     pub(crate) fn with_code(self, code: Option<ErrorCode>) -> Self {

@@ -67,6 +67,11 @@ impl Slot {
 pub(crate) struct MachineId(u32);
 
 impl MachineId {
+    #[cfg(feature = "tracing")]
+    pub(crate) fn get(self) -> u32 {
+        self.0
+    }
+
     pub(crate) fn unique() -> Self {
         static NEXT: AtomicU32 = AtomicU32::new(0);
         Self(NEXT.fetch_add(1, Ordering::Relaxed))

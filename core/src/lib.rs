@@ -62,6 +62,7 @@ mod streams;
 #[cfg(feature = "testing")]
 pub mod testing;
 mod time;
+mod trace;
 pub mod yamux;
 
 pub use bytes;

@@ -53,6 +53,9 @@ pub struct RecvHalf {
     /// As a body, it has given its last frame.
     #[cfg(feature = "http")]
     pub(super) is_past_trailers: bool,
+    /// It is all that its caller has of a request, so dropping it before its end cancels that.
+    #[cfg(feature = "http")]
+    pub(super) cancels_at_drop: bool,
 }
 
 pub(super) struct Half {
@@ -78,6 +81,8 @@ pub(super) fn halves(shared: AnyShared, key: StreamKey) -> (SendHalf, RecvHalf) 
         lent: Bytes::new(),
         #[cfg(feature = "http")]
         is_past_trailers: false,
+        #[cfg(feature = "http")]
+        cancels_at_drop: false,
     };
     (send, recv)
 }

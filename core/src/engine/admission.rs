@@ -9,6 +9,7 @@ use super::stream::{Owner, Phase, Stream};
 use super::window::{Credit, Window};
 use crate::error::{Error, ErrorKind};
 use crate::key::{Slot, StreamId, StreamKey};
+use crate::trace::event;
 
 const WAITING: usize = 0;
 const RESERVED: usize = 1;
@@ -137,6 +138,7 @@ impl<S> Engine<S> {
             return;
         };
         (stream.id, stream.phase) = (id, Phase::Live);
+        event!(DEBUG, self.id, stream = id.0, "stream opened");
         self.table.bind(id, slot);
         self.admission.lists.remove(slot);
         self.admission.reserved -= 1;
@@ -157,11 +159,13 @@ impl<S> Engine<S> {
     }
 
     pub(crate) fn count_refusal(&mut self) {
+        event!(DEBUG, self.id, "stream refused");
         self.counters.refused_streams += 1;
     }
 
     /// Makes a stream that the peer has opened.
     pub(crate) fn incoming(&mut self, id: StreamId, wire: S) -> Slot {
+        event!(DEBUG, self.id, stream = id.0, "stream opened by the peer");
         let mut stream = self.new_stream(Owner::Unaccepted, wire);
         (stream.id, stream.phase, stream.since) = (id, Phase::Live, self.now);
         let slot = self.table.insert(stream).slot;

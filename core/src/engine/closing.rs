@@ -7,6 +7,7 @@ use super::framing::Work;
 use super::stream::{Owner, SendEnd};
 use crate::error::{Cause, Error, ErrorKind, Origin};
 use crate::time::{Countdown, Time, earliest};
+use crate::trace::event;
 
 /// What a close that has run out of time still gets, to say goodbye.
 const LAST_WORD: Duration = Duration::from_millis(250);
@@ -118,6 +119,7 @@ impl<S> Engine<S> {
         if self.life.stage != Stage::Open {
             return;
         }
+        event!(DEBUG, self.id, "connection closing");
         self.life.stage = Stage::Draining;
         let closing = Error::local(ErrorKind::Closed, "the connection is closing");
         (self.life.no_opens).get_or_insert_with(|| closing.clone().retry_safe());
@@ -145,6 +147,7 @@ impl<S> Engine<S> {
         if !core::mem::replace(&mut self.life.goodbye_said, true) {
             self.stop_opens(&error);
         }
+        event!(DEBUG, self.id, "the peer is closing the connection");
         self.life.peer_notice = Some(error);
     }
 
@@ -288,6 +291,12 @@ impl<S> Engine<S> {
         self.fail_streams(error);
         self.stop_output(error);
         self.life.stage = Stage::Done;
+        event!(
+            DEBUG,
+            self.id,
+            failure = crate::trace::failure(self.life.fault.as_ref()),
+            "connection ended"
+        );
     }
 
     /// Stops taking input and new work.

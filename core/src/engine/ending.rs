@@ -8,6 +8,7 @@ use super::stream::{Gate, Owner, Phase, SendEnd};
 use super::timers::Wait;
 use crate::error::{Error, ErrorCode, ErrorKind};
 use crate::key::{Slot, StreamKey};
+use crate::trace::event;
 
 impl<S> Engine<S> {
     pub(crate) fn reset(&mut self, key: StreamKey, code: Option<ErrorCode>) {
@@ -153,6 +154,15 @@ impl<S> Engine<S> {
             _ => &mut self.admission.peer_live,
         };
         *count -= 1;
+        event!(
+            DEBUG,
+            self.id,
+            stream = id.0,
+            sent = stream.send.total,
+            received = stream.recv.total,
+            failure = crate::trace::failure(stream.failure.as_ref()),
+            "stream ended"
+        );
         let worth_accepting = stream.recv.finished || !stream.recv.queue.is_empty();
         self.events.raise(slot, stream, ENDED);
         self.table.unbind(id);

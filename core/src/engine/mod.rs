@@ -40,6 +40,7 @@ use crate::key::{MachineId, StreamKey};
 use crate::settings::Settings;
 use crate::stats::{ConnectionStats, StreamStats};
 use crate::time::Time;
+use crate::trace::event;
 
 /// The numbers and habits that a protocol fixes.
 #[derive(Clone, Copy, Debug)]
@@ -65,7 +66,7 @@ pub(crate) struct Engine<S> {
     pub(crate) settings: Settings,
     pub(crate) rules: Rules,
     pub(crate) table: table::Table<S>,
-    id: MachineId,
+    pub(crate) id: MachineId,
     now: Time,
     admission: admission::Admission,
     scheduler: scheduler::Scheduler,
@@ -86,6 +87,7 @@ pub(crate) struct Engine<S> {
 impl<S> Engine<S> {
     pub(crate) fn new(settings: Settings, rules: Rules) -> Self {
         let id = MachineId::unique();
+        event!(DEBUG, id, "connection started");
         Self {
             table: table::Table::new(id),
             id,

@@ -317,6 +317,12 @@ macro_rules! session_methods {
             self.0.peer_settings()
         }
 
+        /// [`Streams::reset`](crate::Streams::reset), with the cause that this end is to see.
+        #[cfg(feature = "http")]
+        pub(crate) fn fail(&mut self, key: StreamKey, error: Error) {
+            self.0.engine.reset_stream(key.slot, error);
+        }
+
         /// Tells the peer of a new value.
         ///
         /// # Errors

@@ -12,6 +12,7 @@ use crate::batch::Batch;
 use crate::engine::{Allowance, SendEnd, Work};
 use crate::error::{ErrorCode, ErrorKind};
 use crate::key::{Slot, StreamId};
+use crate::trace::event;
 
 /// A turn this long, in as many frames as the peer needs, keeps the other streams' waits short.
 const MAX_TURN: usize = 64 * 1024;
@@ -154,12 +155,12 @@ impl Endpoint {
             let step = left.min(self.peer.max_frame_size as usize);
             left -= step;
             let ends = last && left == 0 && trailers.is_none();
-            batch.put(&encode(DATA, if ends { END_STREAM } else { 0 }, id, step));
+            put_header(batch, DATA, if ends { END_STREAM } else { 0 }, id, step);
             self.engine.frame_data(slot, step, batch);
         }
         match trailers {
             Some(trailers) => self.write_block(id, &trailers, true, batch),
-            None if len == 0 => batch.put(&encode(DATA, END_STREAM, id, 0)),
+            None if len == 0 => put_header(batch, DATA, END_STREAM, id, 0),
             None => {}
         }
         self.engine.end_turn(slot, last);
@@ -204,10 +205,25 @@ impl Endpoint {
 #[inline]
 pub(super) fn put_frame(batch: &mut Batch, kind: u8, flags: u8, id: StreamId, parts: &[&[u8]]) {
     let len = parts.iter().map(|part| part.len()).sum();
-    batch.put(&encode(kind, flags, id, len));
+    put_header(batch, kind, flags, id, len);
     for part in parts {
         batch.put(part);
     }
+}
+
+#[inline]
+fn put_header(batch: &mut Batch, kind: u8, flags: u8, id: StreamId, len: usize) {
+    let bytes = encode(kind, flags, id, len);
+    event!(
+        TRACE,
+        batch.machine(),
+        kind = super::frame::Header::parse(bytes).name(),
+        flags,
+        stream = id.0,
+        length = len,
+        "frame sent"
+    );
+    batch.put(&bytes);
 }
 
 fn put_reset(batch: &mut Batch, id: StreamId, code: ErrorCode) {

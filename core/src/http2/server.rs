@@ -87,7 +87,7 @@ impl ServerSession {
     #[cfg(feature = "http")]
     pub(crate) fn reject(&mut self, key: StreamKey, error: Error) {
         self.0.last_rejection = Some(error.clone());
-        self.0.engine.reset_stream(key.slot, error);
+        self.fail(key, error);
     }
 }
 

@@ -5,6 +5,7 @@ use super::session::{Handshake, Reply, Session};
 use crate::engine::Input;
 use crate::error::{Error, ErrorCode, ErrorKind};
 use crate::key::{Slot, StreamId};
+use crate::trace::event;
 
 #[derive(Debug, Default)]
 pub(super) struct Decoder {
@@ -39,6 +40,15 @@ impl Session {
             input.take_header(&mut self.decoder.partial, &mut self.decoder.filled)
         {
             let header = Header::parse(bytes)?;
+            event!(
+                TRACE,
+                self.engine.id,
+                kind = ?header.kind,
+                flags = header.flags,
+                stream = header.id.0,
+                length = header.length,
+                "frame received"
+            );
             self.engine.handshake_done();
             match header.kind {
                 Kind::Data | Kind::WindowUpdate => {

@@ -6,6 +6,7 @@ use crate::batch::Batch;
 use crate::engine::{Allowance, Work};
 use crate::error::{Error, ErrorCode, ErrorKind};
 use crate::key::{Slot, StreamId};
+use crate::trace::event;
 
 /// Every peer takes frames of this size, and a turn this long keeps the others' waits short.
 const MAX_PAYLOAD: usize = 64 * 1024;
@@ -18,10 +19,10 @@ impl Session {
         while batch.has_room()
             && let Some(reply) = self.replies.pop()
         {
-            batch.put(&match reply {
-                Reply::Pong(value) => encode(Kind::Ping, ACK, SESSION, value),
-                Reply::Refusal(id) => encode(Kind::WindowUpdate, RST, id, 0),
-            });
+            match reply {
+                Reply::Pong(value) => put(batch, Kind::Ping, ACK, SESSION, value),
+                Reply::Refusal(id) => put(batch, Kind::WindowUpdate, RST, id, 0),
+            }
             self.engine.hasten_flush();
         }
         while batch.has_room() {
@@ -40,8 +41,8 @@ impl Session {
     #[inline]
     fn write_work(&mut self, work: Work, batch: &mut Batch) {
         match work {
-            Work::Ping(number) => batch.put(&encode(Kind::Ping, SYN, SESSION, number as u32)),
-            Work::Grant(id, amount) => batch.put(&encode(Kind::WindowUpdate, 0, id, amount)),
+            Work::Ping(number) => put(batch, Kind::Ping, SYN, SESSION, number as u32),
+            Work::Grant(id, amount) => put(batch, Kind::WindowUpdate, 0, id, amount),
             Work::Reset(slot, id) => self.write_reset(slot, id, batch),
             Work::Open(slot) => self.write_syn(slot, batch),
             Work::Head(slot, id) => {
@@ -55,12 +56,12 @@ impl Session {
                 last,
             } => {
                 if len > 0 {
-                    batch.put(&encode(Kind::Data, 0, id, len as u32));
+                    put(batch, Kind::Data, 0, id, len as u32);
                     self.engine.frame_data(slot, len, batch);
                 }
                 // Go peers can lose the payload of a frame that also carries FIN.
                 if last {
-                    batch.put(&encode(Kind::WindowUpdate, FIN, id, 0));
+                    put(batch, Kind::WindowUpdate, FIN, id, 0);
                     self.leave_backlog(id);
                 }
                 self.engine.end_turn(slot, last);
@@ -70,7 +71,7 @@ impl Session {
                     Some(ErrorKind::Protocol | ErrorKind::LimitExceeded) => PROTOCOL_ERROR.get(),
                     _ => 0,
                 };
-                batch.put(&encode(Kind::GoAway, 0, SESSION, code));
+                put(batch, Kind::GoAway, 0, SESSION, code);
             }
         }
     }
@@ -80,12 +81,7 @@ impl Session {
             return self.engine.run_out_of_ids();
         };
         self.next_id = id.0.checked_add(2).map(StreamId);
-        batch.put(&encode(
-            Kind::WindowUpdate,
-            SYN,
-            id,
-            self.engine.grant(slot),
-        ));
+        put(batch, Kind::WindowUpdate, SYN, id, self.engine.grant(slot));
         self.backlog.push_back(id);
         self.engine.opened(slot, id);
     }
@@ -94,12 +90,7 @@ impl Session {
         let stream = self.engine.table.get_mut(slot);
         if let Some(stream) = stream.filter(|stream| stream.wire == Handshake::AckOwed) {
             stream.wire = Handshake::Complete;
-            batch.put(&encode(
-                Kind::WindowUpdate,
-                ACK,
-                id,
-                self.engine.grant(slot),
-            ));
+            put(batch, Kind::WindowUpdate, ACK, id, self.engine.grant(slot));
         }
     }
 
@@ -110,12 +101,13 @@ impl Session {
         let code = failure
             .and_then(Error::code)
             .filter(|_| self.send_reset_codes);
-        batch.put(&encode(
+        put(
+            batch,
             Kind::WindowUpdate,
             RST,
             id,
             code.map_or(0, ErrorCode::get),
-        ));
+        );
         self.leave_backlog(id);
         self.engine.end_on_wire(slot);
     }
@@ -131,4 +123,18 @@ impl Session {
         }
         false
     }
+}
+
+#[inline]
+fn put(batch: &mut Batch, kind: Kind, flags: u16, id: StreamId, length: u32) {
+    event!(
+        TRACE,
+        batch.machine(),
+        ?kind,
+        flags,
+        stream = id.0,
+        length,
+        "frame sent"
+    );
+    batch.put(&encode(kind, flags, id, length));
 }

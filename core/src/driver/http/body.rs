@@ -93,6 +93,19 @@ impl Body for RecvHalf {
     }
 }
 
+impl Drop for RecvHalf {
+    fn drop(&mut self) {
+        if self.cancels_at_drop {
+            self.half.call(|machine, key| {
+                let is_unfinished = trailers(machine, key).is_err();
+                if is_unfinished {
+                    machine.reset(key, None);
+                }
+            });
+        }
+    }
+}
+
 fn unread_length(machine: &mut dyn Multiplexer, key: StreamKey) -> Option<u64> {
     let length = match machine.as_http()? {
         Session::Client(session) => session.body_length(key),

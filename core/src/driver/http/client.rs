@@ -20,7 +20,7 @@ use crate::streams::Streams;
 /// When the last clone and the last body are dropped, the connection closes gracefully within
 /// [`Config::close_timeout`](crate::http2::Config::close_timeout).
 #[derive(Clone)]
-pub struct Client(Arc<Handle<ClientSession>>);
+pub struct Client(pub(super) Arc<Handle<ClientSession>>);
 
 /// The future of a response. Dropping it cancels the request, once the request's body has ended.
 ///
@@ -68,15 +68,7 @@ impl Client {
         &self,
         request: Request<()>,
     ) -> Result<Response<RecvHalf>, Error> {
-        let stream = self.start(request, |session, head| {
-            let key = session.open(head)?;
-            session.finish(key).inspect_err(|_| {
-                session.release_send(key);
-                session.release_recv(key);
-            })?;
-            Ok(key)
-        });
-        let (_, response) = split(stream.await?);
+        let (_, response) = split(self.start(request, open_finished).await?);
         response.await
     }
 
@@ -152,7 +144,19 @@ impl fmt::Debug for Client {
     }
 }
 
-fn split(stream: Stream) -> (SendHalf, PendingResponse) {
+pub(super) fn open_finished(
+    session: &mut ClientSession,
+    head: Headers,
+) -> Result<StreamKey, Error> {
+    let key = session.open(head)?;
+    session.finish(key).inspect_err(|_| {
+        session.release_send(key);
+        session.release_recv(key);
+    })?;
+    Ok(key)
+}
+
+pub(super) fn split(stream: Stream) -> (SendHalf, PendingResponse) {
     let (send, recv) = stream.into_split();
     (send, PendingResponse(Some(recv)))
 }

@@ -1,16 +1,22 @@
 //! An async HTTP/2 client and server, with the types of the `http` crate.
 //!
 //! Bodies are the same [`SendHalf`](crate::SendHalf) and [`RecvHalf`](crate::RecvHalf) as on yamux.
-//! A `RecvHalf` is also an `http_body::Body`, with trailers.
+//! A `RecvHalf` is also an `http_body::Body`, with trailers. [`Server::serve`] and
+//! [`Client::into_service`] connect both ends to `tower_service::Service`.
 
 mod body;
 mod client;
 mod convert;
+mod feed;
+mod serve;
 mod server;
+mod service;
 
 pub use client::{Client, PendingResponse};
 pub use convert::Protocol;
+pub use serve::Handler;
 pub use server::{Responder, Server};
+pub use service::{ClientService, ResponseFuture, Upload};
 
 use super::shared::Multiplexer;
 use crate::http2::{ClientSession, ServerSession};

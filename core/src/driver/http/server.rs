@@ -17,12 +17,12 @@ use crate::streams::Streams;
 /// is dropped too, the connection closes gracefully within
 /// [`Config::close_timeout`](crate::http2::Config::close_timeout).
 #[derive(Clone)]
-pub struct Server(Arc<Handle<ServerSession>>);
+pub struct Server(pub(super) Arc<Handle<ServerSession>>);
 
 /// The way to answer one request. Dropping it resets the stream with `CANCEL`.
 #[derive(Debug)]
 #[must_use = "dropping it resets the stream"]
-pub struct Responder(SendHalf);
+pub struct Responder(pub(super) SendHalf);
 
 impl Server {
     http_methods!(ServerSession);
@@ -66,7 +66,7 @@ impl Responder {
     /// # Errors
     /// As for [`ServerSession::respond`], and for a 1xx status. The stream is reset then.
     pub fn respond(self, response: Response<()>) -> Result<SendHalf, Error> {
-        self.send_head(&response, Rest::Body)?;
+        send_head(&self.0, &response, Rest::Body)?;
         Ok(self.0)
     }
 
@@ -75,7 +75,7 @@ impl Responder {
     /// # Errors
     /// As for [`respond`](Self::respond).
     pub fn respond_without_body(self, response: Response<()>) -> Result<(), Error> {
-        self.send_head(&response, Rest::Nothing)
+        send_head(&self.0, &response, Rest::Nothing)
     }
 
     /// Sends a 1xx response.
@@ -83,7 +83,7 @@ impl Responder {
     /// # Errors
     /// As for [`ServerSession::respond`], and for any other status.
     pub fn inform(&mut self, response: Response<()>) -> Result<(), Error> {
-        self.send_head(&response, Rest::FinalResponse)
+        send_head(&self.0, &response, Rest::FinalResponse)
     }
 
     /// Turns the request down with `code`. `REFUSED_STREAM` tells the client that it had no effect.
@@ -95,33 +95,33 @@ impl Responder {
     pub fn wait_reset(&self) -> WaitReset {
         self.0.wait_reset()
     }
+}
 
-    fn send_head(&self, response: &Response<()>, rest: Rest) -> Result<(), Error> {
-        if response.status().is_informational() != (rest == Rest::FinalResponse) {
-            return Err(Error::misuse(
-                "a 1xx status is for `inform`, and any other for `respond`",
-            ));
-        }
-        let head = from_response(response);
-        self.0.half.call(|machine, key| {
-            if let Some(Session::Server(session)) = machine.as_http() {
-                session.respond(key, head)?;
-            }
-            if rest == Rest::Nothing {
-                // Under the same lock, so that a head which promises a body is never sent.
-                machine
-                    .finish(key)
-                    .inspect_err(|_| machine.reset(key, None))
-            } else {
-                Ok(())
-            }
-        })
+pub(super) fn send_head(send: &SendHalf, response: &Response<()>, rest: Rest) -> Result<(), Error> {
+    if response.status().is_informational() != (rest == Rest::FinalResponse) {
+        return Err(Error::misuse(
+            "a 1xx status is for `inform`, and any other for `respond`",
+        ));
     }
+    let head = from_response(response);
+    send.half.call(|machine, key| {
+        if let Some(Session::Server(session)) = machine.as_http() {
+            session.respond(key, head)?;
+        }
+        if rest == Rest::Nothing {
+            // Under the same lock, so that a head which promises a body is never sent.
+            machine
+                .finish(key)
+                .inspect_err(|_| machine.reset(key, None))
+        } else {
+            Ok(())
+        }
+    })
 }
 
 /// What follows a head.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Rest {
+pub(super) enum Rest {
     FinalResponse,
     Body,
     Nothing,

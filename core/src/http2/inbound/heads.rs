@@ -13,6 +13,7 @@ use crate::http2::message::{Malformed, check_request, check_response, check_trai
 use crate::http2::priority::Priority;
 use crate::http2::violation::{over_limit, protocol_error};
 use crate::key::{Slot, StreamId};
+use crate::trace::event;
 
 pub(super) struct Head {
     /// An `Err` is an error of the stream.
@@ -112,6 +113,13 @@ impl Endpoint {
             ErrorKind::LimitExceeded => Reply::HeadersTooLarge { id, is_whole },
             _ => Reply::Reset(id, error.code().unwrap_or(PROTOCOL_ERROR)),
         };
+        event!(
+            DEBUG,
+            self.engine.id,
+            stream = id.0,
+            failure = crate::trace::failure(Some(&error)),
+            "request rejected"
+        );
         self.last_rejection = Some(error);
         self.provoked_resets.spend(self.engine.now())?;
         self.owe(reply)

@@ -17,6 +17,7 @@ use super::violation::protocol_error;
 use crate::engine::Input;
 use crate::error::Error;
 use crate::key::Slot;
+use crate::trace::event;
 
 #[derive(Debug)]
 pub(super) struct Reader {
@@ -68,6 +69,15 @@ impl Endpoint {
         while let Some(bytes) = input.take_header(&mut self.reader.partial, &mut self.reader.filled)
         {
             let header = Header::parse(bytes);
+            event!(
+                TRACE,
+                self.engine.id,
+                kind = header.name(),
+                flags = header.flags,
+                stream = header.id.0,
+                length = header.len,
+                "frame received"
+            );
             self.check_order(header)?;
             header.check(self.in_force.max_frame_size)?;
             let len = header.len as usize;

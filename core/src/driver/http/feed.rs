@@ -1,0 +1,139 @@
+//! Sending an `http_body::Body`, which a response and a request do alike.
+
+use std::boxed::Box;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::vec::Vec;
+
+use bytes::{Buf, Bytes};
+use http::HeaderMap;
+use http::header::{CONNECTION, CONTENT_LENGTH, TE};
+use http_body::Body;
+
+use super::Session;
+use crate::driver::{SendHalf, WaitReset};
+use crate::error::{Cause, Error, ErrorKind};
+use crate::http2::code::INTERNAL_ERROR;
+
+pub(super) type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+pub(super) struct Feed<B> {
+    body: Pin<Box<B>>,
+    /// What the body has given and the stream has not yet taken.
+    piece: Bytes,
+}
+
+impl<B: Body<Error: Into<BoxError>>> Feed<B> {
+    pub(super) fn new(body: B) -> Self {
+        Self {
+            body: Box::pin(body),
+            piece: Bytes::new(),
+        }
+    }
+
+    pub(super) fn poll(
+        &mut self,
+        cx: &mut Context<'_>,
+        send: &mut SendHalf,
+    ) -> Poll<Result<(), Error>> {
+        loop {
+            // Also an empty piece, so that a body which gives only those still lets others run.
+            ready!(send.poll_send(cx, &mut self.piece))?;
+            let Some(frame) = ready!(self.body.as_mut().poll_frame(cx)) else {
+                return Poll::Ready(send.finish());
+            };
+            match frame
+                .map_err(|cause| failed("the body failed", Some(cause.into())))?
+                .into_data()
+            {
+                Ok(mut data) => self.piece = data.copy_to_bytes(data.remaining()),
+                Err(frame) => {
+                    if let Ok(trailers) = frame.into_trailers() {
+                        return Poll::Ready(send.finish_with_trailers(trailers));
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// The application's work on one stream, which ends with the stream's reset and cannot take more
+/// than the stream with it.
+pub(super) struct Job<W> {
+    /// The work comes first, so that it is dropped before the stream gives up its place.
+    running: Option<(W, SendHalf)>,
+    reset: Option<WaitReset>,
+}
+
+impl<W> Job<W> {
+    pub(super) fn new(work: W, send: SendHalf) -> Self {
+        Self {
+            running: Some((work, send)),
+            reset: None,
+        }
+    }
+
+    pub(super) fn poll(
+        &mut self,
+        cx: &mut Context<'_>,
+        poll: impl FnOnce(&mut W, &mut Context<'_>, &mut SendHalf) -> Poll<Result<(), Error>>,
+    ) -> Poll<()> {
+        let Some((work, send)) = &mut self.running else {
+            return Poll::Ready(());
+        };
+        match unwinding(|| poll(work, cx, send)).unwrap_or_else(|panic| Poll::Ready(Err(panic))) {
+            Poll::Ready(Ok(())) => {}
+            Poll::Ready(Err(error)) => fail(send, error),
+            Poll::Pending => {
+                let reset = self.reset.get_or_insert_with(|| send.wait_reset());
+                ready!(Pin::new(reset).poll(cx));
+            }
+        }
+        let ended = (self.running.take(), self.reset.take());
+        let _ = unwinding(|| drop(ended));
+        Poll::Ready(())
+    }
+}
+
+/// Whatever panicked is dropped, and is never polled again.
+pub(super) fn unwinding<T>(call: impl FnOnce() -> T) -> Result<T, Error> {
+    catch_unwind(AssertUnwindSafe(call)).map_err(|_| failed("a handler or a body panicked", None))
+}
+
+/// Resets the stream, unless it has failed already.
+pub(super) fn fail(send: &SendHalf, error: Error) {
+    let error = error.with_code(Some(INTERNAL_ERROR));
+    send.half.call(|machine, key| match machine.as_http() {
+        Some(Session::Client(session)) => session.fail(key, error),
+        Some(Session::Server(session)) => session.fail(key, error),
+        None => {}
+    });
+}
+
+pub(super) fn failed(reason: &'static str, cause: Option<BoxError>) -> Error {
+    Error::local(ErrorKind::Reset, reason).with_cause(cause.map(Cause::new))
+}
+
+/// Makes the fields of a message that may have been written for HTTP/1 fit HTTP/2 (RFC 9113, 8.2.2).
+pub(super) fn adapt_fields(fields: &mut HeaderMap, length: Option<u64>) {
+    let lists: Vec<_> = fields.get_all(CONNECTION).iter().cloned().collect();
+    let listed = (lists.iter().filter_map(|list| list.to_str().ok()))
+        .flat_map(|list| list.split(',').map(str::trim))
+        .filter(|name| !name.eq_ignore_ascii_case("te"));
+    for name in listed.chain([
+        "connection",
+        "keep-alive",
+        "proxy-connection",
+        "transfer-encoding",
+        "upgrade",
+    ]) {
+        fields.remove(name);
+    }
+    if fields.get_all(TE).iter().any(|value| value != "trailers") {
+        fields.remove(TE);
+    }
+    if let (Some(length), Ok(entry)) = (length, fields.try_entry(CONTENT_LENGTH)) {
+        entry.or_insert_with(|| length.into());
+    }
+}

@@ -1,0 +1,152 @@
+//! Serving a connection with a `tower_service::Service`.
+
+use std::boxed::Box;
+use std::fmt;
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use http::{Method, Request, Response, StatusCode};
+use http_body::Body;
+use tower_service::Service;
+
+use super::feed::{BoxError, Feed, Job, adapt_fields, fail, failed, unwinding};
+use super::server::{Responder, Rest, Server, send_head};
+use crate::driver::{RecvHalf, SendHalf};
+use crate::error::{Cause, Error, ErrorKind};
+use crate::http2::code::REFUSED_STREAM;
+use crate::streams::Streams;
+
+/// The task that answers one request, for the `spawn` of [`Server::serve`]. It is `Send` when the
+/// service's future and the response's body are. Dropping it resets the stream.
+#[must_use = "the request is not answered unless this is polled"]
+pub struct Handler<F, B>(Job<Stage<F, B>>);
+
+enum Stage<F, B> {
+    Calling(Pin<Box<F>>, Method),
+    Sending(Feed<B>),
+}
+
+impl Server {
+    /// Answers every request with `service`, until the connection ends. `spawn` starts each
+    /// [`Handler`] as a task.
+    ///
+    /// A reset drops its handler, which counts against the stream limit until then. An error or a panic
+    /// in a handler or its body resets that stream with `INTERNAL_ERROR`. Fields that only HTTP/1 has are
+    /// left out of a response, and a body of known size gets a `content-length`.
+    ///
+    /// To stop gracefully, call [`close`](Self::close) on a clone.
+    ///
+    /// # Errors
+    /// The connection's failure. If the service fails to become ready, the connection starts to close
+    /// gracefully, and this gives [`Aborted`](ErrorKind::Aborted) with that failure as its source.
+    pub async fn serve<S, B>(
+        &self,
+        mut service: S,
+        mut spawn: impl FnMut(Handler<S::Future, B>),
+    ) -> Result<(), Error>
+    where
+        S: Service<Request<RecvHalf>, Response = Response<B>, Error: Into<BoxError>>,
+        B: Body<Error: Into<BoxError>>,
+    {
+        // Readiness is asked for only with a request in hand, since it may reserve what other connections need.
+        while let Some((request, responder)) = self.accept().await? {
+            match until_ready(&responder, |cx| service.poll_ready(cx).map_err(Cause::new)).await {
+                Ok(true) => {}
+                Ok(false) => continue,
+                Err(cause) => {
+                    responder.reset_with(REFUSED_STREAM);
+                    (self.0.0).with_machine(|session| session.close(Duration::MAX));
+                    return Err(Error::local(ErrorKind::Aborted, "the service has failed")
+                        .with_cause(Some(cause)));
+                }
+            }
+            let method = request.method().clone();
+            match unwinding(|| Box::pin(service.call(request))) {
+                Ok(call) => spawn(Handler(Job::new(Stage::Calling(call, method), responder.0))),
+                Err(panic) => fail(&responder.0, panic),
+            }
+        }
+        self.closed().await
+    }
+}
+
+/// `false` if the request is reset first.
+async fn until_ready(
+    responder: &Responder,
+    mut poll_ready: impl FnMut(&mut Context<'_>) -> Poll<Result<(), Cause>>,
+) -> Result<bool, Cause> {
+    let mut reset = None;
+    poll_fn(|cx| {
+        if poll_ready(cx)?.is_ready() {
+            return Poll::Ready(Ok(true));
+        }
+        let reset = reset.get_or_insert_with(|| responder.wait_reset());
+        Pin::new(reset).poll(cx).map(|_| Ok(false))
+    })
+    .await
+}
+
+impl<F, B, E> Future for Handler<F, B>
+where
+    F: Future<Output = Result<Response<B>, E>>,
+    B: Body<Error: Into<BoxError>>,
+    E: Into<BoxError>,
+{
+    type Output = ();
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        self.0.poll(cx, |stage, cx, send| {
+            loop {
+                let (call, method) = match stage {
+                    Stage::Calling(call, method) => (call, method),
+                    Stage::Sending(feed) => return feed.poll(cx, send),
+                };
+                let response = ready!(call.as_mut().poll(cx));
+                let response =
+                    response.map_err(|cause| failed("the handler failed", Some(cause.into())))?;
+                match start_response(response, method, send)? {
+                    Some(body) => *stage = Stage::Sending(Feed::new(body)),
+                    None => return Poll::Ready(Ok(())),
+                }
+            }
+        })
+    }
+}
+
+/// Sends the head, and gives the body if it is to follow.
+fn start_response<B: Body>(
+    response: Response<B>,
+    method: &Method,
+    send: &SendHalf,
+) -> Result<Option<B>, Error> {
+    let (mut head, body) = response.into_parts();
+    let has_no_content = matches!(
+        head.status,
+        StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED
+    );
+    let is_tunnel = method == Method::CONNECT && head.status.is_success();
+    // An empty answer to HEAD says nothing of the length that GET would have.
+    let length = body
+        .size_hint()
+        .exact()
+        .filter(|length| *length > 0 || method != Method::HEAD);
+    adapt_fields(
+        &mut head.headers,
+        length.filter(|_| !has_no_content && !is_tunnel),
+    );
+    let is_all = body.is_end_stream() || (!is_tunnel && (has_no_content || method == Method::HEAD));
+    send_head(
+        send,
+        &Response::from_parts(head, ()),
+        if is_all { Rest::Nothing } else { Rest::Body },
+    )?;
+    Ok((!is_all).then_some(body))
+}
+
+impl<F, B> fmt::Debug for Handler<F, B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Handler").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,140 @@
+//! A client as a `tower_service::Service`.
+
+use std::fmt;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use http::{Method, Request, Response};
+use http_body::Body;
+use tower_service::Service;
+
+use super::client::{Client, PendingResponse, open_finished, split};
+use super::convert::from_request;
+use super::feed::{BoxError, Feed, Job, adapt_fields};
+use crate::driver::RecvHalf;
+use crate::error::{Error, ErrorKind};
+use crate::http2::ClientSession;
+use crate::machine::Machine;
+
+/// A [`Client`] as a service, from [`Client::into_service`].
+///
+/// It is ready until its connection has ended, and requests over the stream limit wait their turn.
+/// Dropping a response, or its future, before the end of its body cancels the request.
+#[derive(Clone)]
+pub struct ClientService<Spawn> {
+    client: Client,
+    spawn: Spawn,
+}
+
+/// The future of a [`ClientService`].
+#[derive(Debug)]
+#[must_use = "dropping it cancels the request"]
+pub struct ResponseFuture(Result<PendingResponse, Error>);
+
+/// The task that sends one request's body, for the `spawn` of [`Client::into_service`]. It is `Send`
+/// when the body is. Dropping it resets the stream, and so does an error or a panic in the body.
+#[must_use = "the body is not sent unless this is polled"]
+pub struct Upload<B>(Job<(Feed<B>, bool)>);
+
+impl Client {
+    /// Makes a service of the client. `spawn` starts the [`Upload`] of each request that has a body as a
+    /// task, so that it goes on whether or not the response is being read.
+    ///
+    /// Requests are as for [`request`](Self::request), except that an extended CONNECT fails until
+    /// [`peer_settings`](Self::peer_settings) has been awaited. Fields that only HTTP/1 has are left
+    /// out, and a body of known size gets a `content-length`.
+    pub fn into_service<B, Spawn: FnMut(Upload<B>)>(self, spawn: Spawn) -> ClientService<Spawn> {
+        ClientService {
+            client: self,
+            spawn,
+        }
+    }
+}
+
+impl<Spawn> ClientService<Spawn> {
+    fn start<B>(&mut self, request: Request<B>) -> Result<PendingResponse, Error>
+    where
+        B: Body<Error: Into<BoxError>>,
+        Spawn: FnMut(Upload<B>),
+    {
+        let (mut head, body) = request.into_parts();
+        let expects_body = matches!(head.method, Method::POST | Method::PUT | Method::PATCH);
+        let length = body
+            .size_hint()
+            .exact()
+            .filter(|length| *length > 0 || expects_body);
+        adapt_fields(
+            &mut head.headers,
+            length.filter(|_| head.method != Method::CONNECT),
+        );
+        let head = from_request(&Request::from_parts(head, ()))?;
+        let is_all = body.is_end_stream();
+        let open = if is_all {
+            open_finished
+        } else {
+            ClientSession::open
+        };
+        let (mut stream, is_admitted) = self.client.0.open(|session| open(session, head))?;
+        stream.recv.cancels_at_drop = true;
+        let (send, response) = split(stream);
+        if !is_all {
+            (self.spawn)(Upload(Job::new((Feed::new(body), is_admitted), send)));
+        }
+        Ok(response)
+    }
+}
+
+impl<B: Body<Error: Into<BoxError>>, Spawn: FnMut(Upload<B>)> Service<Request<B>>
+    for ClientService<Spawn>
+{
+    type Response = Response<RecvHalf>;
+    type Error = Error;
+    type Future = ResponseFuture;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Error>> {
+        let closed = || Error::local(ErrorKind::Closed, "the connection is closed");
+        let outcome = self.client.0.0.with_machine(|session| session.outcome());
+        Poll::Ready(outcome.map_or(Ok(()), |outcome| {
+            Err(outcome.err().unwrap_or_else(closed).retry_safe())
+        }))
+    }
+
+    fn call(&mut self, request: Request<B>) -> ResponseFuture {
+        ResponseFuture(self.start(request))
+    }
+}
+
+impl Future for ResponseFuture {
+    type Output = Result<Response<RecvHalf>, Error>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        Pin::new(self.0.as_mut().map_err(|error| error.clone())?).poll(cx)
+    }
+}
+
+impl<B: Body<Error: Into<BoxError>>> Future for Upload<B> {
+    type Output = ();
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        self.0.poll(cx, |(feed, is_admitted), cx, send| {
+            // A request that waits for its turn holds none of its body.
+            if !*is_admitted {
+                ready!(send.half.poll(cx, |machine, key| machine.admitted(key)))?;
+                *is_admitted = true;
+            }
+            feed.poll(cx, send)
+        })
+    }
+}
+
+impl<Spawn> fmt::Debug for ClientService<Spawn> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ClientService").finish_non_exhaustive()
+    }
+}
+
+impl<B> fmt::Debug for Upload<B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Upload").finish_non_exhaustive()
+    }
+}
