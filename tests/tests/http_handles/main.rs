@@ -20,4 +20,5 @@ mod bodies;
 mod cancelling;
 mod connection;
 mod heads;
+mod tower;
 mod tunnels;
