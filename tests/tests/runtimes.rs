@@ -6,8 +6,10 @@ use std::time::Duration;
 use std::{sync::mpsc, thread};
 
 use clap::ValueEnum;
+use futures::future::{FutureExt, join_all};
 use sansmux::yamux::Config;
 use sansmux::{Connection, ErrorKind, Transport};
+use sansmux_rpc as rpc;
 use sansmux_tests::echo::{self, Load, Wire};
 use sansmux_tests::runtime::{AsyncStd, Runtime, Smol, Tokio};
 
@@ -82,6 +84,33 @@ async fn talk_and_close<R: Runtime, T: Transport>(near: T, far: T) {
     futures::try_join!(talk, client_driver, server_driver).unwrap();
 }
 
+fn the_rpc_example_runs<R: Runtime>() {
+    let (near, far) = socket_pair();
+    R::block_on(async {
+        let (client, driver) = rpc::Client::new(R::adopt(near).unwrap(), R::Clock::default());
+        R::spawn(driver.map(drop));
+        let (server, driver) = rpc::Server::new(R::adopt(far).unwrap(), R::Clock::default());
+        R::spawn(driver.map(drop));
+        R::spawn(async move {
+            while let Ok(Some(call)) = server.accept().await {
+                let answer = call.answer(async |request| match &*request {
+                    b"never" => std::future::pending().await,
+                    text => Ok(text.to_ascii_uppercase().into()),
+                });
+                R::spawn(answer.map(drop));
+            }
+        });
+
+        let calls = (0..500).map(|number| client.call(format!("call {number}").into()));
+        for (number, response) in join_all(calls).await.into_iter().enumerate() {
+            assert_eq!(response.unwrap(), format!("CALL {number}"));
+        }
+        let timeout = Duration::from_millis(20);
+        let unanswered = client.call_within("never".into(), timeout, R::Clock::default());
+        assert!(matches!(unanswered.await, Err(rpc::CallError::TimedOut)));
+    });
+}
+
 macro_rules! on_each_runtime {
     ($($module:ident: $runtime:ty, $unix_pair:path, $unix:path;)*) => {$(
         mod $module {
@@ -110,6 +139,11 @@ macro_rules! on_each_runtime {
             #[test]
             fn finds_a_silent_peer() {
                 watched(the_timer_finds_a_silent_peer::<$runtime>);
+            }
+
+            #[test]
+            fn runs_the_rpc_example() {
+                watched(the_rpc_example_runs::<$runtime>);
             }
 
             #[cfg(unix)]
