@@ -1,0 +1,150 @@
+//! `tonic-client ADDR CASE`: a tonic client on smol. No tokio runtime is started. `grpc-peer.py`
+//! describes the service, and has the same cases.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use integrations::echo_client::EchoClient;
+use integrations::{BoxError, pattern};
+use sansmux::http::{Client, ClientService, Upload};
+use sansmux::http2::Config;
+use sansmux_smol::{Clock, tcp};
+use smol::channel::Sender;
+use smol::stream::{self, StreamExt};
+use tonic::{Code, Request, Status, Streaming};
+
+type Spawn = fn(Upload<tonic::body::Body>);
+type Echo = EchoClient<ClientService<Spawn>>;
+type Outcome = Result<(), BoxError>;
+
+/// Several windows, and below gRPC's limit for a message.
+const LARGE: usize = 3_000_000;
+
+fn main() -> Outcome {
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    let [address, case] = &arguments[..] else {
+        return Err("usage: tonic-client ADDR CASE".into());
+    };
+    smol::block_on(run(address, case))
+}
+
+async fn run(address: &str, case: &str) -> Outcome {
+    let socket = smol::net::TcpStream::connect(address).await?;
+    let (client, driver) = Client::new(tcp(socket)?, Clock::new(), Config::default());
+    smol::spawn(driver).detach();
+    let spawn: Spawn = |upload| smol::spawn(upload).detach();
+    let origin = format!("http://{address}").parse()?;
+    let echo = &mut EchoClient::with_origin(client.clone().into_service(spawn), origin);
+    match case {
+        "unary" => unary(echo).await,
+        "many-at-once" => many_at_once(echo).await,
+        "client-streaming" => client_streaming(echo).await,
+        "server-streaming" => server_streaming(echo).await,
+        "both-streaming" => both_streaming(echo).await,
+        "error-status" => error_status(echo).await,
+        "error-in-stream" => error_in_stream(echo).await,
+        "cancel-unary" => cancel_unary(echo).await,
+        "cancel-stream" => cancel_stream(echo).await,
+        _ => Err(format!("there is no case {case}").into()),
+    }?;
+    // A stream that the case has left open would hold this up.
+    Ok(client.close(Duration::MAX).await?)
+}
+
+async fn unary(echo: &mut Echo) -> Outcome {
+    for length in [0, 5, LARGE] {
+        let mut request = Request::new(pattern(length));
+        request.metadata_mut().insert("x-token", length.into());
+        let response = echo.say(request).await?;
+        assert_eq!(response.metadata().get("x-token"), Some(&length.into()));
+        assert!(response.into_inner() == pattern(length));
+    }
+    Ok(())
+}
+
+async fn many_at_once(echo: &mut Echo) -> Outcome {
+    let start = |length| {
+        let mut echo = echo.clone();
+        smol::spawn(async move { echo.say(pattern(length)).await })
+    };
+    let calls: Vec<_> = (0..500).map(start).collect();
+    for (length, call) in calls.into_iter().enumerate() {
+        assert_eq!(call.await?.into_inner(), pattern(length));
+    }
+    Ok(())
+}
+
+async fn client_streaming(echo: &mut Echo) -> Outcome {
+    let whole = pattern(LARGE);
+    let pieces: Vec<_> = whole.chunks(1000).map(Bytes::copy_from_slice).collect();
+    assert!(echo.join(stream::iter(pieces)).await?.into_inner() == whole);
+    Ok(())
+}
+
+async fn server_streaming(echo: &mut Echo) -> Outcome {
+    let whole = pattern(LARGE);
+    let answers = echo.split(whole.clone()).await?.into_inner();
+    let pieces: Vec<Bytes> = answers.try_collect().await?;
+    assert!(pieces.iter().eq(whole.chunks(1000)));
+    Ok(())
+}
+
+async fn both_streaming(echo: &mut Echo) -> Outcome {
+    let (outbox, mut answers) = start_chat(echo).await?;
+    for length in [0, 5, LARGE, 5] {
+        outbox.send(pattern(length)).await?;
+        assert!(answers.message().await? == Some(pattern(length)));
+    }
+    drop(outbox);
+    assert_eq!(answers.message().await?, None);
+    Ok(())
+}
+
+async fn error_status(echo: &mut Echo) -> Outcome {
+    expect_failure(echo.say(Bytes::from("fail")).await.unwrap_err());
+    Ok(())
+}
+
+async fn error_in_stream(echo: &mut Echo) -> Outcome {
+    let (outbox, mut answers) = start_chat(echo).await?;
+    outbox.send("fail".into()).await?;
+    expect_failure(answers.message().await.unwrap_err());
+    outbox.closed().await; // the upload is dropped
+    Ok(())
+}
+
+async fn cancel_unary(echo: &mut Echo) -> Outcome {
+    let mut caller = echo.clone();
+    let call = smol::spawn(async move { caller.say(Bytes::from("hang")).await });
+    expect_event(echo, "hanging").await?;
+    drop(call);
+    expect_event(echo, "cancelled").await
+}
+
+async fn cancel_stream(echo: &mut Echo) -> Outcome {
+    let (outbox, answers) = start_chat(echo).await?;
+    outbox.send("hang".into()).await?;
+    expect_event(echo, "hanging").await?;
+    drop(answers);
+    outbox.closed().await; // the upload is dropped
+    expect_event(echo, "cancelled").await
+}
+
+/// Gives a call that has had one answer, and is open both ways.
+async fn start_chat(echo: &mut Echo) -> Result<(Sender<Bytes>, Streaming<Bytes>), BoxError> {
+    let (outbox, messages) = smol::channel::unbounded();
+    outbox.send(Bytes::from("first")).await?;
+    let mut answers = echo.chat(messages).await?.into_inner();
+    assert_eq!(answers.message().await?, Some("first".into()));
+    Ok((outbox, answers))
+}
+
+async fn expect_event(echo: &mut Echo, event: &str) -> Outcome {
+    assert_eq!(echo.next_event(Bytes::new()).await?.into_inner(), event);
+    Ok(())
+}
+
+fn expect_failure(status: Status) {
+    assert_eq!(status.code(), Code::NotFound, "{status}");
+    assert_eq!(status.message(), "100% übel");
+}
