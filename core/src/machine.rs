@@ -72,6 +72,8 @@ pub trait Machine: Sealed {
     fn receive_shared(&mut self, now: Time, bytes: Bytes, backing: usize);
 
     /// Reports the end of input. Output that is already queued is still written.
+    ///
+    /// It also suits TLS that ends without `close_notify`, since a stream that is cut off still fails.
     fn receive_eof(&mut self);
 
     /// Reports that a read failed, which ends the connection.

@@ -39,6 +39,8 @@ impl<'a> Arrival<'a> {
         Poll::Ready(match ready!(retry_interrupted(result, cx)) {
             Ok(0) => Self::End,
             Ok(count) => Self::Bytes(buffer.filled(count)),
+            // TLS without `close_notify`, which many peers omit. The framing shows what was cut off.
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Self::End,
             Err(error) => Self::Failure(error),
         })
     }

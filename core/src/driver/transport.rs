@@ -15,7 +15,8 @@ use crate::time::Time;
 /// all the calls, and it may have a read and a write-side call pending together. A call that was
 /// pending is repeated with the same bytes to write, but perhaps with another buffer to read into.
 pub trait Transport {
-    /// Reads into `buffer`, which is never empty. 0 is the end of input.
+    /// Reads into `buffer`, which is never empty. 0 is the end of input, and so is the error
+    /// `UnexpectedEof`, which TLS gives when the peer hangs up without `close_notify`.
     fn poll_read(&mut self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>>;
 
     /// Writes a prefix of the slices' bytes. There is at least one slice, and none is empty. Taking

@@ -14,6 +14,7 @@ use crate::wire::{Role, Wire};
 on_every_wire!(
     a_reset_gives_the_bytes_so_far_and_then_an_error,
     a_lost_transport_gives_the_bytes_so_far_and_then_its_cause,
+    a_hang_up_without_close_notify_is_clean_once_streams_have_ended,
     the_io_traits_never_turn_a_cut_into_eof,
     an_abandoned_upload_never_looks_whole,
     a_finished_half_stays_finished,
@@ -47,6 +48,7 @@ async fn a_reset_gives_the_bytes_so_far_and_then_an_error<W: Wire>(sim: Sim) {
 async fn a_lost_transport_gives_the_bytes_so_far_and_then_its_cause<W: Wire>(sim: Sim) {
     for (ending, kind) in [
         (Ok(()), ErrorKind::ConnectionLost),
+        (Err(io::ErrorKind::UnexpectedEof), ErrorKind::ConnectionLost),
         (Err(io::ErrorKind::HostUnreachable), ErrorKind::Transport),
     ] {
         let (pair, _near, mut far) = mid_stream::<W>(&sim).await;
@@ -57,6 +59,16 @@ async fn a_lost_transport_gives_the_bytes_so_far_and_then_its_cause<W: Wire>(sim
         assert_eq!(error.kind(), kind, "{error}");
         assert!(!error.is_retry_safe());
     }
+}
+
+async fn a_hang_up_without_close_notify_is_clean_once_streams_have_ended<W: Wire>(sim: Sim) {
+    let (pair, mut near, mut far) = mid_stream::<W>(&sim).await;
+    near.tx.finish().unwrap();
+    far.tx.finish().unwrap();
+    sim.settle().await;
+    pair.to_server.cut(Err(io::ErrorKind::UnexpectedEof));
+    pair.server_driver.await.unwrap();
+    expect_whole(&mut far.rx, 1, 1000).await;
 }
 
 async fn the_io_traits_never_turn_a_cut_into_eof<W: Wire>(sim: Sim) {
