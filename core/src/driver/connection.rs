@@ -20,8 +20,8 @@ impl Multiplexer for Session {}
 /// When the last clone is dropped, the peer's new streams are refused. When the last stream is
 /// dropped too, the connection closes gracefully within [`Config::close_timeout`].
 ///
-/// One lock guards a connection. The destructor of a [`Bytes`](bytes::Bytes) owner may run under it,
-/// and must not use or drop that connection's handles.
+/// One lock guards a connection. The destructor of a [`Bytes`](bytes::Bytes) owner or a tracing
+/// subscriber may run under it, and must not use or drop that connection's handles.
 #[derive(Clone)]
 pub struct Connection(Arc<Handle<Session>>);
 
