@@ -1,6 +1,7 @@
 //! What the tests, the demo and the `peer` program share.
 
 pub mod echo;
+pub mod ports;
 pub mod raw_http2;
 pub mod raw_yamux;
 pub mod runtime;
@@ -19,6 +20,7 @@ mod manual {
         readme: "README.md",
         http2: "docs/http2.md",
         negotiation: "docs/negotiation.md",
+        porting: "docs/porting.md",
         settings: "docs/settings.md",
         testing: "docs/testing.md",
     }

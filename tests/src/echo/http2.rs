@@ -1,3 +1,5 @@
+//! The echo on HTTP/2.
+
 use std::net::SocketAddr;
 
 use http::{Method, Request, Response, StatusCode};
@@ -6,7 +8,7 @@ use sansmux::http::{Client, Responder, Server};
 use sansmux::http2::Config;
 
 use super::verify::{expect_pattern, send_pattern};
-use super::{CLOSE_TIMEOUT, Failure, Load, echo, run_streams, spawn_driver};
+use super::{CLOSE_TIMEOUT, Failure, GREETING, Load, echo, run_streams, spawn_driver};
 use crate::runtime::Runtime;
 
 pub(super) async fn serve<R: Runtime>(transport: R::Tcp) {
@@ -21,7 +23,10 @@ pub(super) async fn serve<R: Runtime>(transport: R::Tcp) {
 }
 
 /// Echoes `POST /echo` as it arrives. Any other request is read to its end and then greeted.
-async fn answer(request: Request<RecvHalf>, responder: Responder) -> Result<(), sansmux::Error> {
+pub async fn answer(
+    request: Request<RecvHalf>,
+    responder: Responder,
+) -> Result<(), sansmux::Error> {
     let (head, mut recv) = request.into_parts();
     if head.method == Method::POST && head.uri.path() == "/echo" {
         return echo(responder.respond(Response::new(()))?, recv).await;
@@ -31,7 +36,7 @@ async fn answer(request: Request<RecvHalf>, responder: Responder) -> Result<(), 
         return responder.respond_without_body(Response::new(()));
     }
     let mut send = responder.respond(Response::new(()))?;
-    send.send("hello, world".into()).await?;
+    send.send(GREETING.into()).await?;
     send.finish()
 }
 

@@ -1,6 +1,8 @@
 //! An echo server and a client that verifies it, on any runtime.
 
-mod http2;
+pub mod http2;
+pub mod machine;
+pub mod ported;
 mod verify;
 pub mod yamux;
 
@@ -19,6 +21,9 @@ pub type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 /// How long a client whose streams have all ended waits for the connection to close.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// The answer to an HTTP request that is not for the echo.
+const GREETING: &str = "hello, world";
 
 /// The protocol on the connection.
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -138,9 +143,11 @@ where
 fn spawn_driver<R: Runtime>(
     driver: impl Future<Output = Result<(), sansmux::Error>> + Send + 'static,
 ) {
-    R::spawn(async move {
-        if let Err(error) = driver.await {
-            eprintln!("connection failed: {error}");
-        }
-    });
+    R::spawn(async move { report(driver.await) });
+}
+
+fn report(outcome: Result<(), sansmux::Error>) {
+    if let Err(error) = outcome {
+        eprintln!("connection failed: {error}");
+    }
 }

@@ -4,10 +4,10 @@ use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::process::ExitCode;
 
 use clap::{Args, Parser, ValueEnum};
-use sansmux_tests::echo::{self, Failure, Load, Negotiation, Wire};
+use sansmux_tests::echo::{self, Failure, Load, Negotiation, Wire, ported};
 use sansmux_tests::runtime::{AsyncStd, Runtime, Smol, Tokio};
 
-/// Speaks a sansmux wire with the default configuration, on one thread.
+/// Speaks a sansmux wire with the default configuration.
 #[derive(Parser)]
 #[command(name = "peer")]
 enum Command {
@@ -60,9 +60,16 @@ impl Setup {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum RuntimeName {
+    /// On one thread
     Tokio,
+    /// On one thread
     Smol,
+    /// On one thread
     AsyncStd,
+    /// Threads and no async (serve only)
+    Blocking,
+    /// On one thread, with io_uring where it is allowed (serve only)
+    Compio,
 }
 
 fn main() -> ExitCode {
@@ -72,6 +79,10 @@ fn main() -> ExitCode {
         RuntimeName::Tokio => run::<Tokio>(command),
         RuntimeName::Smol => run::<Smol>(command),
         RuntimeName::AsyncStd => run::<AsyncStd>(command),
+        RuntimeName::Blocking => serve_only(command, |listener, wire| {
+            ported::serve_blocking(&listener, wire)
+        }),
+        RuntimeName::Compio => serve_only(command, serve_compio),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,
@@ -100,6 +111,25 @@ fn run<R: Runtime>(command: Command) -> Result<(), Failure> {
             Ok(())
         }
     }
+}
+
+fn serve_only(
+    command: Command,
+    serve: fn(TcpListener, Wire) -> Result<(), Failure>,
+) -> Result<(), Failure> {
+    let Command::Serve { setup, listen } = command else {
+        return Err("check needs --runtime tokio, smol or async-std".into());
+    };
+    let wire = setup.wire()?;
+    serve(bind(&listen)?, wire)
+}
+
+fn serve_compio(listener: TcpListener, wire: Wire) -> Result<(), Failure> {
+    let runtime = compio::runtime::Runtime::new()?;
+    if !runtime.driver_type().is_iouring() {
+        eprintln!("peer: io_uring is not available here, so compio runs without it");
+    }
+    runtime.block_on(ported::serve_compio(listener, wire))
 }
 
 fn bind(address: &str) -> Result<TcpListener, Failure> {
