@@ -7,7 +7,7 @@ runtimes=(tokio smol async-std)
 target=${CARGO_TARGET_DIR:-$(cd ../.. && pwd)/target}
 # Our `peer`, and the directory of the other programs, once they are built.
 peer=$target/debug/peer
-peers=$target/interop/debug
+peers=$target/debug
 server_pid=
 
 # record ok|FAIL NAME [LOG...]: counts a result, and shows the end of each log.
@@ -62,7 +62,7 @@ build_our_peer() {
 # build_rust DIRECTORY [CARGO-OPTION...]: builds a nested crate's programs into $peers.
 build_rust() {
     setup "$1" cargo build --locked --manifest-path "$1/Cargo.toml" \
-        --target-dir "$target/interop" "${@:2}"
+        --target-dir "$target" "${@:2}"
 }
 
 # build_go DIRECTORY DEBIAN-PACKAGE...: builds $peers/DIRECTORY from Debian's Go libraries alone.
