@@ -92,7 +92,7 @@ pub trait Streams: Machine {
     /// Copies as much of `data` as the high watermark allows, and says how much.
     fn write(&mut self, key: StreamKey, data: &[u8]) -> Poll<Result<usize, Error>>;
 
-    /// Takes all of `data` without a copy, and leaves it empty. This may pass the high watermark
+    /// Takes all of `data` and leaves it empty. Only a small piece is copied. This may pass the high watermark
     /// once. Unless the result is `Ready(Ok(()))`, `data` is untouched.
     fn send(&mut self, key: StreamKey, data: &mut Bytes) -> Poll<Result<(), Error>>;
 

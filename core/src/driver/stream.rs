@@ -72,7 +72,7 @@ impl Stream {
 macro_rules! sending {
     ($($handle:ty),*) => {$(
         impl $handle {
-            /// Queues all of `data` without a copy, once the stream is below its watermark. If this
+            /// Queues all of `data`, copying only a small piece, once the stream is below its watermark. If this
             /// is cancelled, none of `data` was taken.
             ///
             /// # Errors
