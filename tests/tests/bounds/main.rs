@@ -21,5 +21,6 @@ mod honest;
 mod peer;
 mod reads;
 mod spare;
+mod speed;
 mod streams;
 mod wire;

@@ -1,0 +1,26 @@
+//! What makes the library fast, counted instead of timed: through the async handles and the driver,
+//! with the default settings.
+
+/// Makes a test on each wire of each function that is generic over [`handles::Wire`].
+macro_rules! on_every_handle {
+    ($($name:ident),+ $(,)?) => {
+        mod on_yamux {
+            $(#[test] fn $name() { super::$name::<sansmux::Connection>() })+
+        }
+        mod on_http2 {
+            $(#[test] fn $name() { super::$name::<crate::speed::handles::Http>() })+
+        }
+    };
+}
+
+mod allocations;
+mod echo;
+#[allow(dead_code, reason = "the tests of faults use the rest")]
+#[path = "../../faults/wire.rs"]
+mod handles;
+mod idle;
+mod links;
+mod loopback;
+mod rig;
+mod tasks;
+mod writes;
