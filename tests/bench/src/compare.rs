@@ -1,52 +1,51 @@
-//! Rounds of interleaved runs, and their table.
+//! Rounds of interleaved runs, each in a fresh process.
 
 use std::{
-    num::NonZeroUsize,
+    path::Path,
     process::{Command, Stdio},
-    time::Duration,
 };
 
 use anyhow::{Context, Result, ensure};
 
-use crate::workloads::Benchmark;
+use crate::{
+    cargo,
+    contestants::Contestant,
+    loads::TooSlow,
+    results::{Results, Row},
+    workloads::Workload,
+};
 
-/// Prints each contestant's figure, and the first contestant's as a multiple of it.
-pub fn compare(benchmark: &Benchmark, rounds: NonZeroUsize, duration: Duration) -> Result<()> {
-    let Benchmark {
-        name,
-        about,
-        unit,
-        entries,
-        ..
-    } = benchmark;
-    println!("{name}: {about} ({rounds} x {duration:?})");
-
-    let mut figures = vec![Vec::new(); entries.len()];
-    for round in 0..rounds.get() {
+pub fn compare(workload: Workload, contestants: &[Contestant]) -> Result<Results> {
+    let program = if workload.load.counts_heap() {
+        cargo::counting_benchmark()?
+    } else {
+        std::env::current_exe()?
+    };
+    let mut rows: Vec<_> = contestants.iter().copied().map(Row::new).collect();
+    for round in 0..workload.rounds {
         // Each round starts one further on, so that nobody always goes first.
-        for turn in 0..entries.len() {
-            let index = (round + turn) % entries.len();
-            let contestant = entries[index].name;
-            let figure = run_in_fresh_process(name, contestant, duration)
-                .with_context(|| format!("running {name} with {contestant}"))?;
-            figures[index].push(figure);
+        for turn in 0..rows.len() {
+            let row = &mut rows[(round + turn) % contestants.len()];
+            let Some(rounds) = &mut row.rounds else {
+                continue;
+            };
+            let name = row.contestant.name;
+            let figures = run(&program, &workload, name)
+                .with_context(|| format!("running {} with {name}", workload.name))?;
+            match figures {
+                Some(figures) => rounds.push(figures),
+                None => row.rounds = None,
+            }
         }
     }
-
-    let ratio_title = format!("{} / it", entries[0].name);
-    print_row("contestant", [unit, "range"], [&ratio_title, "range"]);
-    for (entry, own) in entries.iter().zip(&figures) {
-        let ratio = Spread::of_ratios(&figures[0], own);
-        print_row(entry.name, Spread::of(own.clone()).cells(0), ratio.cells(2));
-    }
-    println!();
-    Ok(())
+    Ok(Results { workload, rows })
 }
 
-fn run_in_fresh_process(workload: &str, contestant: &str, duration: Duration) -> Result<f64> {
-    let output = Command::new(std::env::current_exe()?)
-        .args([workload, "--contestant", contestant, "--seconds"])
-        .arg(duration.as_secs_f64().to_string())
+/// Returns `None` if the contestant was too slow to set up.
+fn run(program: &Path, workload: &Workload, contestant: &str) -> Result<Option<Vec<f64>>> {
+    let output = Command::new(program)
+        .args([&workload.name, "--contestant", contestant, "--seconds"])
+        .arg(workload.duration.as_secs_f64().to_string())
         .stderr(Stdio::inherit())
         .output()?;
     ensure!(
@@ -55,70 +54,16 @@ fn run_in_fresh_process(workload: &str, contestant: &str, duration: Duration) ->
         output.status
     );
     let text = String::from_utf8(output.stdout)?;
-    let (figure, _unit) = text.split_once(' ').context("the run printed no figure")?;
-    Ok(figure.parse()?)
-}
-
-fn print_row<T: std::fmt::Display>(name: &str, [figure, range]: [T; 2], [ratio, ratios]: [T; 2]) {
-    println!("  {name:<18} {figure:>7}  {range:<14} {ratio:>12}  {ratios}");
-}
-
-#[derive(Debug, PartialEq)]
-struct Spread {
-    least: f64,
-    median: f64,
-    most: f64,
-}
-
-impl Spread {
-    /// `values` holds one value a round, so it is never empty.
-    fn of(mut values: Vec<f64>) -> Self {
-        values.sort_by(f64::total_cmp);
-        let last = values.len() - 1;
-        Self {
-            least: values[0],
-            median: values[last / 2].midpoint(values[last.div_ceil(2)]),
-            most: values[last],
-        }
+    if text.trim_end() == TooSlow.to_string() {
+        return Ok(None);
     }
-
-    /// Dividing within a round cancels the machine's drift between rounds.
-    fn of_ratios(ours: &[f64], theirs: &[f64]) -> Self {
-        Self::of(ours.iter().zip(theirs).map(|(a, b)| a / b).collect())
-    }
-
-    fn cells(&self, decimals: usize) -> [String; 2] {
-        let Self {
-            least,
-            median,
-            most,
-        } = self;
-        [
-            format!("{median:.decimals$}"),
-            format!("{least:.decimals$}-{most:.decimals$}"),
-        ]
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn ratios_are_taken_within_rounds() {
-        let spread = Spread::of_ratios(&[10.0, 20.0, 90.0], &[2.0, 20.0, 10.0]);
-        assert_eq!(
-            spread,
-            Spread {
-                least: 1.0,
-                median: 5.0,
-                most: 9.0
-            }
-        );
-    }
-
-    #[test]
-    fn an_even_count_has_its_median_between_the_middle_two() {
-        assert_eq!(Spread::of(vec![9.0, 1.0, 4.0, 2.0]).median, 3.0);
-    }
+    let figures = text
+        .lines()
+        .filter_map(|line| line.split(' ').next()?.parse().ok());
+    let figures: Vec<_> = figures.collect();
+    ensure!(
+        figures.len() == workload.figures.len(),
+        "the run printed `{text}`"
+    );
+    Ok(Some(figures))
 }

@@ -6,28 +6,30 @@ use anyhow::{Context, Result, ensure};
 use lexopt::prelude::*;
 
 pub const HELP: &str = "\
-Usage: sansmux-bench [WORKLOAD] [OPTIONS]
+Usage: sansmux-bench [WORKLOAD...] [OPTIONS]
 
-Runs WORKLOAD, or every workload, over loopback TCP with TCP_NODELAY. Client and server
+Runs each WORKLOAD, or all of them, over loopback TCP with TCP_NODELAY. Client and server
 each have a thread with a current-thread tokio runtime, and a task per stream. Every byte
 is verified. A round runs each contestant once, in a fresh process; a ratio is the median
 of the ratios within rounds. Wrong bytes or a hang fail the command; a slow run never does.
 
+  --only A,B,C       compare only these contestants
   --rounds N         rounds to run (default: as many as the workload needs to be steady)
-  --seconds S        length of one run (default: 1)
-  --quick            one round of 0.1 seconds, to check that everything works
-  --contestant NAME  run WORKLOAD once with this contestant, in this process, for profiling
+  --seconds S        length of one run (default: the workload's own, mostly 0.3)
+  --quick            one round of 0.05 seconds, to check that everything works
+  --contestant NAME  run WORKLOAD once with this contestant, in this process, for profiling;
+                     the workloads that count the heap need sansmux-bench-counting for that
 ";
 
-const DEFAULT_DURATION: Duration = Duration::from_secs(1);
-const QUICK_DURATION: Duration = Duration::from_millis(100);
+const QUICK_DURATION: Duration = Duration::from_millis(50);
 
 #[derive(Default)]
 pub struct Options {
-    pub workload: Option<String>,
+    pub workloads: Vec<String>,
+    pub only: Vec<String>,
     pub contestant: Option<String>,
     pub rounds: Option<NonZeroUsize>,
-    pub duration: Duration,
+    pub duration: Option<Duration>,
 }
 
 impl Options {
@@ -35,36 +37,39 @@ impl Options {
     pub fn parse(args: impl IntoIterator<Item = OsString>) -> Result<Option<Self>> {
         let mut parser = lexopt::Parser::from_args(args);
         let mut options = Self::default();
-        let mut duration = None;
         let mut quick = false;
         while let Some(arg) = parser.next()? {
             match arg {
-                Value(name) if options.workload.is_none() => {
-                    options.workload = Some(name.string()?);
+                Value(name) => options.workloads.push(name.string()?),
+                Long("only") => {
+                    let names = parser.value()?.string()?;
+                    options.only.extend(names.split(',').map(String::from));
                 }
                 Long("contestant") => options.contestant = Some(parser.value()?.string()?),
                 Long("rounds") => {
                     let rounds = parser.value()?.parse();
                     options.rounds = Some(rounds.context("--rounds takes a count above 0")?);
                 }
-                Long("seconds") => duration = Some(seconds(&parser.value()?.string()?)?),
+                Long("seconds") => options.duration = Some(seconds(&parser.value()?.string()?)?),
                 Long("quick") => quick = true,
                 Short('h') | Long("help") => return Ok(None),
                 _ => return Err(arg.unexpected().into()),
             }
         }
         if options.contestant.is_some() {
-            ensure!(options.workload.is_some(), "--contestant needs a workload");
             ensure!(
-                options.rounds.is_none(),
-                "--contestant runs once and takes no --rounds"
+                options.workloads.len() == 1,
+                "--contestant needs one workload"
+            );
+            ensure!(
+                options.rounds.is_none() && options.only.is_empty(),
+                "--contestant runs once, and takes no --rounds or --only"
             );
         }
         if quick {
             options.rounds.get_or_insert(NonZeroUsize::MIN);
-            duration.get_or_insert(QUICK_DURATION);
+            options.duration.get_or_insert(QUICK_DURATION);
         }
-        options.duration = duration.unwrap_or(DEFAULT_DURATION);
         Ok(Some(options))
     }
 }
@@ -72,7 +77,7 @@ impl Options {
 fn seconds(text: &str) -> Result<Duration> {
     text.parse()
         .ok()
-        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
-        .filter(|duration| !duration.is_zero())
-        .with_context(|| format!("--seconds takes a number above 0, not `{text}`"))
+        .filter(|seconds| (0.001..=86_400.0).contains(seconds))
+        .map(Duration::from_secs_f64)
+        .with_context(|| format!("--seconds takes a number from 0.001 to 86400, not `{text}`"))
 }

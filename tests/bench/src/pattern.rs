@@ -34,10 +34,10 @@ pub struct Pattern {
 }
 
 impl Pattern {
-    pub fn of_stream(index: usize) -> Self {
+    pub fn of_stream(index: u8) -> Self {
         Self {
             table: &TABLE,
-            position: index * STREAM_STRIDE % PERIOD,
+            position: usize::from(index) * STREAM_STRIDE % PERIOD,
         }
     }
 
@@ -51,10 +51,17 @@ impl Pattern {
         self.table.slice_ref(self.next_slice(len))
     }
 
+    /// Checks that `received`, of at most [`MAX_BLOCK`] bytes, is what comes next, and returns that.
+    pub fn expect(&mut self, received: &[u8]) -> Result<&'static [u8]> {
+        let expected = self.next_slice(received.len());
+        ensure!(received == expected, "wrong bytes arrived");
+        Ok(expected)
+    }
+
     /// Checks that `received`, of any length, is what comes next.
     pub fn verify(&mut self, received: &[u8]) -> Result<()> {
         for block in received.chunks(MAX_BLOCK) {
-            ensure!(block == self.next_slice(block.len()), "wrong bytes arrived");
+            self.expect(block)?;
         }
         Ok(())
     }

@@ -1,84 +1,159 @@
-//! One run of one workload with one contestant.
+//! One run of one load with one contestant, in this process.
 
-use std::{
-    future::pending,
-    net::{Ipv4Addr, TcpListener, TcpStream},
-    sync::mpsc::{self, Sender},
-    thread,
-    time::Duration,
-};
+use std::{net::TcpStream, thread};
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail, ensure};
+use futures_util::future::BoxFuture;
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use crate::{
-    contestants::{Contestant, Role},
+    client::Task,
+    contestants::{
+        Contestant, H2, Kind, Library, RawTcp, SansmuxHttp2, SansmuxYamux, Setup, TokioYamux, Yamux,
+    },
+    director::Director,
+    executor::Executor,
+    heap, link,
+    loads::{Load, Meter},
+    pattern::Pattern,
+    server, socket,
+    stage::{Report, Shelf, Stage},
     workloads::Workload,
 };
 
-/// How long past its duration a run may take before it counts as hung.
-const GRACE: Duration = Duration::from_secs(30);
+/// Room under a raised stream limit for the streams that are not idle.
+const BUSY_STREAMS: u32 = 1000;
 
-/// The first message decides the run: the client's figure, or either end's error.
-type Verdict = Sender<Result<f64>>;
-
-/// Returns the workload's figure. Both ends live until the process exits, so that no teardown
-/// races the verdict: call this once a process.
-pub fn run<W: Workload, C: Contestant>(duration: Duration) -> Result<f64> {
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-    let client = TcpStream::connect(listener.local_addr()?)?;
-    let (server, _) = listener.accept()?;
-    let (verdict, verdicts) = mpsc::channel();
-
-    let stream_verdict = verdict.clone();
-    spawn_end(server, Role::Server, verdict.clone(), async |connection| {
-        serve::<W, C>(connection, stream_verdict).await
-    })?;
-    spawn_end(client, Role::Client, verdict, async move |connection| {
-        W::measure::<C>(connection, duration).await
-    })?;
-    verdicts
-        .recv_timeout(duration.saturating_add(GRACE))
-        .context("the run did not finish")?
+/// Returns the figures. Both ends live until the process exits, so that no teardown races the
+/// verdict: call this once a process.
+pub fn run(workload: &Workload, contestant: Contestant) -> Result<Vec<f64>> {
+    ensure!(
+        heap::is_counted() || !workload.load.counts_heap(),
+        "only sansmux-bench-counting can run this workload in its own process"
+    );
+    let idle = workload.load.idle_streams();
+    let setup = Setup {
+        executor: workload.executor,
+        tuned: contestant.tuned,
+        stream_limit: (idle > 0).then_some(idle + BUSY_STREAMS),
+    };
+    let start = match contestant.kind {
+        Kind::SansmuxYamux => start::<SansmuxYamux>,
+        Kind::SansmuxHttp2 => start::<SansmuxHttp2>,
+        Kind::RawTcp => start::<RawTcp>,
+        Kind::Yamux => start::<Yamux>,
+        Kind::TokioYamux => start::<TokioYamux>,
+        Kind::H2 => start::<H2>,
+    };
+    // The patterns' table is made on first use, which must be neither timed nor counted.
+    Pattern::of_stream(0);
+    start(workload, setup)?.measure(workload.load)
 }
 
-fn spawn_end<C: Contestant>(
-    socket: TcpStream,
-    role: Role,
-    verdict: Verdict,
-    work: impl AsyncFnOnce(&mut C) -> Result<f64> + Send + 'static,
-) -> Result<()> {
-    socket.set_nodelay(true)?;
-    socket.set_nonblocking(true)?;
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
-    let end = move || {
-        runtime.block_on(async {
-            let mut connection = None;
-            let outcome = async {
-                let socket = tokio::net::TcpStream::from_std(socket)?;
-                work(connection.insert(C::start(socket, role)?)).await
-            };
-            let _ = verdict.send(outcome.await.with_context(|| format!("{role:?} failed")));
-            pending::<()>().await;
-        });
+fn start<L: Library>(workload: &Workload, setup: Setup) -> Result<Meter> {
+    let (client, server) = match workload.load {
+        Load::Long => link::pair()?,
+        _ => socket::pair()?,
     };
-    thread::Builder::new()
-        .name(format!("{role:?}"))
-        .spawn(end)?;
+    let (stage, reports) = Stage::new(workload.load.needs_tally());
+    let (tasks, inbox) = unbounded_channel();
+    // Leaked, since they are needed until the process exits, and tasks then borrow them for free.
+    let stage = &*Box::leak(Box::new(stage));
+    let shelf = &*Box::leak(Box::new(Shelf::new(workload.load.idle_streams())));
+    let ends = || Ends::<L> {
+        setup,
+        stage,
+        shelf,
+    };
+    let (working, serving) = (ends().work(client, inbox), ends().serve(server));
+    spawn_end("client", setup.executor, stage, Box::pin(working))?;
+    spawn_end("server", setup.executor, stage, Box::pin(serving))?;
+
+    let director = Director {
+        stage,
+        tasks,
+        reports,
+    };
+    director.wait_until_ready(2)?;
+    let heap_at_start = heap::held();
+    stage.cue(2);
+    // The ends must have taken their cues before any task waits for one.
+    director.wait_until_ready(2)?;
+    Ok(Meter {
+        director,
+        duration: workload.duration,
+        multiplexes: L::MULTIPLEXES,
+        heap_at_start,
+    })
+}
+
+fn spawn_end(
+    name: &'static str,
+    executor: Executor,
+    stage: &'static Stage,
+    end: BoxFuture<'static, Result<()>>,
+) -> Result<()> {
+    let task = async move {
+        let outcome = async {
+            stage.wait_for_cue().await?;
+            stage.report(Report::Ready);
+            end.await
+        };
+        outcome
+            .await
+            .unwrap_or_else(|error| stage.fail(name, error));
+    };
+    thread::Builder::new().name(name.into()).spawn(move || {
+        let outcome = executor.run_forever(Box::pin(task));
+        outcome.unwrap_or_else(|error| stage.fail(name, error.into()));
+    })?;
     Ok(())
 }
 
-/// Returns only on failure.
-async fn serve<W: Workload, C: Contestant>(connection: &mut C, verdict: Verdict) -> Result<f64> {
-    loop {
-        let mut stream = connection.accept().await?;
-        let verdict = verdict.clone();
-        tokio::spawn(async move {
-            // The cause is reported before the drop makes the client fail too.
-            if let Err(error) = W::serve::<C>(&mut stream).await {
-                let _ = verdict.send(Err(error.context("a served stream failed")));
-            }
-        });
+struct Ends<L: Library> {
+    setup: Setup,
+    stage: &'static Stage,
+    shelf: &'static Shelf<L::Stream>,
+}
+
+impl<L: Library> Ends<L> {
+    async fn work(self, socket: TcpStream, mut tasks: UnboundedReceiver<Task>) -> Result<()> {
+        let Self {
+            setup,
+            stage,
+            shelf,
+        } = self;
+        let connection = L::connect(socket, setup).await?;
+        while let Some(task) = tasks.recv().await {
+            let connection = connection.clone();
+            setup.executor.spawn(async move {
+                match task.run(connection, stage, shelf).await {
+                    Ok(report) => stage.report(report),
+                    Err(error) => stage.fail("a client's task", error),
+                }
+            });
+        }
+        std::future::pending().await
+    }
+
+    async fn serve(self, socket: TcpStream) -> Result<()> {
+        let Self {
+            setup,
+            stage,
+            shelf,
+        } = self;
+        let accepted = |mut stream| {
+            setup.executor.spawn(async move {
+                match server::serve::<L>(&mut stream, stage).await {
+                    Ok(true) => shelf.hold(stream),
+                    Ok(false) => {}
+                    // The cause is reported before the drop makes the client fail too.
+                    Err(error) => stage.fail("a served stream", error),
+                }
+            });
+        };
+        // Boxed here, so that a connection that lives inside this future counts as heap.
+        Box::pin(L::serve(socket, setup, accepted)).await?;
+        bail!("the connection closed")
     }
 }

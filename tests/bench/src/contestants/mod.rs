@@ -1,85 +1,167 @@
-//! What is measured. A contestant is one file here and a line in [`entries`].
+//! What is measured. A library is one file here, and a contestant one line in [`IN_PROCESS`].
 
+mod adapter;
+mod h2;
+mod post;
 mod raw_tcp;
-mod sansmux;
+mod sansmux_http2;
+mod sansmux_yamux;
 mod tokio_yamux;
 mod yamux;
 
-use std::time::Duration;
+use std::{fmt::Display, net::TcpStream};
 
 use anyhow::Result;
 use bytes::Bytes;
 use futures_util::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::net::TcpStream;
 
-use crate::{run::run, workloads::Workload};
+pub use self::{
+    h2::H2, raw_tcp::RawTcp, sansmux_http2::SansmuxHttp2, sansmux_yamux::SansmuxYamux,
+    tokio_yamux::TokioYamux, yamux::Yamux,
+};
+use crate::executor::{BoxedTask, Executor};
 
-/// Every contestant, compiled for one workload. Ratios are those of the first to each.
-pub fn entries<W: Workload>() -> Vec<Entry> {
-    let entry = |name, run| Entry { name, run };
-    vec![
-        entry("sansmux", run::<W, sansmux::Sansmux>),
-        entry("raw-tcp", run::<W, raw_tcp::RawTcp>),
-        entry("yamux", run::<W, yamux::Yamux<false>>),
-        entry("yamux-tuned", run::<W, yamux::Yamux<true>>),
-        entry("tokio-yamux", run::<W, tokio_yamux::TokioYamux<false>>),
-        entry("tokio-yamux-tuned", run::<W, tokio_yamux::TokioYamux<true>>),
-    ]
-}
+pub const IN_PROCESS: &[Contestant] = &[
+    Contestant::new("sansmux-yamux", Kind::SansmuxYamux),
+    Contestant::new("sansmux-http2", Kind::SansmuxHttp2),
+    Contestant::new("raw-tcp", Kind::RawTcp),
+    Contestant::new("yamux", Kind::Yamux),
+    Contestant::tuned("yamux-tuned", Kind::Yamux),
+    Contestant::new("tokio-yamux", Kind::TokioYamux),
+    Contestant::tuned("tokio-yamux-tuned", Kind::TokioYamux),
+    Contestant::new("h2", Kind::H2),
+    Contestant::tuned("h2-tuned", Kind::H2),
+];
 
-pub struct Entry {
+#[derive(Clone, Copy)]
+pub struct Contestant {
     pub name: &'static str,
-    pub run: fn(Duration) -> Result<f64>,
+    pub kind: Kind,
+    pub tuned: bool,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub enum Role {
-    Client,
-    Server,
-}
-
-/// One end of a connection.
-pub trait Contestant: Sized + 'static {
-    type Stream: Stream;
-
-    /// If false, there is one stream, and a workload puts all its traffic on that.
-    const MULTIPLEXES: bool = true;
-
-    /// Takes over the socket and spawns whatever drives it.
-    fn start(socket: TcpStream, role: Role) -> Result<Self>;
-
-    async fn open(&mut self) -> Result<Self::Stream>;
-
-    async fn accept(&mut self) -> Result<Self::Stream>;
-}
-
-/// Small messages use the I/O traits, as codecs do, and closing finishes the sending half.
-/// Bulk data uses the methods here, which a contestant overrides if it has a cheaper way.
-pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send + 'static {
-    /// Sends the whole block, without a flush.
-    fn send_block(&mut self, block: Bytes) -> impl Future<Output = Result<()>> + Send {
-        async move { Ok(self.write_all(&block).await?) }
+impl Contestant {
+    pub const fn new(name: &'static str, kind: Kind) -> Self {
+        Self {
+            name,
+            kind,
+            tuned: false,
+        }
     }
 
-    /// Shows `inspect` the next bytes and returns their count, 0 at the end. `spare` is for
-    /// contestants that must copy them somewhere.
-    fn recv_block(
+    const fn tuned(name: &'static str, kind: Kind) -> Self {
+        Self {
+            name,
+            kind,
+            tuned: true,
+        }
+    }
+
+    pub fn is_ours(&self) -> bool {
+        matches!(self.kind, Kind::SansmuxYamux | Kind::SansmuxHttp2)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    SansmuxYamux,
+    SansmuxHttp2,
+    RawTcp,
+    Yamux,
+    TokioYamux,
+    H2,
+}
+
+/// Where a library runs, and how it departs from its default configuration.
+#[derive(Clone, Copy)]
+pub struct Setup {
+    pub executor: Executor,
+    pub tuned: bool,
+    pub stream_limit: Option<u32>,
+}
+
+impl Setup {
+    /// The streams of a failed connection fail the run; this adds the cause.
+    fn drive<E: Display>(self, driver: impl Future<Output = Result<(), E>> + Send + 'static) {
+        let task: BoxedTask = Box::pin(async {
+            if let Err(error) = driver.await {
+                eprintln!("the connection failed: {error}");
+            }
+        });
+        self.executor.spawn(task);
+    }
+}
+
+/// A value is a handle to the client's end of a connection.
+pub trait Library: Clone + Send + 'static {
+    type Stream: Stream;
+
+    /// If false, there is one stream, and a load puts all its traffic on that.
+    const MULTIPLEXES: bool = true;
+
+    /// Takes over the client's socket and spawns whatever drives it.
+    fn connect(socket: TcpStream, setup: Setup) -> impl Future<Output = Result<Self>> + Send;
+
+    fn open(&mut self) -> impl Future<Output = Result<Self::Stream>> + Send;
+
+    /// Hands over each stream that arrives on the server's socket.
+    fn serve(
+        socket: TcpStream,
+        setup: Setup,
+        accepted: impl FnMut(Self::Stream) + Send,
+    ) -> impl Future<Output = Result<()>> + Send;
+}
+
+/// Closing finishes the sending half. The methods use the I/O traits, as codecs do, and a library
+/// overrides those for which it has a cheaper way.
+pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send + 'static {
+    /// Sends a small message and flushes it.
+    fn send_message(&mut self, message: &'static [u8]) -> impl Future<Output = Result<()>> + Send {
+        async move {
+            self.write_all(message).await?;
+            Ok(self.flush().await?)
+        }
+    }
+
+    /// Sends the whole block through `AsyncWrite`, without a flush.
+    fn write_block(&mut self, block: &[u8]) -> impl Future<Output = Result<()>> + Send {
+        async move { Ok(self.write_all(block).await?) }
+    }
+
+    /// Sends the whole block, without a flush.
+    fn send_block(&mut self, block: Bytes) -> impl Future<Output = Result<()>> + Send {
+        async move { self.write_block(&block).await }
+    }
+
+    /// Shows `inspect` the next bytes, copied to `spare` by `AsyncRead`, and returns their count:
+    /// 0 at the end.
+    fn read_block(
         &mut self,
         spare: &mut [u8],
-        inspect: impl FnOnce(&[u8]) -> Result<()> + Send,
+        inspect: impl Inspect,
     ) -> impl Future<Output = Result<usize>> + Send {
         async move {
             let len = self.read(spare).await?;
             show(Some(&spare[..len]), inspect)
         }
     }
+
+    /// As [`read_block`](Self::read_block), but need not copy.
+    fn recv_block(
+        &mut self,
+        spare: &mut [u8],
+        inspect: impl Inspect,
+    ) -> impl Future<Output = Result<usize>> + Send {
+        self.read_block(spare, inspect)
+    }
 }
 
+pub trait Inspect: FnOnce(&[u8]) -> Result<()> + Send {}
+
+impl<F: FnOnce(&[u8]) -> Result<()> + Send> Inspect for F {}
+
 /// Gives [`Stream::recv_block`]'s answer for a block, or for `None` at the end.
-fn show(
-    block: Option<impl AsRef<[u8]>>,
-    inspect: impl FnOnce(&[u8]) -> Result<()>,
-) -> Result<usize> {
+fn show(block: Option<impl AsRef<[u8]>>, inspect: impl Inspect) -> Result<usize> {
     let bytes = block.as_ref().map_or(&[][..], AsRef::as_ref);
     inspect(bytes)?;
     Ok(bytes.len())

@@ -1,34 +1,43 @@
 //! The socket alone, as one stream: what multiplexing would cost if it were free.
 
-use std::future::pending;
+use std::{
+    future::pending,
+    net::TcpStream,
+    sync::{Arc, Mutex},
+};
 
 use anyhow::{Context, Result};
-use tokio::net::TcpStream;
 use tokio_util::compat::{Compat, TokioAsyncReadCompatExt};
 
-use super::{Contestant, Role, Stream};
+use super::{Library, Setup, Stream};
+use crate::socket::Socket;
 
-pub struct RawTcp(Option<Compat<TcpStream>>);
+#[derive(Clone)]
+pub struct RawTcp(Arc<Mutex<Option<Socket>>>);
 
-impl Contestant for RawTcp {
-    type Stream = Compat<TcpStream>;
+impl Library for RawTcp {
+    type Stream = Compat<Socket>;
 
     const MULTIPLEXES: bool = false;
 
-    fn start(socket: TcpStream, _: Role) -> Result<Self> {
-        Ok(Self(Some(socket.compat())))
+    async fn connect(socket: TcpStream, setup: Setup) -> Result<Self> {
+        let socket = Socket::new(socket, setup.executor)?;
+        Ok(Self(Arc::new(Mutex::new(Some(socket)))))
     }
 
     async fn open(&mut self) -> Result<Self::Stream> {
-        self.0.take().context("raw TCP has only one stream")
+        let socket = self.0.lock().ok().and_then(|mut socket| socket.take());
+        Ok(socket.context("raw TCP has only one stream")?.compat())
     }
 
-    async fn accept(&mut self) -> Result<Self::Stream> {
-        match self.0.take() {
-            Some(socket) => Ok(socket),
-            None => pending().await,
-        }
+    async fn serve(
+        socket: TcpStream,
+        setup: Setup,
+        mut accepted: impl FnMut(Self::Stream) + Send,
+    ) -> Result<()> {
+        accepted(Socket::new(socket, setup.executor)?.compat());
+        pending().await
     }
 }
 
-impl Stream for Compat<TcpStream> {}
+impl Stream for Compat<Socket> {}

@@ -1,74 +1,72 @@
 //! The `tokio-yamux` crate. Tuned, it has a 1 MiB window.
 
-use std::{future::poll_fn, io, pin::Pin, task::Poll};
+use std::{future::poll_fn, net::TcpStream, pin::Pin, task::Poll};
 
-use anyhow::{Context, Result};
-use bytes::{Buf, Bytes};
-use futures_util::StreamExt;
-use tokio::{
-    io::{AsyncWrite, ReadBuf},
-    net::TcpStream,
-    sync::mpsc::{UnboundedReceiver, unbounded_channel},
-};
+use anyhow::Result;
+use futures_util::TryStreamExt;
+use tokio::io::{AsyncWrite, ReadBuf};
 use tokio_util::compat::{Compat, TokioAsyncReadCompatExt};
 use tokio_yamux::{Config, Control, Session, StreamHandle};
 
-use super::{Contestant, Role, Stream};
+use super::{Library, Setup, Stream};
+use crate::socket::Socket;
 
 const TUNED_WINDOW: u32 = 1024 * 1024;
 
-pub struct TokioYamux<const TUNED: bool> {
-    control: Control,
-    accepted: UnboundedReceiver<io::Result<StreamHandle>>,
-}
+#[derive(Clone)]
+pub struct TokioYamux(Control);
 
-impl<const TUNED: bool> Contestant for TokioYamux<TUNED> {
+impl Library for TokioYamux {
     type Stream = Compat<StreamHandle>;
 
-    fn start(socket: TcpStream, role: Role) -> Result<Self> {
-        let mut config = Config::default();
-        if TUNED {
-            config.max_stream_window_size = TUNED_WINDOW;
-        }
-        let mut session = match role {
-            Role::Client => Session::new_client(socket, config),
-            Role::Server => Session::new_server(socket, config),
-        };
+    async fn connect(socket: TcpStream, setup: Setup) -> Result<Self> {
+        let session = Session::new_client(Socket::new(socket, setup.executor)?, config(setup));
         let control = session.control();
-        let (deliver, accepted) = unbounded_channel();
-        tokio::spawn(async move {
-            while let Some(stream) = session.next().await {
-                let _ = deliver.send(stream);
-            }
-        });
-        Ok(Self { control, accepted })
+        setup.drive(session.try_for_each(async |_| Ok(())));
+        Ok(Self(control))
     }
 
     async fn open(&mut self) -> Result<Self::Stream> {
-        Ok(self.control.open_stream().await?.compat())
+        Ok(self.0.open_stream().await?.compat())
     }
 
-    async fn accept(&mut self) -> Result<Self::Stream> {
-        let stream = self
-            .accepted
-            .recv()
-            .await
-            .context("the connection closed")?;
-        Ok(stream?.compat())
+    async fn serve(
+        socket: TcpStream,
+        setup: Setup,
+        mut accepted: impl FnMut(Self::Stream) + Send,
+    ) -> Result<()> {
+        let mut session = Session::new_server(Socket::new(socket, setup.executor)?, config(setup));
+        while let Some(stream) = session.try_next().await? {
+            accepted(stream.compat());
+        }
+        Ok(())
     }
+}
+
+fn config(setup: Setup) -> Config {
+    let mut config = Config::default();
+    if setup.tuned {
+        config.max_stream_window_size = TUNED_WINDOW;
+    }
+    if let Some(limit) = setup.stream_limit {
+        config.max_stream_count = limit as usize;
+    }
+    // The keep-alive timer is the only part that needs tokio's runtime.
+    config.enable_keepalive = tokio::runtime::Handle::try_current().is_ok();
+    config
 }
 
 impl Stream for Compat<StreamHandle> {
     /// Credit wakes a blocked writer only through the read side, so an empty peek listens there.
-    async fn send_block(&mut self, mut block: Bytes) -> Result<()> {
+    async fn write_block(&mut self, mut block: &[u8]) -> Result<()> {
         let stream = self.get_mut();
         poll_fn(|cx| {
             while !block.is_empty() {
-                let Poll::Ready(len) = Pin::new(&mut *stream).poll_write(cx, &block)? else {
+                let Poll::Ready(len) = Pin::new(&mut *stream).poll_write(cx, block)? else {
                     let _ = stream.poll_peek(cx, &mut ReadBuf::new(&mut []))?;
                     return Poll::Pending;
                 };
-                block.advance(len);
+                block = &block[len..];
             }
             Poll::Ready(Ok(()))
         })

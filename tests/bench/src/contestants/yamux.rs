@@ -2,99 +2,104 @@
 
 use std::{
     future::poll_fn,
+    net::TcpStream,
     task::{Poll, ready},
 };
 
 use anyhow::{Context, Result};
-use futures_util::TryStreamExt;
+use futures_util::{AsyncRead, AsyncWrite, TryStreamExt, future::Either};
 use tokio::{
-    io::{AsyncRead, AsyncWrite, BufStream},
-    net::TcpStream,
-    sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel},
+    io::BufStream,
+    sync::{mpsc, oneshot},
 };
 use tokio_util::compat::TokioAsyncReadCompatExt;
-use yamux::{Config, Connection, ConnectionError, Mode};
+use yamux::{Config, Connection, Mode};
 
-use super::{Contestant, Role, Stream, show};
+use super::{Inspect, Library, Setup, Stream, show};
+use crate::socket::Socket;
 
 const TUNED_FRAME: usize = 64 * 1024;
 const TUNED_BUFFER: usize = 256 * 1024;
 
-/// The crate has no handle to a connection, so channels reach the task that owns it.
-pub struct Yamux<const TUNED: bool> {
-    opens: UnboundedSender<()>,
-    /// Opened streams on the client and accepted ones on the server, then why the connection ended.
-    streams: UnboundedReceiver<yamux::Result<yamux::Stream>>,
-}
+/// The crate has no handle to a connection, so a channel reaches the task that owns it.
+#[derive(Clone)]
+pub struct Yamux(mpsc::UnboundedSender<oneshot::Sender<yamux::Stream>>);
 
-impl<const TUNED: bool> Contestant for Yamux<TUNED> {
+impl Library for Yamux {
     type Stream = yamux::Stream;
 
-    fn start(socket: TcpStream, role: Role) -> Result<Self> {
-        let mut config = Config::default();
-        Ok(if TUNED {
-            config.set_split_send_size(TUNED_FRAME);
-            Self::spawn(
-                BufStream::with_capacity(TUNED_BUFFER, TUNED_BUFFER, socket),
-                config,
-                role,
-            )
-        } else {
-            Self::spawn(socket, config, role)
-        })
-    }
-
-    async fn open(&mut self) -> Result<Self::Stream> {
-        self.opens.send(()).context("the connection closed")?;
-        self.accept().await
-    }
-
-    async fn accept(&mut self) -> Result<Self::Stream> {
-        Ok(self
-            .streams
-            .recv()
-            .await
-            .unwrap_or(Err(ConnectionError::Closed))?)
-    }
-}
-
-impl<const TUNED: bool> Yamux<TUNED> {
-    fn spawn<T>(socket: T, config: Config, role: Role) -> Self
-    where
-        T: AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    {
-        let mode = match role {
-            Role::Client => Mode::Client,
-            Role::Server => Mode::Server,
-        };
-        let mut connection = Connection::new(socket.compat(), config, mode);
-        let (opens, mut requests) = unbounded_channel();
-        let (deliver, streams) = unbounded_channel();
-        let mut opening = false;
-        tokio::spawn(poll_fn(move |cx| {
+    async fn connect(socket: TcpStream, setup: Setup) -> Result<Self> {
+        let mut connection = start(socket, setup, Mode::Client)?;
+        let (opens, mut requests) = mpsc::unbounded_channel::<oneshot::Sender<_>>();
+        let mut opener = None;
+        setup.drive::<yamux::ConnectionError>(poll_fn(move |cx| {
             loop {
-                opening = opening || requests.poll_recv(cx) == Poll::Ready(Some(()));
-                if opening && let Poll::Ready(stream) = connection.poll_new_outbound(cx) {
-                    opening = false;
-                    let _ = deliver.send(stream);
-                } else if let Some(stream) = ready!(connection.poll_next_inbound(cx)) {
-                    let _ = deliver.send(stream);
-                } else {
-                    return Poll::Ready(());
+                if opener.is_none()
+                    && let Poll::Ready(next) = requests.poll_recv(cx)
+                {
+                    opener = next;
+                }
+                if opener.is_some()
+                    && let Poll::Ready(stream) = connection.poll_new_outbound(cx)?
+                {
+                    let _ = opener.take().map(|opener| opener.send(stream));
+                } else if ready!(connection.poll_next_inbound(cx)?).is_none() {
+                    return Poll::Ready(Ok(()));
                 }
             }
         }));
-        Self { opens, streams }
+        Ok(Self(opens))
     }
+
+    async fn open(&mut self) -> Result<Self::Stream> {
+        let (opener, stream) = oneshot::channel();
+        let _ = self.0.send(opener);
+        stream.await.context("the connection closed")
+    }
+
+    async fn serve(
+        socket: TcpStream,
+        setup: Setup,
+        mut accepted: impl FnMut(Self::Stream) + Send,
+    ) -> Result<()> {
+        let mut connection = start(socket, setup, Mode::Server)?;
+        while let Some(stream) = poll_fn(|cx| connection.poll_next_inbound(cx)).await {
+            accepted(stream?);
+        }
+        Ok(())
+    }
+}
+
+fn start(
+    socket: TcpStream,
+    setup: Setup,
+    mode: Mode,
+) -> Result<Connection<impl AsyncRead + AsyncWrite + Unpin + Send>> {
+    let mut config = Config::default();
+    if let Some(limit) = setup.stream_limit {
+        // The crate refuses more streams than its connection window has initial credit for.
+        config.set_max_connection_receive_window(None);
+        config.set_max_num_streams(limit as usize);
+    }
+    let socket = Socket::new(socket, setup.executor)?;
+    let socket = if setup.tuned {
+        config.set_split_send_size(TUNED_FRAME);
+        Either::Left(BufStream::with_capacity(TUNED_BUFFER, TUNED_BUFFER, socket).compat())
+    } else {
+        Either::Right(socket.compat())
+    };
+    Ok(Connection::new(socket, config, mode))
 }
 
 impl Stream for yamux::Stream {
     /// Takes each frame's body as it is, which saves the copy that `AsyncRead` makes.
-    async fn recv_block(
-        &mut self,
-        _: &mut [u8],
-        inspect: impl FnOnce(&[u8]) -> Result<()> + Send,
-    ) -> Result<usize> {
-        show(self.try_next().await?, inspect)
+    async fn recv_block(&mut self, _: &mut [u8], inspect: impl Inspect) -> Result<usize> {
+        loop {
+            match self.try_next().await? {
+                // `AsyncRead` leaves behind the frame that it emptied.
+                Some(body) if body.as_ref().is_empty() => {}
+                body => return show(body, inspect),
+            }
+        }
     }
 }

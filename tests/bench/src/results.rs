@@ -1,0 +1,89 @@
+//! The figures of one workload, and their table.
+
+use std::fmt;
+
+use crate::{
+    contestants::Contestant,
+    loads::TooSlow,
+    spread::{Spread, rounded},
+    workloads::Workload,
+};
+
+pub struct Results {
+    pub workload: Workload,
+    pub rows: Vec<Row>,
+}
+
+pub struct Row {
+    pub contestant: Contestant,
+    /// Each round's figures, or `None` if the contestant was too slow to set up.
+    pub rounds: Option<Vec<Vec<f64>>>,
+}
+
+impl Row {
+    pub fn new(contestant: Contestant) -> Self {
+        let rounds = Some(Vec::new());
+        Self { contestant, rounds }
+    }
+
+    /// One figure, from each round.
+    pub fn series(&self, figure: usize) -> Vec<f64> {
+        self.rounds
+            .iter()
+            .flatten()
+            .map(|all| all[figure])
+            .collect()
+    }
+}
+
+impl fmt::Display for Results {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Workload {
+            name,
+            about,
+            rounds,
+            duration,
+            figures,
+            ..
+        } = &self.workload;
+        writeln!(f, "{name}: {about} ({rounds} x {duration:?})")?;
+        let ours = || self.rows.iter().filter(|row| row.contestant.is_ours());
+        for (index, figure) in figures.iter().enumerate() {
+            let titles = ours().map(|row| format!("{} / it", row.contestant.name));
+            let sense = if figure.more_is_better {
+                ""
+            } else {
+                "(less is better)"
+            };
+            line(f, sense, std::iter::once(figure.title()).chain(titles))?;
+            for row in &self.rows {
+                let series = row.series(index);
+                let own = Spread::of(series.clone()).map_or(TooSlow.to_string(), cell);
+                let ratios = ours().map(|ours| Spread::of_ratios(&ours.series(index), &series));
+                let ratios = ratios.map(|ratio| ratio.map(cell).unwrap_or_default());
+                line(f, row.contestant.name, std::iter::once(own).chain(ratios))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn line(
+    f: &mut fmt::Formatter<'_>,
+    name: &str,
+    cells: impl Iterator<Item = String>,
+) -> fmt::Result {
+    let cells: String = cells.map(|cell| format!("{cell:<24}")).collect();
+    writeln!(f, "  {name:<19}{}", cells.trim_end())
+}
+
+fn cell(spread: Spread) -> String {
+    let [least, median, most] = [spread.least, spread.median, spread.most].map(rounded);
+    if !spread.median.is_finite() {
+        "-".into()
+    } else if least == most {
+        median
+    } else {
+        format!("{median:<5} ({least}-{most})")
+    }
+}
