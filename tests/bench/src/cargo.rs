@@ -12,6 +12,10 @@ pub fn counting_benchmark() -> Result<PathBuf> {
     build("Cargo.toml", "sansmux-bench-counting")
 }
 
+pub fn peer() -> Result<PathBuf> {
+    build("../Cargo.toml", "peer")
+}
+
 /// Builds into this program's own target folder, and returns the path of the result.
 fn build(manifest: &str, program: &str) -> Result<PathBuf> {
     let own = env::current_exe()?;

@@ -1,6 +1,7 @@
 //! Measures sansmux beside raw TCP and other multiplexers. `--help` gives the method and options.
 
 mod cargo;
+mod chart;
 mod client;
 mod compare;
 mod contestants;
@@ -10,19 +11,29 @@ mod heap;
 mod job;
 mod link;
 mod loads;
+mod machine;
 mod options;
 mod pattern;
+mod requests;
 mod results;
 mod run;
 mod server;
 mod socket;
 mod spread;
 mod stage;
+mod summary;
+mod targets;
 mod workloads;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 
-use crate::{contestants::Contestant, loads::TooSlow, options::Options, workloads::Workload};
+use crate::{
+    contestants::Contestant,
+    loads::{Load, TooSlow},
+    options::Options,
+    results::Results,
+    workloads::Workload,
+};
 
 pub fn main() -> Result<()> {
     let Some(options) = Options::parse(std::env::args_os().skip(1))? else {
@@ -35,16 +46,38 @@ pub fn main() -> Result<()> {
         return run_here(&workloads[0], contestant);
     }
     for name in &options.only {
-        pick(all_contestants(), "contestant", name, |it| it.name)?;
+        pick(contestants::ALL.into(), "contestant", name, |it| it.name)?;
     }
-    for workload in workloads {
-        let mut contestants = workload.contestants();
-        contestants.retain(|it| {
-            options.only.is_empty() || options.only.iter().any(|name| name == it.name)
-        });
-        println!("{}", compare::compare(workload, &contestants)?);
+    let all = compare_all(workloads, &options.only)?;
+    println!("{}\n{}", summary::table(&all), machine::describe());
+    if let Some(path) = &options.chart {
+        std::fs::write(path, chart::svg(&all))
+            .with_context(|| format!("cannot write {}", path.display()))?;
     }
     Ok(())
+}
+
+fn compare_all(workloads: Vec<Workload>, only: &[String]) -> Result<Vec<Results>> {
+    let mut all = Vec::new();
+    for workload in workloads {
+        let mut contestants = workload.contestants();
+        contestants.retain(|it| only.is_empty() || only.iter().any(|name| name == it.name));
+        if contestants.is_empty() {
+            println!(
+                "{}: skipped, as none of these contestants runs it\n",
+                workload.name
+            );
+        } else if workload.load == Load::Requests
+            && let Some(tool) = requests::missing_tool()
+        {
+            println!("{}: skipped, as {tool} is not installed\n", workload.name);
+        } else {
+            let results = compare::compare(workload, &contestants)?;
+            println!("{results}");
+            all.push(results);
+        }
+    }
+    Ok(all)
 }
 
 fn print_help() {
@@ -52,12 +85,8 @@ fn print_help() {
     for Workload { name, about, .. } in workloads::all() {
         println!("  {name:<19}{about}");
     }
-    let names: Vec<_> = all_contestants().iter().map(|it| it.name).collect();
+    let names: Vec<_> = contestants::ALL.iter().map(|it| it.name).collect();
     println!("\nContestants: {}", names.join(", "));
-}
-
-fn all_contestants() -> Vec<Contestant> {
-    contestants::IN_PROCESS.into()
 }
 
 fn chosen_workloads(options: &Options) -> Result<Vec<Workload>> {

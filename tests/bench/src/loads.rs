@@ -5,18 +5,19 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use crate::{client::Task, director::Director, heap, job::MESSAGE};
 
 /// How many small messages, or opens, are under way at once.
 const IN_FLIGHT: u8 = 100;
 
-/// How long a contestant has to open its idle streams, once and for each 100,000 more.
-const SETUP_TIME: Duration = Duration::from_millis(1500);
+/// A contestant has this many runs' lengths to open its idle streams, or the least time.
+const SETUP_RUNS: u32 = 12;
+const LEAST_SETUP_TIME: Duration = Duration::from_millis(1500);
 
-/// Long enough for the frames in flight to arrive, and for the tasks that they end to be freed.
-const SETTLING: Duration = Duration::from_millis(50);
+/// Long enough for the frames in flight to arrive, and for spare memory to be freed.
+const SETTLING: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Load {
@@ -36,6 +37,8 @@ pub enum Load {
     /// Beside this many idle streams, and for comparison alone.
     SmallBeside(u32),
     ChurnBeside(u32),
+    /// From `h2load`.
+    Requests,
 }
 
 impl Load {
@@ -109,6 +112,7 @@ impl Meter {
             Load::IdleConnection => self.heap_of_connection()?.into(),
             Load::SmallBeside(count) => self.beside_idle(count, Self::small)?.into(),
             Load::ChurnBeside(count) => self.beside_idle(count, Self::churn)?.into(),
+            Load::Requests => bail!("only h2load makes this load"),
         })
     }
 
@@ -119,7 +123,7 @@ impl Meter {
 
     /// Thousands of streams a second.
     fn churn(&self) -> Result<f64> {
-        Ok(self.rate((0..IN_FLIGHT).map(|number| Task::Churn { number }))? / 1e3)
+        Ok(self.rate(churners())? / 1e3)
     }
 
     /// Megabytes a second.
@@ -155,16 +159,16 @@ impl Meter {
     /// Bytes for each stream.
     fn heap_of_streams(&self, count: u32) -> Result<f64> {
         // What the connection needs for so many opens at once is no cost of the streams.
-        self.churn()?;
+        self.director.start(churners())?.stop_at(SETTLING)?;
         let before = heap_after(SETTLING);
         self.hold_streams(count)?;
         Ok((heap_after(SETTLING) - before) / 2.0 / f64::from(count))
     }
 
-    /// KiB after the handshake, and after a burst. Each time it first rests for a run's length.
+    /// KiB after the handshake, and after a burst and a rest of the run's length.
     fn heap_of_connection(&mut self) -> Result<[f64; 2]> {
         let rest = self.duration.max(SETTLING);
-        let fresh = heap_after(rest);
+        let fresh = heap_after(SETTLING);
         self.duration /= 10;
         self.bulk(64)?;
         self.small()?;
@@ -183,7 +187,7 @@ impl Meter {
         let mut heat = self
             .director
             .start([Task::Hold { streams }; IN_FLIGHT as usize])?;
-        heat.stop_at(SETUP_TIME * (1 + count / 100_000))?;
+        heat.stop_at(LEAST_SETUP_TIME.max(self.duration * SETUP_RUNS))?;
         ensure!(heat.count == u64::from(count), TooSlow);
         Ok(())
     }
@@ -218,6 +222,10 @@ impl Meter {
     fn at_most(&self, streams: u8) -> u8 {
         if self.multiplexes { streams } else { 1 }
     }
+}
+
+fn churners() -> impl Iterator<Item = Task> {
+    (0..IN_FLIGHT).map(|number| Task::Churn { number })
 }
 
 fn uploads(streams: u8) -> impl Iterator<Item = Task> {

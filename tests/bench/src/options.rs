@@ -1,6 +1,6 @@
 //! The command line.
 
-use std::{ffi::OsString, num::NonZeroUsize, time::Duration};
+use std::{ffi::OsString, num::NonZeroUsize, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use lexopt::prelude::*;
@@ -11,12 +11,13 @@ Usage: sansmux-bench [WORKLOAD...] [OPTIONS]
 Runs each WORKLOAD, or all of them, over loopback TCP with TCP_NODELAY. Client and server
 each have a thread with a current-thread tokio runtime, and a task per stream. Every byte
 is verified. A round runs each contestant once, in a fresh process; a ratio is the median
-of the ratios within rounds. Wrong bytes or a hang fail the command; a slow run never does.
+of the ratios within rounds. Wrong bytes or a hang fail the command; a missed target never does.
 
   --only A,B,C       compare only these contestants
   --rounds N         rounds to run (default: as many as the workload needs to be steady)
   --seconds S        length of one run (default: the workload's own, mostly 0.3)
   --quick            one round of 0.05 seconds, to check that everything works
+  --chart FILE       also draw the figures as an SVG
   --contestant NAME  run WORKLOAD once with this contestant, in this process, for profiling;
                      the workloads that count the heap need sansmux-bench-counting for that
 ";
@@ -28,6 +29,7 @@ pub struct Options {
     pub workloads: Vec<String>,
     pub only: Vec<String>,
     pub contestant: Option<String>,
+    pub chart: Option<PathBuf>,
     pub rounds: Option<NonZeroUsize>,
     pub duration: Option<Duration>,
 }
@@ -51,6 +53,7 @@ impl Options {
                     options.rounds = Some(rounds.context("--rounds takes a count above 0")?);
                 }
                 Long("seconds") => options.duration = Some(seconds(&parser.value()?.string()?)?),
+                Long("chart") => options.chart = Some(parser.value()?.into()),
                 Long("quick") => quick = true,
                 Short('h') | Long("help") => return Ok(None),
                 _ => return Err(arg.unexpected().into()),
@@ -62,8 +65,8 @@ impl Options {
                 "--contestant needs one workload"
             );
             ensure!(
-                options.rounds.is_none() && options.only.is_empty(),
-                "--contestant runs once, and takes no --rounds or --only"
+                options.rounds.is_none() && options.only.is_empty() && options.chart.is_none(),
+                "--contestant runs once, and takes no --rounds, --only or --chart"
             );
         }
         if quick {

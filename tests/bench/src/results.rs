@@ -20,10 +20,32 @@ pub struct Row {
     pub rounds: Option<Vec<Vec<f64>>>,
 }
 
+impl Results {
+    pub fn row(&self, name: &str) -> Option<&Row> {
+        self.rows.iter().find(|row| row.contestant.name == name)
+    }
+
+    /// The row with the best median of `figure`, among those whose contestant `counts`.
+    pub fn best(&self, figure: usize, counts: impl Fn(&Contestant) -> bool) -> Option<&Row> {
+        let sign = if self.workload.figures[figure].more_is_better {
+            1.0
+        } else {
+            -1.0
+        };
+        let rows = self.rows.iter().filter(|row| counts(&row.contestant));
+        let merits = rows.filter_map(|row| Some((row, sign * row.median(figure)?)));
+        Some(merits.max_by(|a, b| a.1.total_cmp(&b.1))?.0)
+    }
+}
+
 impl Row {
     pub fn new(contestant: Contestant) -> Self {
         let rounds = Some(Vec::new());
         Self { contestant, rounds }
+    }
+
+    pub fn median(&self, figure: usize) -> Option<f64> {
+        Some(Spread::of(self.series(figure))?.median)
     }
 
     /// One figure, from each round.

@@ -16,7 +16,7 @@ use crate::{
     heap, link,
     loads::{Load, Meter},
     pattern::Pattern,
-    server, socket,
+    requests, server, socket,
     stage::{Report, Shelf, Stage},
     workloads::Workload,
 };
@@ -31,6 +31,9 @@ pub fn run(workload: &Workload, contestant: Contestant) -> Result<Vec<f64>> {
         heap::is_counted() || !workload.load.counts_heap(),
         "only sansmux-bench-counting can run this workload in its own process"
     );
+    if workload.load == Load::Requests {
+        return Ok(vec![requests::measure(contestant.kind, workload.duration)?]);
+    }
     let idle = workload.load.idle_streams();
     let setup = Setup {
         executor: workload.executor,
@@ -44,6 +47,7 @@ pub fn run(workload: &Workload, contestant: Contestant) -> Result<Vec<f64>> {
         Kind::Yamux => start::<Yamux>,
         Kind::TokioYamux => start::<TokioYamux>,
         Kind::H2 => start::<H2>,
+        Kind::Nghttpd => bail!("nghttpd only serves h2load"),
     };
     // The patterns' table is made on first use, which must be neither timed nor counted.
     Pattern::of_stream(0);

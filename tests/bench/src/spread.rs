@@ -25,7 +25,7 @@ impl Spread {
     }
 }
 
-/// Writes three significant digits, or all before the point.
+/// Writes about three significant digits, or all before the point.
 pub fn rounded(value: f64) -> String {
     let decimals = match value {
         0.0 | 100.0.. => 0,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::{
-    contestants::{Contestant, IN_PROCESS, Kind},
+    contestants::{self, Contestant, Kind},
     executor::Executor,
     loads::Load,
 };
@@ -17,6 +17,8 @@ pub struct Workload {
     /// How many rounds it takes for the ratios to be steady.
     pub rounds: usize,
     pub duration: Duration,
+    /// Whether the chart of a whole run shows it.
+    pub is_headline: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -29,72 +31,21 @@ pub struct Figure {
 
 const THOUSANDS: Figure = Figure::rate("k/s");
 const MEGABYTES: Figure = Figure::rate("MB/s");
+const KIBIBYTES: Figure = Figure::cost("KiB");
 
 pub fn all() -> Vec<Workload> {
-    let mut all = vec![
-        small(),
-        Workload::new(
-            "churn",
-            "open, 64 B each way, close; 100 in flight",
-            Load::Churn,
-            &[THOUSANDS],
-        ),
-        Workload::new(
-            "bulk1",
-            "1 stream, 64 KiB blocks one way",
-            Load::Bulk(1),
-            &[MEGABYTES],
-        )
-        .rounds(15),
-        bulk64(),
-        Workload::new(
-            "ping",
-            "1 stream, median 64 B round trip",
-            Load::Ping,
-            &[Figure::cost("µs")],
-        ),
-        Workload::new(
-            "loaded",
-            "that ping beside 8 bulk streams",
-            Load::Loaded,
-            &[Figure::cost("ms").of("ping"), MEGABYTES.of("bulk")],
-        )
-        .millis(800),
-        Workload::new(
-            "long",
-            "1 stream on a 50 ms, 1 Gbit/s link, after it has run for two fifths of the time",
-            Load::Long,
-            &[MEGABYTES],
-        )
-        .rounds(1)
-        .millis(2500),
-        Workload::new(
-            "idle",
-            "heap per stream and end, at 10,000",
-            Load::IdleStreams(10_000),
-            &[Figure::cost("B")],
-        )
-        .rounds(1)
-        .millis(50),
-        Workload::new(
-            "allocs",
-            "allocations per `small` round trip",
-            Load::Allocations,
-            &[Figure::cost("allocs")],
-        )
-        .rounds(1),
-        Workload::new(
-            "idle-connection",
-            "heap per end, after resting for the length of a run",
-            Load::IdleConnection,
-            &[
-                Figure::cost("KiB").of("fresh"),
-                Figure::cost("KiB").of("after a burst"),
-            ],
-        )
-        .rounds(1)
-        .millis(1200),
-    ];
+    let mut all: Vec<_> = speeds().into_iter().chain(costs()).collect();
+    all.iter_mut().for_each(|it| it.is_headline = true);
+    let heaps = [KIBIBYTES.of("fresh"), KIBIBYTES.of("after a burst")];
+    all.extend([
+        Workload::new("idle-connection", Load::IdleConnection, &heaps)
+            .about("heap per end; the burst is followed by a rest")
+            .rounds(1)
+            .millis(1000),
+        Workload::new("requests", Load::Requests, &[THOUSANDS])
+            .about("h2load -c 4 -m 100 against a server with one thread")
+            .millis(500),
+    ]);
     all.extend(beside_idle("small", Load::SmallBeside));
     all.extend(beside_idle("churn", Load::ChurnBeside));
     all.extend([1, 64].map(copied_bulk));
@@ -104,62 +55,89 @@ pub fn all() -> Vec<Workload> {
         ("tokio2", Executor::TwoWorkerTokio),
     ] {
         all.push(small().on(name, executor).rounds(3));
-        all.push(bulk64().on(name, executor).rounds(5));
+        all.push(bulk64().on(name, executor).rounds(3));
     }
     all
 }
 
+fn speeds() -> [Workload; 7] {
+    let loaded = [Figure::cost("ms").of("ping"), MEGABYTES.of("bulk")];
+    [
+        small(),
+        Workload::new("churn", Load::Churn, &[THOUSANDS])
+            .about("open, 64 B each way, close; 100 in flight"),
+        Workload::new("bulk1", Load::Bulk(1), &[MEGABYTES])
+            .about("1 stream, 64 KiB blocks one way")
+            .rounds(15),
+        bulk64(),
+        Workload::new("ping", Load::Ping, &[Figure::cost("µs")])
+            .about("1 stream, median 64 B round trip"),
+        Workload::new("long", Load::Long, &[MEGABYTES])
+            .about("1 stream on a 50 ms, 1 Gbit/s link; the last 60% of the run")
+            .rounds(1)
+            .millis(2500),
+        Workload::new("loaded", Load::Loaded, &loaded)
+            .about("`ping` beside 8 bulk streams")
+            .millis(800),
+    ]
+}
+
+fn costs() -> [Workload; 2] {
+    [
+        Workload::new("idle", Load::IdleStreams(10_000), &[Figure::cost("B")])
+            .about("heap per stream and end, at 10,000")
+            .rounds(1)
+            .millis(1000),
+        Workload::new("allocs", Load::Allocations, &[Figure::cost("allocations")])
+            .about("both ends together, per round trip of `small`")
+            .rounds(1),
+    ]
+}
+
 fn small() -> Workload {
-    Workload::new(
-        "small",
-        "100 streams, 64 B round trips",
-        Load::Small,
-        &[THOUSANDS],
-    )
+    Workload::new("small", Load::Small, &[THOUSANDS]).about("100 streams, 64 B round trips")
 }
 
 fn bulk64() -> Workload {
-    Workload::new(
-        "bulk64",
-        "64 streams, 64 KiB blocks one way",
-        Load::Bulk(64),
-        &[MEGABYTES],
-    )
-    .rounds(15)
+    Workload::new("bulk64", Load::Bulk(64), &[MEGABYTES])
+        .about("64 streams, 64 KiB blocks one way")
+        .rounds(15)
 }
 
 fn beside_idle(name: &str, load: fn(u32) -> Load) -> [Workload; 2] {
+    let figures = [THOUSANDS.of("beside idle"), THOUSANDS.of("alone")];
     [10, 100].map(|thousands| {
-        Workload::new(
-            &format!("{name}-{thousands}k"),
-            &format!("`{name}` beside {thousands},000 idle streams"),
-            load(thousands * 1000),
-            &[THOUSANDS.of("beside them"), THOUSANDS.of("alone")],
-        )
-        .rounds(3)
+        let load = load(thousands * 1000);
+        Workload::new(&format!("{name}-{thousands}k"), load, &figures)
+            .about(&format!("`{name}` beside {thousands},000 idle streams"))
+            .rounds(3)
     })
 }
 
 fn copied_bulk(streams: u8) -> Workload {
-    Workload::new(
-        &format!("bulk{streams}-io"),
-        &format!("`bulk{streams}` through AsyncRead and AsyncWrite"),
-        Load::CopiedBulk(streams),
-        &[MEGABYTES.of("copied"), MEGABYTES.of("as Bytes")],
-    )
+    let name = format!("bulk{streams}");
+    let figures = [MEGABYTES.of("copied"), MEGABYTES.of("as Bytes")];
+    Workload::new(&format!("{name}-io"), Load::CopiedBulk(streams), &figures)
+        .about(&format!("`{name}` through AsyncRead and AsyncWrite"))
 }
 
 impl Workload {
-    fn new(name: &str, about: &str, load: Load, figures: &[Figure]) -> Self {
+    fn new(name: &str, load: Load, figures: &[Figure]) -> Self {
         Self {
             name: name.into(),
-            about: about.into(),
+            about: String::new(),
             load,
             executor: Executor::Tokio,
             figures: figures.into(),
             rounds: 5,
             duration: Duration::from_millis(300),
+            is_headline: false,
         }
+    }
+
+    fn about(self, about: &str) -> Self {
+        let about = about.into();
+        Self { about, ..self }
     }
 
     fn rounds(self, rounds: usize) -> Self {
@@ -185,8 +163,16 @@ impl Workload {
     }
 
     pub fn contestants(&self) -> Vec<Contestant> {
-        let fits = |it: &Contestant| it.kind != Kind::RawTcp || self.load.fits_one_stream();
-        IN_PROCESS.iter().copied().filter(fits).collect()
+        let fits = |it: &Contestant| match (self.load, it.kind) {
+            (Load::Requests, kind) => {
+                !it.tuned && matches!(kind, Kind::SansmuxHttp2 | Kind::H2 | Kind::Nghttpd)
+            }
+            (_, Kind::Nghttpd) => false,
+            (load, Kind::RawTcp) => load.fits_one_stream(),
+            // Idle streams change the stream limits, and nothing else.
+            (load, _) => !it.tuned || load.idle_streams() == 0,
+        };
+        contestants::ALL.iter().copied().filter(fits).collect()
     }
 }
 

@@ -1,4 +1,4 @@
-//! What is measured. A library is one file here, and a contestant one line in [`IN_PROCESS`].
+//! What is measured. A library is one file here, and a contestant one line in [`ALL`].
 
 mod adapter;
 mod h2;
@@ -21,7 +21,7 @@ pub use self::{
 };
 use crate::executor::{BoxedTask, Executor};
 
-pub const IN_PROCESS: &[Contestant] = &[
+pub const ALL: &[Contestant] = &[
     Contestant::new("sansmux-yamux", Kind::SansmuxYamux),
     Contestant::new("sansmux-http2", Kind::SansmuxHttp2),
     Contestant::new("raw-tcp", Kind::RawTcp),
@@ -31,6 +31,7 @@ pub const IN_PROCESS: &[Contestant] = &[
     Contestant::tuned("tokio-yamux-tuned", Kind::TokioYamux),
     Contestant::new("h2", Kind::H2),
     Contestant::tuned("h2-tuned", Kind::H2),
+    Contestant::new("nghttpd", Kind::Nghttpd),
 ];
 
 #[derive(Clone, Copy)]
@@ -41,7 +42,7 @@ pub struct Contestant {
 }
 
 impl Contestant {
-    pub const fn new(name: &'static str, kind: Kind) -> Self {
+    const fn new(name: &'static str, kind: Kind) -> Self {
         Self {
             name,
             kind,
@@ -60,6 +61,10 @@ impl Contestant {
     pub fn is_ours(&self) -> bool {
         matches!(self.kind, Kind::SansmuxYamux | Kind::SansmuxHttp2)
     }
+
+    pub fn is_peer(&self) -> bool {
+        !self.is_ours() && self.kind != Kind::RawTcp
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -70,6 +75,8 @@ pub enum Kind {
     Yamux,
     TokioYamux,
     H2,
+    /// A program, which only serves `h2load`.
+    Nghttpd,
 }
 
 /// Where a library runs, and how it departs from its default configuration.

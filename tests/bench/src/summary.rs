@@ -1,0 +1,137 @@
+//! The Markdown table of targets.
+
+use crate::{
+    contestants::Contestant,
+    link,
+    loads::TooSlow,
+    results::{Results, Row},
+    spread::{Spread, rounded},
+    targets::{self, Against, Target},
+};
+
+const HEAD: &str = "\
+| Workload | Wire | Target | Reached | Result | sansmux | Raw TCP | Best peer |
+| --- | --- | --- | --- | --- | --- | --- | --- |
+";
+
+/// Has a row for each target whose contestants ran.
+pub fn table(all: &[Results]) -> String {
+    let rows = all.iter().flat_map(|results| {
+        let targets = targets::of(&results.workload.name).into_iter();
+        targets.filter_map(|target| table_row(results, target))
+    });
+    rows.fold(HEAD.into(), |table, row| table + &row)
+}
+
+fn table_row(results: &Results, target: Target) -> Option<String> {
+    let figure = results.workload.figures[target.figure];
+    let ours = results.row(target.contestant)?;
+    let (reached, met) = match reached(results, ours, target) {
+        Some(value) if matches!(target.against, Against::Nothing) => {
+            (rounded(value), target.is_met_by(value))
+        }
+        Some(ratio) => (format!("{}×", rounded(ratio)), target.is_met_by(ratio)),
+        None if ours.rounds.is_none() => (TooSlow.to_string(), false),
+        None => return None,
+    };
+    let median = |row: Option<&Row>| {
+        row.and_then(|row| row.median(target.figure))
+            .map_or("-".into(), rounded)
+    };
+    let peer = results.best(target.figure, Contestant::is_peer);
+    let cells = [
+        format!("`{}`: {}", results.workload.name, figure.title()),
+        target
+            .contestant
+            .replace("sansmux-", "")
+            .replace("http2", "HTTP/2"),
+        target.describe(figure.unit),
+        reached,
+        if met { "met" } else { "**missed**" }.into(),
+        median(Some(ours)),
+        median(results.row("raw-tcp")),
+        median(peer) + &peer.map_or(String::new(), |peer| format!(" ({})", peer.contestant.name)),
+    ];
+    Some(format!("| {} |\n", cells.join(" | ")))
+}
+
+fn reached(results: &Results, ours: &Row, target: Target) -> Option<f64> {
+    let Target {
+        figure, against, ..
+    } = target;
+    let rounds = results.workload.rounds;
+    let divisors = match against {
+        Against::BestOf(names, _) => results
+            .best(figure, |it| names.contains(&it.name))?
+            .series(figure),
+        Against::BestPeer => results.best(figure, Contestant::is_peer)?.series(figure),
+        Against::Own(_) => ours.series(1),
+        Against::Link => vec![link::BYTES_PER_SECOND / 1e6; rounds],
+        Against::Nothing => vec![1.0; rounds],
+    };
+    Some(Spread::of_ratios(&ours.series(figure), &divisors)?.median)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::workloads;
+
+    /// The table of one round, in which only these contestants ran.
+    fn table_of(name: &str, figures: &[(&str, &[f64])]) -> String {
+        let workload = workloads::all()
+            .into_iter()
+            .find(|it| it.name == name)
+            .unwrap();
+        let rows = workload.contestants().into_iter().filter_map(|contestant| {
+            let (_, values) = figures.iter().find(|(name, _)| *name == contestant.name)?;
+            let rounds = (!values.is_empty()).then(|| vec![values.to_vec()]);
+            Some(Row { contestant, rounds })
+        });
+        let rows = rows.collect();
+        table(&[Results { workload, rows }]).split_off(HEAD.len())
+    }
+
+    #[test]
+    fn a_rate_is_held_against_the_fastest_named_peer_and_the_fastest_of_all_is_shown() {
+        let figures: &[(_, &[_])] = &[
+            ("sansmux-yamux", &[600.0]),
+            ("yamux", &[50.0]),
+            ("tokio-yamux", &[100.0]),
+            ("h2", &[700.0]),
+        ];
+        let table = table_of("small", figures);
+        assert!(
+            table.ends_with("| 6.00× | **missed** | 600 | - | 700 (h2) |\n"),
+            "{table}"
+        );
+    }
+
+    #[test]
+    fn the_best_latency_is_the_lowest() {
+        let figures: &[(_, &[_])] = &[
+            ("sansmux-http2", &[22.0]),
+            ("raw-tcp", &[20.0]),
+            ("yamux", &[37.0]),
+            ("h2", &[28.0]),
+        ];
+        let table = table_of("ping", figures);
+        assert!(
+            table.ends_with("| 1.10× | met | 22.0 | 20.0 | 28.0 (h2) |\n"),
+            "{table}"
+        );
+    }
+
+    #[test]
+    fn being_too_slow_to_set_up_misses_a_target() {
+        let table = table_of(
+            "churn-10k",
+            &[("sansmux-yamux", &[]), ("sansmux-http2", &[90.0, 100.0])],
+        );
+        assert!(
+            table.contains("| too slow to set up | **missed** |"),
+            "{table}"
+        );
+        assert!(table.contains("| 0.900× | met |"), "{table}");
+    }
+}
