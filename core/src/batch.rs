@@ -80,10 +80,12 @@ impl Batch {
     }
 
     /// Everything that was put in, written or not.
+    #[inline]
     pub(crate) fn len(&self) -> usize {
         self.0.len
     }
 
+    #[inline]
     pub(crate) fn has_room(&self) -> bool {
         self.0.len < TARGET_LEN && self.0.shared.len() < MAX_SHARED
     }
@@ -96,6 +98,7 @@ impl Batch {
     }
 
     /// Whether a payload of this length is better carried than copied.
+    #[inline]
     pub(crate) fn would_share(&self, len: usize) -> bool {
         const WORTH_A_SLICE: usize = 2048;
         self.0.vectored && len >= WORTH_A_SLICE

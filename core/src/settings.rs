@@ -45,7 +45,8 @@ impl Default for Settings {
             max_waiting_opens: 1 << 20,
             max_owed_replies: 1 << 16,
             low_watermark: 64 * KIB as usize,
-            high_watermark: 256 * KIB as usize,
+            // A writer stops above it: at one whole batch, with no stray byte to send alone.
+            high_watermark: 256 * KIB as usize - 1,
             initial_window: 256 * KIB,
             max_window: 16 * MIB,
             receive_budget: 128 * MIB,
@@ -118,7 +119,7 @@ macro_rules! common_setters {
         }
 
         /// A stream stops taking writes when more than `high` of its bytes are unwritten, and resumes
-        /// below `low`. `1 <= low <= high`. The defaults are 64 KiB and 256 KiB.
+        /// below `low`. `1 <= low <= high`. The defaults are 64 KiB and one byte less than 256 KiB.
         pub fn watermarks(mut self, low: usize, high: usize) -> Result<Self, $crate::Error> {
             use $crate::settings::in_range;
             self.settings.high_watermark = in_range("the high watermark", high, 1..=usize::MAX)?;

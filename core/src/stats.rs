@@ -3,6 +3,7 @@
 use core::time::Duration;
 
 use crate::key::StreamId;
+use crate::streams::Urgency;
 
 /// A connection's counters at one moment.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -42,6 +43,8 @@ pub struct ConnectionStats {
 pub struct StreamStats {
     /// The id on the wire, which an own stream gets when its first frame is made.
     pub id: Option<StreamId>,
+    /// How soon its data is sent.
+    pub urgency: Urgency,
     /// Payload put into frames.
     pub bytes_sent: u64,
     /// Payload that has arrived.

@@ -19,8 +19,10 @@ impl Time {
     }
 
     /// The moment that lies `elapsed` after the origin.
+    #[inline]
     pub fn from_origin(elapsed: Duration) -> Self {
-        Self(u64::try_from(elapsed.as_nanos()).unwrap_or(u64::MAX))
+        let seconds = elapsed.as_secs().saturating_mul(1_000_000_000);
+        Self(seconds.saturating_add(elapsed.subsec_nanos().into()))
     }
 
     /// Nanoseconds since the origin.
@@ -37,6 +39,7 @@ impl Time {
 impl Add<Duration> for Time {
     type Output = Self;
 
+    #[inline]
     fn add(self, duration: Duration) -> Self {
         Self(self.0.saturating_add(Self::from_origin(duration).0))
     }
@@ -55,8 +58,10 @@ impl Countdown {
         self.requested = Some(self.requested.map_or(timeout, |other| other.min(timeout)));
     }
 
+    #[inline]
     pub(crate) fn arm(&mut self, now: Time) {
-        if let Some(timeout) = self.requested.take() {
+        if let Some(timeout) = self.requested {
+            self.requested = None;
             self.at = earliest([self.at, Some(now + timeout)]);
         }
     }
@@ -66,6 +71,7 @@ impl Countdown {
     }
 
     /// An unarmed countdown asks for a tick at once.
+    #[inline]
     pub(crate) fn deadline(&self, now: Time) -> Option<Time> {
         self.requested.map(|_| now).or(self.at)
     }
@@ -76,6 +82,12 @@ impl Countdown {
     }
 }
 
+#[inline]
 pub(crate) fn earliest<const N: usize>(deadlines: [Option<Time>; N]) -> Option<Time> {
-    deadlines.into_iter().flatten().min()
+    let (mut least, mut is_any) = (u64::MAX, false);
+    for deadline in &deadlines {
+        least = least.min(deadline.map_or(u64::MAX, Time::as_nanos));
+        is_any |= deadline.is_some();
+    }
+    is_any.then_some(Time(least))
 }

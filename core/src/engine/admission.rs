@@ -127,6 +127,7 @@ impl<S> Engine<S> {
     }
 
     /// The reserved stream that is next, if the limit, as it is now, still has room for it.
+    #[inline]
     pub(crate) fn next_to_open(&self) -> Option<Slot> {
         let slot = self.admission.lists.front(RESERVED)?;
         (self.admission.own_live < self.own_limit()).then_some(slot)
@@ -139,7 +140,7 @@ impl<S> Engine<S> {
         };
         (stream.id, stream.phase) = (id, Phase::Live);
         event!(DEBUG, self.id, stream = id.0, "stream opened");
-        self.table.bind(id, slot);
+        self.table.ids.bind(id, slot);
         self.admission.lists.remove(slot);
         self.admission.reserved -= 1;
         self.admission.own_live += 1;
@@ -169,7 +170,7 @@ impl<S> Engine<S> {
         let mut stream = self.new_stream(Owner::Unaccepted, wire);
         (stream.id, stream.phase, stream.since) = (id, Phase::Live, self.now);
         let slot = self.table.insert(stream).slot;
-        self.table.bind(id, slot);
+        self.table.ids.bind(id, slot);
         self.admission.lists.join(UNACCEPTED, slot);
         self.admission.peer_live += 1;
         self.admission.peer_slots += 1;

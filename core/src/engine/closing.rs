@@ -85,6 +85,7 @@ impl Life {
         self.linger.arm(now);
     }
 
+    #[inline]
     pub(super) fn deadline(&self, now: Time) -> Option<Time> {
         earliest([self.drain.deadline(now), self.linger.deadline(now)])
     }
@@ -93,6 +94,11 @@ impl Life {
 impl<S> Engine<S> {
     pub(crate) fn outcome(&self) -> Option<Result<(), Error>> {
         self.life.is_done().then(|| self.life.verdict())
+    }
+
+    /// Why the connection is not ending gracefully.
+    pub(crate) fn fault(&self) -> Option<&Error> {
+        self.life.fault.as_ref()
     }
 
     pub(crate) fn takes_input(&self) -> bool {
@@ -276,7 +282,7 @@ impl<S> Engine<S> {
         let reason = "the connection ended before the stream's bytes could be sent";
         self.fail_streams(&Error::peer(ErrorKind::ConnectionLost, reason));
         (self.life.stage, self.life.goodbye_said) = (Stage::Left, true);
-        Some(Work::Farewell(self.life.fault.clone()))
+        Some(Work::Farewell)
     }
 
     fn conclude_lingering(&mut self) {

@@ -165,7 +165,7 @@ impl<S> Engine<S> {
         );
         let worth_accepting = stream.recv.finished || !stream.recv.queue.is_empty();
         self.events.raise(slot, stream, ENDED);
-        self.table.unbind(id);
+        self.table.ids.unbind(id);
         self.scheduler.control.remove(slot);
         self.timers.cancel(slot);
         self.needs_poll |= self.life.is_draining();

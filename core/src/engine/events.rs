@@ -4,7 +4,7 @@ use super::Engine;
 use super::chain::Chain;
 use super::stream::{Gate, Owner, Stream};
 use crate::error::Error;
-use crate::key::{Slot, StreamKey};
+use crate::key::Slot;
 use crate::streams::Event;
 
 pub(super) const ADMITTED: u8 = 1;
@@ -13,15 +13,6 @@ pub(super) const WRITABLE: u8 = 1 << 2;
 pub(super) const READABLE: u8 = 1 << 3;
 pub(super) const NEGOTIATED: u8 = 1 << 4;
 pub(super) const ENDED: u8 = 1 << 5;
-
-const BY_BIT: [fn(StreamKey) -> Event; 6] = [
-    Event::Admitted,
-    Event::Flushed,
-    Event::Writable,
-    Event::Readable,
-    Event::Negotiated,
-    Event::Ended,
-];
 
 #[derive(Debug, Default)]
 pub(super) struct Events {
@@ -77,6 +68,12 @@ impl<S> Engine<S> {
 
     #[inline]
     pub(crate) fn poll_event(&mut self) -> Option<Event> {
+        let events = &self.events;
+        let is_any = events.incoming | events.pong | events.settings;
+        (is_any || events.streams.front(0).is_some()).then(|| self.take_event())?
+    }
+
+    fn take_event(&mut self) -> Option<Event> {
         if core::mem::take(&mut self.events.incoming) {
             return Some(Event::Incoming);
         }
@@ -89,11 +86,18 @@ impl<S> Engine<S> {
         let slot = self.events.streams.front(0)?;
         let key = self.table.key(slot)?;
         let pending = &mut self.table.get_mut(slot)?.events;
-        let event = BY_BIT.get(pending.trailing_zeros() as usize)?;
-        *pending &= *pending - 1;
+        let lowest = *pending & pending.wrapping_neg();
+        *pending ^= lowest;
         if *pending == 0 {
-            self.events.streams.remove(slot);
+            self.events.streams.pop_front(0);
         }
-        Some(event(key))
+        Some(match lowest {
+            ADMITTED => Event::Admitted(key),
+            FLUSHED => Event::Flushed(key),
+            WRITABLE => Event::Writable(key),
+            READABLE => Event::Readable(key),
+            NEGOTIATED => Event::Negotiated(key),
+            _ => Event::Ended(key),
+        })
     }
 }

@@ -4,7 +4,6 @@ use super::Engine;
 use super::ending::abandoned;
 use super::stream::{Phase, SendEnd};
 use crate::batch::Batch;
-use crate::error::Error;
 use crate::key::{Slot, StreamId};
 
 /// What the protocol can take at this moment.
@@ -18,7 +17,7 @@ pub(crate) struct Allowance {
 }
 
 /// A frame for the protocol to encode. Each names the call that must follow.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) enum Work {
     Ping(u64),
     /// Credit for a stream, or with id 0 for the connection.
@@ -38,8 +37,8 @@ pub(crate) enum Work {
         /// The send half ends after these bytes.
         last: bool,
     },
-    /// The connection's last frame, with the reason if it is not a graceful one.
-    Farewell(Option<Error>),
+    /// The connection's last frame, which may tell of [`Engine::fault`].
+    Farewell,
 }
 
 impl<S> Engine<S> {
@@ -65,8 +64,8 @@ impl<S> Engine<S> {
                 Some(Work::Open(slot))
             } else if let Some(slot) = self.scheduler.next_prompt() {
                 self.stream_work(slot, allowance.max_data)
-            } else if let Some(slot) = self.scheduler.next_with_data(allowance.max_data > 0) {
-                self.stream_work(slot, allowance.max_data)
+            } else if let Some((slot, most)) = self.scheduler.next_with_data(allowance.max_data) {
+                self.stream_work(slot, most)
             } else {
                 return self.farewell(allowance.may_leave);
             };
@@ -151,10 +150,13 @@ impl<S> Engine<S> {
             return;
         };
         stream.send.last_batch = self.outbox.filling();
-        if stream.send.flush_wanted && !stream.owes_frames() {
+        let owes_frames = stream.owes_frames();
+        if stream.send.flush_wanted && !owes_frames {
             self.outbox.await_flush(slot);
         }
-        self.scheduler.offer(slot, stream);
+        if owes_frames || stream.send.end == SendEnd::Abandoning {
+            self.scheduler.offer(slot, stream);
+        }
         if !stream.is_held() {
             self.restart_orphan_timer(slot);
         }

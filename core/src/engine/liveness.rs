@@ -16,6 +16,9 @@ const MAX_UNANSWERED_PINGS: usize = 16;
 /// The base round-trip time is trusted after this many samples; the first often includes start-up.
 const TRUSTED_SAMPLES: u8 = 4;
 
+/// A longer round-trip time is acted on before it is trusted, since more samples would take long.
+const QUICK_SAMPLE: Duration = Duration::from_millis(5);
+
 #[derive(Debug)]
 pub(super) struct Liveness {
     handshake: Countdown,
@@ -74,11 +77,16 @@ impl Liveness {
         Some(self.sent)
     }
 
-    /// Asks for another sample if a window has grown on the word of too few.
-    pub(super) fn check_base_rtt(&mut self, grew: bool) {
-        if grew && self.samples < TRUSTED_SAMPLES && self.unanswered.is_empty() {
+    /// Whether a window may grow on the word of the base round-trip time. While that rests on too
+    /// few samples, this asks for another.
+    pub(super) fn vouch_for_base_rtt(&mut self) -> bool {
+        if self.samples >= TRUSTED_SAMPLES {
+            return true;
+        }
+        if self.unanswered.is_empty() {
             self.want_ping();
         }
+        self.base_rtt >= Some(QUICK_SAMPLE)
     }
 
     fn want_ping(&mut self) -> u64 {

@@ -11,6 +11,7 @@ mod describe;
 mod ending;
 mod events;
 mod framing;
+mod ids;
 mod liveness;
 mod negotiating;
 mod outbox;

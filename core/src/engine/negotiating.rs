@@ -41,7 +41,11 @@ impl Negotiations {
         }
     }
 
+    #[inline]
     pub(super) fn deadline(&self, now: Time) -> Option<Time> {
+        if self.by_slot.is_empty() {
+            return None;
+        }
         let soonest = || self.deadlines.first().map(|(at, _)| *at);
         self.unarmed.first().map(|_| now).or_else(soonest)
     }

@@ -8,7 +8,6 @@ use super::Engine;
 use super::events::READABLE;
 use super::queue::{Block, Pool, Queue};
 use super::stream::{Gate, Phase, SendEnd, Stream};
-use super::window::Growth;
 use crate::error::Error;
 use crate::key::{Slot, StreamId, StreamKey};
 
@@ -109,10 +108,11 @@ impl<S> Engine<S> {
         key: StreamKey,
         reader: impl FnOnce(&mut Queue, &mut Pool) -> Option<T>,
     ) -> Poll<Result<Option<T>, Error>> {
-        ready!(self.check_readable(key))?;
-        let Some(stream) = self.table.get_mut(key.slot) else {
-            return Poll::Pending;
-        };
+        let mut stream = self.table.lookup_mut(key)?;
+        if !stream.recv.held || stream.gate == Gate::Negotiating {
+            ready!(self.check_readable(key))?;
+            stream = self.table.lookup_mut(key)?;
+        }
         let before = stream.recv.queue.len();
         if before == 0 {
             return stream.end_of_input().map_ok(|()| None);
@@ -129,7 +129,6 @@ impl<S> Engine<S> {
         Poll::Ready(self.table.lookup_mut(key))
     }
 
-    #[inline]
     fn check_readable(&mut self, key: StreamKey) -> Poll<Result<(), Error>> {
         let stream = self.table.lookup(key)?;
         match stream.gate {
@@ -207,16 +206,19 @@ impl<S> Engine<S> {
     }
 
     pub(super) fn grow_window(&mut self, slot: Slot) {
-        let spent = u32::try_from(self.counters.window_growth).unwrap_or(u32::MAX);
-        let growth = Growth {
-            base_rtt: self.liveness.base_rtt,
-            max_size: self.settings.max_window,
-            budget_left: self.rules.growth_budget.saturating_sub(spent),
-        };
-        if let Some(stream) = self.table.get_mut(slot).filter(|stream| stream.recv.held) {
-            let extra = stream.recv.window.grow(self.now, growth);
+        if let Some(base_rtt) = self.liveness.base_rtt
+            && let Some(stream) = self.table.get_mut(slot).filter(|stream| stream.recv.held)
+            && stream.recv.window.size() < self.settings.max_window
+            && stream.recv.window.is_the_limit(self.now, base_rtt)
+            && self.liveness.vouch_for_base_rtt()
+        {
+            let spent = u32::try_from(self.counters.window_growth).unwrap_or(u32::MAX);
+            let budget_left = self.rules.growth_budget.saturating_sub(spent);
+            let extra = stream
+                .recv
+                .window
+                .grow(self.settings.max_window, budget_left);
             self.counters.window_growth += u64::from(extra);
-            self.liveness.check_base_rtt(extra > 0);
         }
     }
 }

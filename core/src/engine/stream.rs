@@ -225,6 +225,7 @@ impl<S> Stream<S> {
     pub(super) fn stats(&self) -> StreamStats {
         StreamStats {
             id: Some(self.id).filter(|id| id.0 != 0),
+            urgency: self.urgency,
             bytes_sent: self.send.total,
             bytes_received: self.recv.total,
             queued_to_send: self.send.unwritten as u64,

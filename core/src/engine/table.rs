@@ -1,10 +1,10 @@
 //! Where streams are kept, and how keys and wire ids find them.
 
 use alloc::boxed::Box;
-use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 
 use super::chain::grow_gently;
+use super::ids::Ids;
 use super::stream::Stream;
 use crate::error::Error;
 use crate::key::{MachineId, Slot, StreamId, StreamKey};
@@ -16,9 +16,8 @@ pub(crate) struct Table<S> {
     slots: Vec<Option<Box<Stream<S>>>>,
     vacant: Vec<Slot>,
     next_serial: u32,
-    /// The streams that are live on the wire. A tree, because the peer picks the ids and could
-    /// make them collide in a hash table.
-    by_id: BTreeMap<StreamId, Slot>,
+    /// The streams that are live on the wire.
+    pub(super) ids: Ids,
 }
 
 impl<S> Table<S> {
@@ -28,10 +27,11 @@ impl<S> Table<S> {
             slots: Vec::new(),
             vacant: Vec::new(),
             next_serial: 0,
-            by_id: BTreeMap::new(),
+            ids: Ids::default(),
         }
     }
 
+    #[inline]
     pub(super) fn insert(&mut self, mut stream: Stream<S>) -> StreamKey {
         let slot = self.vacant.pop().unwrap_or_else(|| {
             let index = self.slots.len();
@@ -91,15 +91,7 @@ impl<S> Table<S> {
 
     #[inline]
     pub(crate) fn find(&self, id: StreamId) -> Option<Slot> {
-        self.by_id.get(&id).copied()
-    }
-
-    pub(super) fn bind(&mut self, id: StreamId, slot: Slot) {
-        self.by_id.insert(id, slot);
-    }
-
-    pub(super) fn unbind(&mut self, id: StreamId) {
-        self.by_id.remove(&id);
+        self.ids.find(id)
     }
 
     /// Every slot, vacant or not. For what happens to a whole connection, never for a single frame.
@@ -109,6 +101,7 @@ impl<S> Table<S> {
 
     /// Frees the vacant slots at the end, and says how many slots are left if there were any.
     pub(super) fn shrink(&mut self) -> Option<usize> {
+        self.ids.release_spare_memory();
         let used = self.slots.iter().rposition(Option::is_some);
         let len = used.map_or(0, |last| last + 1);
         if len == self.slots.len() {

@@ -50,15 +50,6 @@ pub(crate) struct Window {
     granted_at: Time,
 }
 
-/// What a window's growth is decided from.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Growth {
-    /// The round-trip time with no queue in it.
-    pub(crate) base_rtt: Option<Duration>,
-    pub(crate) max_size: u32,
-    pub(crate) budget_left: u32,
-}
-
 impl Window {
     /// A window of `size`, of which the peer assumes `assumed` until it is told more.
     pub(crate) fn new(size: u32, assumed: u32, now: Time) -> Self {
@@ -117,20 +108,21 @@ impl Window {
         amount
     }
 
-    /// Doubles the window if it is what limits the stream, and says how many bytes that took.
+    /// Whether the window is what limits its stream, given the round-trip time with no queue in it.
     ///
     /// Credit goes back by half windows, so a stream needs twice what it reads in a round trip, and
     /// a margin. A slow link or a slow reader lowers that rate, and so stops the growth.
-    pub(crate) fn grow(&mut self, now: Time, growth: Growth) -> u32 {
+    pub(crate) fn is_the_limit(&self, now: Time, base_rtt: Duration) -> bool {
         const ROUND_TRIPS: u128 = 3;
-        let Some(rtt) = growth.base_rtt else { return 0 };
         let elapsed = now.duration_since(self.granted_at).as_nanos();
-        if u128::from(self.refund) * ROUND_TRIPS * rtt.as_nanos() <= u128::from(self.size) * elapsed
-        {
-            return 0;
-        }
-        let room = growth.max_size.saturating_sub(self.size);
-        let extra = self.size.min(room).min(growth.budget_left);
+        u128::from(self.refund) * ROUND_TRIPS * base_rtt.as_nanos()
+            > u128::from(self.size) * elapsed
+    }
+
+    /// Doubles the window as far as the limits allow, and says how many bytes that took.
+    pub(crate) fn grow(&mut self, max_size: u32, budget_left: u32) -> u32 {
+        let room = max_size.saturating_sub(self.size);
+        let extra = self.size.min(room).min(budget_left);
         self.size += extra;
         self.grown += extra;
         self.refund(extra as usize);

@@ -67,8 +67,8 @@ impl Endpoint {
     }
 
     /// Requests that the application has not seen are dropped by now, so the client may retry them.
-    pub(super) fn write_farewell(&mut self, fault: Option<Error>, batch: &mut Batch) {
-        let fault = fault
+    pub(super) fn write_farewell(&mut self, batch: &mut Batch) {
+        let fault = (self.engine.fault())
             .filter(|fault| matches!(fault.kind(), ErrorKind::Protocol | ErrorKind::LimitExceeded));
         if let Some(fault) = fault {
             let code = fault.code().unwrap_or(code::INTERNAL_ERROR);

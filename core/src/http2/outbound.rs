@@ -95,7 +95,7 @@ impl Endpoint {
                 len,
                 last,
             } => self.write_data(slot, id, len, last, batch),
-            Work::Farewell(fault) => self.write_farewell(fault, batch),
+            Work::Farewell => self.write_farewell(batch),
         }
     }
 

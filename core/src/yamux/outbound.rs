@@ -66,8 +66,8 @@ impl Session {
                 }
                 self.engine.end_turn(slot, last);
             }
-            Work::Farewell(fault) => {
-                let code = match fault.as_ref().map(Error::kind) {
+            Work::Farewell => {
+                let code = match self.engine.fault().map(Error::kind) {
                     Some(ErrorKind::Protocol | ErrorKind::LimitExceeded) => PROTOCOL_ERROR.get(),
                     _ => 0,
                 };
