@@ -36,12 +36,16 @@ pub fn transport<T>(io: T) -> FuturesIo<T> {
     FuturesIo::new(io)
 }
 
-/// A transport over TCP, with `TCP_NODELAY` set.
+/// A transport over TCP, with `TCP_NODELAY` set. On Linux `TCP_NOTSENT_LOWAT` is set too, so that
+/// unsent bytes wait where a short message can still pass them.
 ///
 /// # Errors
-/// If the option cannot be set.
+/// If `TCP_NODELAY` cannot be set.
 pub fn tcp(socket: TcpStream) -> io::Result<FuturesIo<TcpStream>> {
     socket.set_nodelay(true)?;
+    // Some sandboxes lack the option, which costs only latency.
+    #[cfg(any(target_os = "android", target_os = "linux"))]
+    let _ = socket2::SockRef::from(&socket).set_tcp_notsent_lowat(128 * 1024);
     let transport = transport(socket).vectored();
     Ok(transport.shutdown_with(|socket| socket.shutdown(Shutdown::Write)))
 }

@@ -1,3 +1,4 @@
+use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -6,11 +7,12 @@ use sansmux::Time;
 use tokio::time::{Instant, Sleep, sleep_until};
 
 /// tokio's clock, so paused time works. It is polled within a runtime that has time enabled.
-#[derive(Debug)]
 pub struct Clock {
     origin: Instant,
     /// Made at the first poll, so that a clock can be built outside a runtime.
     timer: Option<(Time, Pin<Box<Sleep>>)>,
+    /// Each poll of it yields once. tokio then looks for I/O, as it would not for a task that woke itself.
+    yields: Pin<Box<dyn Future<Output = ()> + Send + Sync>>,
 }
 
 impl Clock {
@@ -19,6 +21,11 @@ impl Clock {
         Self {
             origin: Instant::now(),
             timer: None,
+            yields: Box::pin(async {
+                loop {
+                    tokio::task::yield_now().await;
+                }
+            }),
         }
     }
 }
@@ -26,6 +33,12 @@ impl Clock {
 impl Default for Clock {
     fn default() -> Self {
         Self::new()
+    }
+}
+
+impl fmt::Debug for Clock {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("Clock").field("origin", &self.origin)).finish_non_exhaustive()
     }
 }
 
@@ -49,5 +62,9 @@ impl sansmux::Clock for Clock {
                 sleep.as_mut().poll(cx)
             }
         }
+    }
+
+    fn yield_now(&mut self, cx: &mut Context<'_>) {
+        let _ = self.yields.as_mut().poll(cx);
     }
 }

@@ -6,9 +6,9 @@ use std::string::String;
 use std::sync::{Arc, Weak};
 use std::vec::Vec;
 
-use super::shared::{AnyShared, Multiplexer, Shared};
+use super::any_shared::{AnyShared, AnyWire};
 
-type Members = RefCell<Vec<Weak<Shared<dyn Multiplexer>>>>;
+type Members = RefCell<Vec<Weak<dyn AnyWire>>>;
 
 std::thread_local! {
     static CURRENT: RefCell<rc::Weak<Members>> = const { RefCell::new(rc::Weak::new()) };

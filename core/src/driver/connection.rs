@@ -103,8 +103,8 @@ impl Connection {
         clock: C,
         config: Config,
     ) -> (Self, Driver<T, C>) {
-        let close_timeout = config.settings.close_timeout;
-        let (handle, driver) = Handle::start(session(config), close_timeout, transport, clock);
+        let settings = config.settings.clone();
+        let (handle, driver) = Handle::start(session(config), &settings, transport, clock);
         (Self(handle), driver)
     }
 }

@@ -6,7 +6,8 @@ use std::task::{Context, Poll, ready};
 
 use bytes::{Buf, BufMut, Bytes};
 
-use super::shared::{AnyShared, Multiplexer};
+use super::any_shared::{AnyShared, AnyWire};
+use super::shared::Multiplexer;
 use super::wakers::Side;
 use crate::error::Error;
 use crate::key::StreamKey;
@@ -98,18 +99,24 @@ impl Half {
         cx: &mut Context<'_>,
         call: impl FnOnce(&mut dyn Multiplexer, StreamKey) -> Poll<R>,
     ) -> Poll<R> {
+        let side = self.side;
+        self.poll_wire(cx, |wire, cx, key| {
+            wire.poll_half(cx, key, side, |machine| call(machine, key))
+        })
+    }
+
+    #[inline]
+    pub(super) fn poll_wire<R>(
+        &mut self,
+        cx: &mut Context<'_>,
+        call: impl FnOnce(&(dyn AnyWire + 'static), &Context<'_>, StreamKey) -> Poll<R>,
+    ) -> Poll<R> {
         if self.streak == READY_STREAK {
             self.streak = 0;
             cx.waker().wake_by_ref();
             return Poll::Pending;
         }
-        let result = self.shared.call(|state, deferred| {
-            let result = call(&mut state.machine, self.key);
-            if result.is_pending() {
-                deferred.register(state.wakers.half(self.key, self.side), cx.waker());
-            }
-            result
-        });
+        let result = call(&*self.shared, cx, self.key);
         self.streak = if result.is_ready() {
             self.streak + 1
         } else {
@@ -121,18 +128,7 @@ impl Half {
 
 impl Drop for Half {
     fn drop(&mut self) {
-        let key = self.key;
-        self.shared.call(|state, deferred| {
-            deferred.discard(state.wakers.half(key, self.side).take());
-            match self.side {
-                Side::Send => state.machine.release_send(key),
-                Side::Recv => state.machine.release_recv(key),
-            }
-            if state.wakers.has_reset_waiters() && state.machine.stream_stats(key).is_none() {
-                state.wakers.settle_reset(key, None, deferred);
-            }
-            state.remove_user();
-        });
+        self.shared.release(self.key, self.side);
     }
 }
 
@@ -157,7 +153,10 @@ impl SendHalf {
         cx: &mut Context<'_>,
         data: &[u8],
     ) -> Poll<io::Result<usize>> {
-        (self.half.poll(cx, |machine, key| machine.write(key, data))).map_err(Into::into)
+        (self
+            .half
+            .poll_wire(cx, |wire, cx, key| wire.write(cx, key, data)))
+        .map_err(Into::into)
     }
 
     pub(super) fn write_slices(
@@ -181,15 +180,11 @@ impl SendHalf {
 
     #[inline]
     pub(super) fn flush_written(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        (self.half.poll(cx, |machine, key| machine.flush(key))).map_err(Into::into)
+        (self.half.poll_wire(cx, |wire, cx, key| wire.flush(cx, key))).map_err(Into::into)
     }
 
     pub(super) fn finish_and_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        let closed = self.half.poll(cx, |machine, key| {
-            machine.finish(key)?;
-            machine.flush(key)
-        });
-        closed.map_err(Into::into)
+        (self.half.poll_wire(cx, |wire, cx, key| wire.close(cx, key))).map_err(Into::into)
     }
 }
 
@@ -229,7 +224,17 @@ impl RecvHalf {
         if !into.has_remaining_mut() {
             return Poll::Ready(Ok(0));
         }
-        self.poll_take(cx, |machine, key| machine.read(key, into))
+        self.forget_lent();
+        (self.half).poll_wire(cx, |wire, cx, key| wire.read(cx, key, into))
+    }
+
+    #[inline]
+    pub(super) fn next_piece(
+        &mut self,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<Option<Bytes>, Error>> {
+        self.forget_lent();
+        self.half.poll_wire(cx, |wire, cx, key| wire.recv(cx, key))
     }
 
     pub(super) fn lend(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<&[u8]>> {

@@ -11,6 +11,7 @@ use super::transport::{Clock, Transport};
 use super::wakers::Topic;
 use crate::error::Error;
 use crate::key::StreamKey;
+use crate::settings::Settings;
 
 /// Shared by the clones of a public handle, so that it is dropped with the last of them.
 pub(super) struct Handle<M: Multiplexer>(pub(super) Arc<Shared<M>>);
@@ -18,12 +19,12 @@ pub(super) struct Handle<M: Multiplexer>(pub(super) Arc<Shared<M>>);
 impl<M: Multiplexer> Handle<M> {
     pub(super) fn start<T: Transport, C: Clock>(
         machine: M,
-        close_timeout: Duration,
+        settings: &Settings,
         transport: T,
         clock: C,
     ) -> (Arc<Self>, Driver<T, C>) {
-        let shared = Shared::new(machine, close_timeout);
-        let driver = Driver::new(shared.clone(), transport, clock);
+        let shared = Shared::new(machine, settings.close_timeout);
+        let driver = Driver::new(shared.clone(), transport, clock, settings.high_watermark);
         (Arc::new(Self(shared)), driver)
     }
 

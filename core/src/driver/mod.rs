@@ -1,14 +1,17 @@
 //! The one async driver, and the handles that share its machine.
 
+mod any_shared;
 #[cfg(feature = "testing")]
 mod census;
 mod connection;
+mod deferred;
 mod halves;
 mod handle;
 #[cfg(feature = "http")]
 pub mod http;
 mod negotiate;
 mod negotiated;
+mod pacing;
 mod pump;
 mod read_buffer;
 mod reads;

@@ -4,11 +4,13 @@ use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
+use super::any_shared::AnyShared;
+use super::pacing::Pacing;
 use super::pump::{Arrival, Completion};
 use super::read_buffer::ReadBuffer;
-use super::shared::{AnyShared, Multiplexer};
+use super::shared::Multiplexer;
 use super::transport::{Clock, Transport};
-use super::wakers::{Deferred, Topic};
+use super::wakers::Topic;
 use crate::engine::IDLE_PERIOD;
 use crate::error::Error;
 use crate::machine::Action;
@@ -31,6 +33,8 @@ pub struct Driver<T, C> {
     shared: AnyShared,
     transport: Option<T>,
     clock: C,
+    /// The latest time that the clock or its timer has told.
+    now: Time,
     buffer: ReadBuffer,
     input_ended: bool,
     action: Option<Action>,
@@ -41,11 +45,11 @@ pub struct Driver<T, C> {
     alarm: Option<Time>,
     /// When spare buffers are freed, unless there is I/O first.
     idle_at: Option<Time>,
-    deferred: Deferred,
+    pacing: Pacing,
 }
 
 impl<T: Transport, C: Clock> Driver<T, C> {
-    pub(super) fn new(shared: AnyShared, transport: T, clock: C) -> Self {
+    pub(super) fn new(shared: AnyShared, transport: T, clock: C, high_watermark: usize) -> Self {
         #[cfg(feature = "testing")]
         super::census::enroll(&shared);
         let vectored = transport.is_vectored();
@@ -54,6 +58,7 @@ impl<T: Transport, C: Clock> Driver<T, C> {
             shared,
             transport: Some(transport),
             clock,
+            now: Time::ZERO,
             buffer: ReadBuffer::default(),
             input_ended: false,
             action: None,
@@ -61,18 +66,19 @@ impl<T: Transport, C: Clock> Driver<T, C> {
             outcome: None,
             alarm: None,
             idle_at: None,
-            deferred: Deferred::default(),
+            pacing: Pacing::new(high_watermark),
         }
     }
 
-    /// One round of writing, reading and timers. True if there is more to do at once.
+    /// One round of writing, reading, timers and wakes. True if there is more to do at once.
     fn turn(&mut self, cx: &mut Context<'_>) -> bool {
-        // The timer is asked before the transport and acted on after it. A runtime that has fired the
-        // timer has also seen what input is ready, so a pause of this process kills no live peer.
-        let rang = (self.alarm).is_some_and(|at| self.clock.poll_until(cx, at).is_ready());
-        self.exchange(cx, |_, _| {});
+        self.read_clock();
+        self.exchange_if(cx, |machine, _| machine.needs_poll());
         let mut write_budget = BYTE_BUDGET;
         self.write(cx, &mut write_budget);
+        // The timer is asked before the read and acted on after it. A runtime that has fired the
+        // timer has also seen what input is ready, so a pause of this process kills no live peer.
+        let rang = (self.alarm).is_some_and(|at| self.clock.poll_until(cx, at).is_ready());
         let was_writing = self.action.is_some();
         let mut busy = self.read(cx);
         if !was_writing {
@@ -82,12 +88,24 @@ impl<T: Transport, C: Clock> Driver<T, C> {
             self.ring(cx);
             busy = true;
         }
-        let alarm = earliest([self.deadline, self.idle_at, self.alarm]);
+        let mut backlog = 0;
+        if self.action.is_some() {
+            (self.deadline, backlog) = (self.shared)
+                .with_machine(|machine| (machine.deadline(), machine.stats().queued_to_send));
+        }
+        busy |= write_budget == 0;
+        busy |= (self.pacing).end_turn(self.now, BYTE_BUDGET - write_budget, backlog);
+        let alarm = earliest([
+            self.deadline,
+            self.idle_at,
+            self.pacing.deadline(),
+            self.alarm,
+        ]);
         if alarm != self.alarm {
             self.alarm = alarm;
             busy |= alarm.is_some_and(|at| self.clock.poll_until(cx, at).is_ready());
         }
-        busy || (write_budget == 0 && self.action.is_some())
+        busy
     }
 
     /// Writes until there is no action, the transport is pending or the budget is spent.
@@ -98,8 +116,11 @@ impl<T: Transport, C: Clock> Driver<T, C> {
             && let Poll::Ready((done, count)) = Completion::poll(transport, &mut self.action, cx)
         {
             *budget = budget.saturating_sub(count.saturating_add(CALL_COST));
-            let now = self.exchange(cx, |machine, now| done.report(machine, now));
-            self.idle_at = Some(now + IDLE_PERIOD);
+            if count > 0 {
+                self.read_clock();
+            }
+            self.exchange(cx, |machine, now| done.report(machine, now));
+            self.idle_at = Some(self.now + IDLE_PERIOD);
         }
     }
 
@@ -113,44 +134,64 @@ impl<T: Transport, C: Clock> Driver<T, C> {
             && let Some(transport) = &mut self.transport
             && let Poll::Ready(arrival) = Arrival::poll(transport, &mut buffer, cx)
         {
+            // Before the first read, the clock has only just been read.
+            if budget < BYTE_BUDGET {
+                self.read_clock();
+            }
             self.input_ended = arrival.len().is_none();
             budget = budget.saturating_sub(arrival.len().unwrap_or(0) + CALL_COST);
-            let now = self.exchange(cx, |machine, now| arrival.report(machine, now));
-            self.idle_at = Some(now + IDLE_PERIOD);
+            self.exchange(cx, |machine, now| arrival.report(machine, now));
+            self.idle_at = Some(self.now + IDLE_PERIOD);
         }
         self.buffer = buffer;
         budget == 0
     }
 
     fn ring(&mut self, cx: &mut Context<'_>) {
+        self.read_clock();
         // A timer may ring a little early by its clock; the deadline has come all the same.
-        let rang_at = self.alarm.take().unwrap_or_default();
-        let now = self.exchange(cx, |machine, now| machine.tick(now.max(rang_at)));
-        if self.idle_at.take_if(|at| *at <= now.max(rang_at)).is_some() {
+        self.now = self.now.max(self.alarm.take().unwrap_or_default());
+        self.exchange(cx, |machine, now| machine.tick(now));
+        if self.idle_at.take_if(|at| *at <= self.now).is_some() {
             self.buffer = ReadBuffer::default();
-            self.deferred = Deferred::default();
-            (self.shared).call(|state, _| state.wakers.release_spare_memory());
+            self.pacing.release_spare_memory();
+            self.shared.call(|state, deferred| {
+                state.wakers.release_spare_memory();
+                deferred.0.shrink_to_fit();
+            });
         }
+    }
+
+    fn read_clock(&mut self) {
+        self.now = self.now.max(self.clock.now());
     }
 
     /// Tells the machine something and, under the same lock, learns what it needs next. The waker is
     /// left there too, so no call by a handle can fall between the look and the sleep.
-    fn exchange(
+    fn exchange(&mut self, cx: &Context<'_>, report: impl FnOnce(&mut dyn Multiplexer, Time)) {
+        self.exchange_if(cx, |machine, now| {
+            report(machine, now);
+            true
+        });
+    }
+
+    #[inline]
+    fn exchange_if(
         &mut self,
         cx: &Context<'_>,
-        report: impl FnOnce(&mut dyn Multiplexer, Time),
-    ) -> Time {
-        let now = self.clock.now();
-        self.shared.locked(&mut self.deferred, |state, deferred| {
-            report(&mut state.machine, now);
-            if let Some(action) = state.machine.poll_action(now) {
-                self.action = Some(action);
+        has_news: impl FnOnce(&mut dyn Multiplexer, Time) -> bool,
+    ) {
+        self.shared.drive(&mut self.pacing, |state, deferred| {
+            if has_news(&mut state.machine, self.now) {
+                match state.machine.poll_action(self.now) {
+                    // The deadline is asked for when the transport has had its chance.
+                    Some(action) => self.action = Some(action),
+                    None => self.deadline = state.machine.deadline(),
+                }
+                self.outcome = state.machine.outcome();
             }
-            self.deadline = state.machine.deadline();
-            self.outcome = state.machine.outcome();
             deferred.register(&mut state.wakers.driver, cx.waker());
         });
-        now
     }
 }
 
@@ -162,14 +203,15 @@ impl<T: Transport, C: Clock> Future for Driver<T, C> {
         let busy = this.outcome.is_none() && this.turn(cx);
         if let Some(outcome) = this.outcome.clone() {
             (this.transport, this.action) = (None, None);
-            this.shared.call(|state, deferred| {
-                deferred.discard(state.wakers.driver.take());
-                state.wakers.wake_all(Topic::Closed, deferred);
-            });
+            this.shared.withdraw_driver();
+            (this.shared).call(|state, deferred| state.wakers.wake_all(Topic::Closed, deferred));
+            this.pacing.wake_all();
             return Poll::Ready(outcome);
         }
         if busy {
-            cx.waker().wake_by_ref();
+            // A handle's wake would cut the yield short.
+            this.shared.withdraw_driver();
+            this.clock.yield_now(cx);
         }
         Poll::Pending
     }
@@ -180,8 +222,9 @@ impl<T, C> Unpin for Driver<T, C> {}
 
 impl<T, C> Drop for Driver<T, C> {
     fn drop(&mut self) {
-        (self.shared).call(|state, deferred| deferred.discard(state.wakers.driver.take()));
+        self.shared.withdraw_driver();
         self.shared.abort("its driver was dropped");
+        self.pacing.wake_all();
     }
 }
 

@@ -1,12 +1,15 @@
 //! The lock that a driver and its handles share.
 
 use std::future::poll_fn;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::task::Poll;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::{Context, Poll};
 use std::time::Duration;
 
-use super::wakers::{Deferred, Side, Ticket, Topic, Wakers};
-use crate::streams::{Event, Streams};
+use super::deferred::{Deferred, Errand, Purpose};
+use super::pacing::Pacing;
+use super::wakers::{Side, Ticket, Topic, Wakers};
+use crate::key::StreamKey;
+use crate::streams::{Event, Streams, Urgency};
 
 /// A machine that the driver can run.
 pub(super) trait Multiplexer: Streams + Send + 'static {
@@ -15,13 +18,28 @@ pub(super) trait Multiplexer: Streams + Send + 'static {
     fn as_http(&mut self) -> Option<super::http::Session<'_>> {
         None
     }
+
+    /// Finds the tasks that the last call concerns. As a method it costs one dynamic call for all its
+    /// questions to the machine.
+    #[inline(always)]
+    fn notify(&mut self, wakers: &mut Wakers, deferred: &mut Deferred) {
+        if wakers.driver.is_some() && self.needs_poll() {
+            deferred.wake(&mut wakers.driver);
+        }
+        if let Some(event) = self.poll_event() {
+            dispatch_events(event, self, wakers, deferred);
+        }
+    }
 }
 
-/// A connection whose wire no longer matters.
-pub(super) type AnyShared = Arc<Shared<dyn Multiplexer>>;
-
 /// No I/O, wake or waker drop happens under this lock.
-pub(super) struct Shared<M: ?Sized>(Mutex<State<M>>);
+pub(super) struct Shared<M: ?Sized>(Mutex<Locked<M>>);
+
+struct Locked<M: ?Sized> {
+    /// Empty between calls. It is kept here for its capacity.
+    deferred: Deferred,
+    state: State<M>,
+}
 
 pub(super) struct State<M: ?Sized> {
     pub(super) wakers: Wakers,
@@ -33,12 +51,14 @@ pub(super) struct State<M: ?Sized> {
 
 impl<M> Shared<M> {
     pub(super) fn new(machine: M, close_timeout: Duration) -> Arc<Self> {
-        Arc::new(Self(Mutex::new(State {
+        let state = State {
             wakers: Wakers::default(),
             users: 1,
             close_timeout,
             machine,
-        })))
+        };
+        let deferred = Deferred::default();
+        Arc::new(Self(Mutex::new(Locked { deferred, state })))
     }
 }
 
@@ -46,13 +66,12 @@ impl<M: Multiplexer + ?Sized> Shared<M> {
     /// Runs a handle's call, then wakes whoever it concerns.
     #[inline]
     pub(super) fn call<R>(&self, call: impl FnOnce(&mut State<M>, &mut Deferred) -> R) -> R {
-        self.locked(&mut Deferred::default(), |state, deferred| {
-            let result = call(state, deferred);
-            if state.wakers.driver.is_some() && state.machine.needs_poll() {
-                deferred.wake(&mut state.wakers.driver);
-            }
-            result
-        })
+        let mut locked = self.lock();
+        let result = locked.call(call);
+        if !locked.deferred.0.is_empty() {
+            unlock_and_run(locked);
+        }
+        result
     }
 
     #[inline]
@@ -60,20 +79,40 @@ impl<M: Multiplexer + ?Sized> Shared<M> {
         self.call(|state, _| call(&mut state.machine))
     }
 
-    /// Runs `call`, then wakes the tasks that the machine's events concern.
+    /// Polls the machine for a stream half, which is woken at its next event if that is pending.
     #[inline]
-    pub(super) fn locked<R>(
+    pub(super) fn poll_half<R>(
         &self,
-        deferred: &mut Deferred,
-        call: impl FnOnce(&mut State<M>, &mut Deferred) -> R,
-    ) -> R {
-        // Only a caller's own buffer or destructor can panic in here. That must not spread to every stream.
-        let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let result = call(&mut state, deferred);
-        state.dispatch_events(deferred);
-        drop(state);
-        deferred.run();
-        result
+        cx: &Context<'_>,
+        key: StreamKey,
+        side: Side,
+        poll: impl FnOnce(&mut M) -> Poll<R>,
+    ) -> Poll<R> {
+        self.call(|state, deferred| {
+            let result = poll(&mut state.machine);
+            if result.is_pending() {
+                deferred.register(state.wakers.half(key, side), cx.waker());
+            }
+            result
+        })
+    }
+
+    /// Runs the driver's call, and leaves it to the driver when to wake whoever it concerns.
+    #[inline]
+    pub(super) fn drive(
+        &self,
+        pacing: &mut Pacing,
+        call: impl FnOnce(&mut State<M>, &mut Deferred),
+    ) {
+        let mut locked = self.lock();
+        locked.call(call);
+        pacing.take_over(&mut locked.deferred);
+    }
+
+    #[inline]
+    fn lock(&self) -> MutexGuard<'_, Locked<M>> {
+        // Only a caller's own buffer or destructor can panic under it. That must not spread to every stream.
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Waits until `poll` is ready, trying it again at each event of the topic.
@@ -99,6 +138,11 @@ impl<M: Multiplexer + ?Sized> Shared<M> {
             })
         })
         .await
+    }
+
+    /// No call wakes the driver until it has been here again.
+    pub(super) fn withdraw_driver(&self) {
+        self.call(|state, deferred| deferred.discard(state.wakers.driver.take()));
     }
 
     pub(super) fn leave(&self, ticket: Ticket) {
@@ -139,30 +183,72 @@ impl<M: Multiplexer + ?Sized> State<M> {
             self.machine.close(self.close_timeout);
         }
     }
+}
 
+impl<M: Multiplexer + ?Sized> Locked<M> {
     #[inline]
-    fn dispatch_events(&mut self, deferred: &mut Deferred) {
-        let wakers = &mut self.wakers;
-        while let Some(event) = self.machine.poll_event() {
-            match event {
-                Event::Readable(key) => deferred.wake(wakers.half(key, Side::Recv)),
-                Event::Admitted(key)
-                | Event::Writable(key)
-                | Event::Flushed(key)
-                | Event::Negotiated(key) => {
-                    deferred.wake(wakers.half(key, Side::Send));
-                }
-                Event::Ended(key) => {
-                    if wakers.has_reset_waiters()
-                        && let Poll::Ready(result) = self.machine.ended(key)
-                    {
-                        wakers.settle_reset(key, result.err(), deferred);
-                    }
-                }
-                Event::Incoming => wakers.wake_all(Topic::Incoming, deferred),
-                Event::Pong => wakers.wake_all(Topic::Pong, deferred),
-                Event::Settings => wakers.wake_all(Topic::Settings, deferred),
+    fn call<R>(&mut self, call: impl FnOnce(&mut State<M>, &mut Deferred) -> R) -> R {
+        let Self { deferred, state } = self;
+        let result = call(state, deferred);
+        state.machine.notify(&mut state.wakers, deferred);
+        result
+    }
+}
+
+#[inline(never)]
+fn unlock_and_run<M: ?Sized>(mut locked: MutexGuard<'_, Locked<M>>) {
+    let deferred = &mut locked.deferred.0;
+    if deferred.len() > 2 {
+        let all = std::mem::take(deferred);
+        drop(locked);
+        return all.into_iter().for_each(Errand::run);
+    }
+    let errands = [deferred.pop_front(), deferred.pop_front()];
+    drop(locked);
+    for errand in errands.into_iter().flatten() {
+        errand.run();
+    }
+}
+
+#[inline(never)]
+fn dispatch_events<M: Multiplexer + ?Sized>(
+    first: Event,
+    machine: &mut M,
+    wakers: &mut Wakers,
+    deferred: &mut Deferred,
+) {
+    let mut next = Some(first);
+    while let Some(event) = next {
+        match event {
+            Event::Readable(key) => deferred.wake(wakers.half(key, Side::Recv)),
+            Event::Flushed(key) => {
+                deferred.push(Purpose::Flushed, wakers.half(key, Side::Send).take())
             }
+            Event::Writable(key) => {
+                // Writers refill in order, which would undo what an urgency asks for.
+                let urgency = machine.stream_stats(key).map(|stats| stats.urgency);
+                let is_plain = urgency == Some(Urgency::default());
+                let purpose = if is_plain {
+                    Purpose::Refill
+                } else {
+                    Purpose::Wake
+                };
+                deferred.push(purpose, wakers.half(key, Side::Send).take());
+            }
+            Event::Admitted(key) | Event::Negotiated(key) => {
+                deferred.wake(wakers.half(key, Side::Send));
+            }
+            Event::Ended(key) => {
+                if wakers.has_reset_waiters()
+                    && let Poll::Ready(result) = machine.ended(key)
+                {
+                    wakers.settle_reset(key, result.err(), deferred);
+                }
+            }
+            Event::Incoming => wakers.wake_all(Topic::Incoming, deferred),
+            Event::Pong => wakers.wake_all(Topic::Pong, deferred),
+            Event::Settings => wakers.wake_all(Topic::Settings, deferred),
         }
+        next = machine.poll_event();
     }
 }

@@ -8,8 +8,8 @@ use std::task::{Context, Poll};
 use bytes::{BufMut, Bytes};
 use futures_io::{AsyncBufRead, AsyncRead, AsyncWrite};
 
+use super::any_shared::AnyShared;
 use super::halves::{Half, RecvHalf, SendHalf, halves};
-use super::shared::AnyShared;
 use super::wait_reset::WaitReset;
 use crate::error::{Error, ErrorCode};
 use crate::key::StreamKey;
@@ -83,7 +83,7 @@ macro_rules! sending {
 
             /// [`send`](Self::send) as a poll. `data` is left empty on success, and else untouched.
             pub fn poll_send(&mut self, cx: &mut Context<'_>, data: &mut Bytes) -> Poll<Result<(), Error>> {
-                self.send_half().half.poll(cx, |machine, key| machine.send(key, data))
+                self.send_half().half.poll_wire(cx, |wire, cx, key| wire.send(cx, key, data))
             }
 
             /// Ends the sending direction behind the queued bytes, without waiting. A second call does nothing.
@@ -133,11 +133,12 @@ macro_rules! receiving {
 
             /// [`recv`](Self::recv) as a poll.
             pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Bytes>, Error>> {
-                self.recv_half().poll_take(cx, |machine, key| machine.recv(key))
+                self.recv_half().next_piece(cx)
             }
 
             /// Copies what has arrived into a buffer that need not be initialised, and says how much.
             /// The count is 0 only at the peer's finish, or if `into` is full.
+            #[inline]
             pub fn poll_recv_into(&mut self, cx: &mut Context<'_>, into: &mut dyn BufMut) -> Poll<Result<usize, Error>> {
                 self.recv_half().read_into(cx, into)
             }

@@ -40,7 +40,7 @@ pub trait Transport {
     }
 }
 
-/// A monotonic clock with one timer.
+/// A monotonic clock with one timer, and the way to let the runtime do other work.
 pub trait Clock {
     /// The time, from an origin that is fixed for this clock.
     fn now(&self) -> Time;
@@ -48,6 +48,12 @@ pub trait Clock {
     /// Ready once `deadline` has come. Until then it wakes the task at the latest deadline that it
     /// was given, which may lie centuries ahead.
     fn poll_until(&mut self, cx: &mut Context<'_>, deadline: Time) -> Poll<()>;
+
+    /// Has the task polled again when others have had their turn. The default wakes it at once. A
+    /// runtime that looks for I/O only when it is idle should do so in between.
+    fn yield_now(&mut self, cx: &mut Context<'_>) {
+        cx.waker().wake_by_ref();
+    }
 }
 
 macro_rules! forward_through {
@@ -81,6 +87,10 @@ macro_rules! forward_through {
 
             fn poll_until(&mut self, cx: &mut Context<'_>, deadline: Time) -> Poll<()> {
                 (**self).poll_until(cx, deadline)
+            }
+
+            fn yield_now(&mut self, cx: &mut Context<'_>) {
+                (**self).yield_now(cx);
             }
         }
     )*};

@@ -4,51 +4,10 @@ use std::collections::BTreeMap;
 use std::task::Waker;
 use std::vec::Vec;
 
-use smallvec::SmallVec;
-
+use super::deferred::Deferred;
 use crate::engine::grow_gently;
 use crate::error::Error;
 use crate::key::StreamKey;
-
-/// Wakers to wake or drop once the lock is released, since either can run any code.
-#[derive(Default)]
-pub(super) struct Deferred {
-    to_wake: SmallVec<[Waker; 2]>,
-    to_drop: SmallVec<[Waker; 1]>,
-}
-
-impl Deferred {
-    #[inline]
-    pub(super) fn wake(&mut self, waker: &mut Option<Waker>) {
-        if let Some(waker) = waker.take() {
-            self.to_wake.push(waker);
-        }
-    }
-
-    #[inline]
-    pub(super) fn discard(&mut self, waker: Option<Waker>) {
-        if let Some(waker) = waker {
-            self.to_drop.push(waker);
-        }
-    }
-
-    #[inline]
-    pub(super) fn register(&mut self, place: &mut Option<Waker>, waker: &Waker) {
-        if !place.as_ref().is_some_and(|known| known.will_wake(waker)) {
-            self.discard(place.replace(waker.clone()));
-        }
-    }
-
-    #[inline]
-    pub(super) fn run(&mut self) {
-        if !self.to_wake.is_empty() {
-            self.to_wake.drain(..).for_each(Waker::wake);
-        }
-        if !self.to_drop.is_empty() {
-            self.to_drop.clear();
-        }
-    }
-}
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Side {
@@ -78,6 +37,7 @@ pub(super) struct Waiter {
 
 #[derive(Default)]
 pub(super) struct Wakers {
+    /// `None` while the driver is sure to come.
     pub(super) driver: Option<Waker>,
     /// By stream index and [`Side`]. A half is not `Clone`, so one place each is enough.
     halves: Vec<[Option<Waker>; 2]>,

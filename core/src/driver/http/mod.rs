@@ -47,9 +47,9 @@ macro_rules! http_methods {
             clock: C,
             config: $crate::http2::Config,
         ) -> (Self, $crate::Driver<T, C>) {
-            let close_timeout = config.settings.close_timeout;
+            let settings = config.settings.clone();
             let (handle, driver) =
-                Handle::start($session::new(config), close_timeout, transport, clock);
+                Handle::start($session::new(config), &settings, transport, clock);
             (Self(handle), driver)
         }
 
