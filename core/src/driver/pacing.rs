@@ -49,16 +49,22 @@ impl Pacing {
         }
     }
 
+    #[inline]
+    pub(super) fn count_written(&mut self, bytes: usize) {
+        let written = self.written_since_refill.saturating_add(bytes);
+        self.written_since_refill = written.min(2 * WRITTEN_PER_REFILL);
+    }
+
     /// When the driver has to come back for the writers that it holds.
     #[inline]
     pub(super) fn deadline(&self) -> Option<Time> {
         self.held_until
     }
 
-    /// Ends a turn that wrote `written` bytes and leaves `backlog` waiting for the transport. True if
+    /// Ends a turn that leaves `backlog` bytes waiting for the transport. True if
     /// the driver has to come back at once.
     #[inline]
-    pub(super) fn end_turn(&mut self, now: Time, written: usize, backlog: u64) -> bool {
+    pub(super) fn end_turn(&mut self, now: Time, backlog: u64) -> bool {
         // The driver comes back by itself behind several tasks. If the first of them woke it, an
         // executor that runs the latest woken task next would have it write each message alone.
         let was_crowded = self.ready.len() + self.flushed.len() > 1;
@@ -67,7 +73,7 @@ impl Pacing {
         if !self.flushed.is_empty() {
             self.ready.append(&mut self.flushed);
         }
-        let has_more = !self.refills.is_empty() && self.refill(now, written, backlog);
+        let has_more = !self.refills.is_empty() && self.refill(now, backlog);
         was_crowded || has_more
     }
 
@@ -84,8 +90,7 @@ impl Pacing {
     }
 
     /// Wakes writers as fast as the transport takes their bytes. True if it has to be called again at once.
-    fn refill(&mut self, now: Time, written: usize, backlog: u64) -> bool {
-        self.written_since_refill = self.written_since_refill.saturating_add(written);
+    fn refill(&mut self, now: Time, backlog: u64) -> bool {
         let runs_dry = backlog <= BACKLOG.max(self.high_watermark) as u64;
         let is_overdue = self.held_until.is_some_and(|at| at <= now);
         if is_overdue || runs_dry || self.written_since_refill >= WRITTEN_PER_REFILL {

@@ -94,7 +94,7 @@ impl<T: Transport, C: Clock> Driver<T, C> {
                 .with_machine(|machine| (machine.deadline(), machine.stats().queued_to_send));
         }
         busy |= write_budget == 0;
-        busy |= (self.pacing).end_turn(self.now, BYTE_BUDGET - write_budget, backlog);
+        busy |= (self.pacing).end_turn(self.now, backlog);
         let alarm = earliest([
             self.deadline,
             self.idle_at,
@@ -118,6 +118,7 @@ impl<T: Transport, C: Clock> Driver<T, C> {
             *budget = budget.saturating_sub(count.saturating_add(CALL_COST));
             if count > 0 {
                 self.read_clock();
+                self.pacing.count_written(count);
             }
             self.exchange(cx, |machine, now| done.report(machine, now));
             self.idle_at = Some(self.now + IDLE_PERIOD);

@@ -31,7 +31,7 @@ pub(super) struct Admission {
     granted_limit: Option<u32>,
 }
 
-impl<S> Engine<S> {
+impl<S: Default> Engine<S> {
     /// Makes an own stream, which waits if the limit has no room.
     pub(crate) fn open(&mut self, wire: S) -> Result<StreamKey, Error> {
         self.check_opens_allowed()?;

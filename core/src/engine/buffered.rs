@@ -34,7 +34,7 @@ struct Scan {
     queued: usize,
 }
 
-impl<S> Engine<S> {
+impl<S: Default> Engine<S> {
     pub(crate) fn recv_exact(
         &mut self,
         key: StreamKey,

@@ -91,7 +91,7 @@ impl Life {
     }
 }
 
-impl<S> Engine<S> {
+impl<S: Default> Engine<S> {
     pub(crate) fn outcome(&self) -> Option<Result<(), Error>> {
         self.life.is_done().then(|| self.life.verdict())
     }

@@ -9,7 +9,7 @@ use super::stream::{Gate, Owner, Phase, SendEnd, Stream};
 
 const STREAMS_SHOWN: usize = 20;
 
-impl<S> Engine<S> {
+impl<S: Default> Engine<S> {
     /// `waiters` names the tasks that wait on the stream with an index.
     pub(crate) fn describe(&self, name: &str, waiters: &dyn Fn(usize) -> Vec<String>) -> String {
         let state = match self.outcome() {

@@ -10,7 +10,7 @@ use crate::error::{Error, ErrorCode, ErrorKind};
 use crate::key::{Slot, StreamKey};
 use crate::trace::event;
 
-impl<S> Engine<S> {
+impl<S: Default> Engine<S> {
     pub(crate) fn reset(&mut self, key: StreamKey, code: Option<ErrorCode>) {
         if self.table.lookup(key).is_ok() {
             let error = Error::local(ErrorKind::Reset, "the stream was reset by this end");
@@ -208,7 +208,7 @@ impl<S> Engine<S> {
     }
 
     fn free(&mut self, slot: Slot) {
-        let Some(mut stream) = self.table.remove(slot) else {
+        let Some(stream) = self.table.get_mut(slot) else {
             return;
         };
         self.counters.window_growth -= u64::from(stream.recv.window.take_growth());
@@ -216,6 +216,7 @@ impl<S> Engine<S> {
             self.events.incoming |= self.is_accept_held_back();
             self.admission.peer_slots -= 1;
         }
+        self.table.remove(slot);
         self.negotiations.forget(slot);
         self.events.streams.remove(slot);
         self.outbox.flush_waiters.remove(slot);

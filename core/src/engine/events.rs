@@ -48,7 +48,7 @@ impl Events {
     }
 }
 
-impl<S> Engine<S> {
+impl<S: Default> Engine<S> {
     /// The protocol has something of its own for the stream's reader.
     pub(crate) fn announce_head(&mut self, slot: Slot) {
         if let Some(stream) = self.table.get_mut(slot) {

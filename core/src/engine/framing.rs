@@ -41,7 +41,7 @@ pub(crate) enum Work {
     Farewell,
 }
 
-impl<S> Engine<S> {
+impl<S: Default> Engine<S> {
     #[inline]
     pub(crate) fn next_work(&mut self, allowance: Allowance) -> Option<Work> {
         if !self.life.is_framing() {

@@ -99,7 +99,7 @@ impl Liveness {
     }
 }
 
-impl<S> Engine<S> {
+impl<S: Default> Engine<S> {
     pub(crate) fn ping(&mut self) -> PingKey {
         self.needs_poll = true;
         PingKey {

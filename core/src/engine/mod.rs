@@ -85,7 +85,7 @@ pub(crate) struct Engine<S> {
     needs_poll: bool,
 }
 
-impl<S> Engine<S> {
+impl<S: Default> Engine<S> {
     pub(crate) fn new(settings: Settings, rules: Rules) -> Self {
         let id = MachineId::unique();
         event!(DEBUG, id, "connection started");

@@ -72,7 +72,7 @@ impl Negotiations {
     }
 }
 
-impl<S> Engine<S> {
+impl<S: Default> Engine<S> {
     pub(crate) fn negotiate(&mut self, key: StreamKey, plan: &Plan) -> Result<(), Error> {
         let stream = self.table.lookup_mut(key)?;
         let send = &stream.send;

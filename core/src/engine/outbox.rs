@@ -124,7 +124,7 @@ impl Outbox {
     }
 }
 
-impl<S> Engine<S> {
+impl<S: Default> Engine<S> {
     pub(crate) fn set_vectored(&mut self, vectored: bool) {
         self.outbox.contiguous = !vectored;
     }

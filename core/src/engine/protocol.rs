@@ -53,7 +53,7 @@ impl<'a> Input<'a> {
 
 pub(crate) trait Protocol {
     /// What the protocol keeps for each stream.
-    type Stream;
+    type Stream: Default;
 
     fn engine(&self) -> &Engine<Self::Stream>;
 

@@ -11,7 +11,7 @@ use super::stream::{Gate, Phase, SendEnd, Stream};
 use crate::error::Error;
 use crate::key::{Slot, StreamId, StreamKey};
 
-impl<S> Engine<S> {
+impl<S: Default> Engine<S> {
     /// The stream with this id, unless it is over.
     #[inline]
     pub(crate) fn find_live(&self, id: StreamId) -> Option<Slot> {

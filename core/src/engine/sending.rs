@@ -12,7 +12,7 @@ use crate::error::Error;
 use crate::key::{Slot, StreamKey};
 use crate::streams::Urgency;
 
-impl<S> Engine<S> {
+impl<S: Default> Engine<S> {
     #[inline]
     pub(crate) fn write(&mut self, key: StreamKey, data: &[u8]) -> Poll<Result<usize, Error>> {
         self.enqueue(key, data.len(), |queue, pool, room| {

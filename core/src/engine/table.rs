@@ -9,23 +9,29 @@ use super::stream::Stream;
 use crate::error::Error;
 use crate::key::{MachineId, Slot, StreamId, StreamKey};
 
+/// How many boxes of streams that are gone are kept until the connection is idle.
+const MAX_SPARE: usize = 128;
+
 #[derive(Debug)]
 pub(crate) struct Table<S> {
     machine: MachineId,
     /// Boxed, so that a burst of streams gives its memory back as they end.
     slots: Vec<Option<Box<Stream<S>>>>,
     vacant: Vec<Slot>,
+    #[expect(clippy::vec_box, reason = "the boxes are what is recycled")]
+    spare: Vec<Box<Stream<S>>>,
     next_serial: u32,
     /// The streams that are live on the wire.
     pub(super) ids: Ids,
 }
 
-impl<S> Table<S> {
+impl<S: Default> Table<S> {
     pub(super) fn new(machine: MachineId) -> Self {
         Self {
             machine,
             slots: Vec::new(),
             vacant: Vec::new(),
+            spare: Vec::new(),
             next_serial: 0,
             ids: Ids::default(),
         }
@@ -41,7 +47,13 @@ impl<S> Table<S> {
         let serial = self.next_serial;
         self.next_serial = serial.wrapping_add(1);
         stream.serial = serial;
-        self.slots[slot.index()] = Some(Box::new(stream));
+        self.slots[slot.index()] = Some(match self.spare.pop() {
+            Some(mut spare) => {
+                *spare = stream;
+                spare
+            }
+            None => Box::new(stream),
+        });
         StreamKey {
             machine: self.machine,
             serial,
@@ -49,10 +61,15 @@ impl<S> Table<S> {
         }
     }
 
-    pub(super) fn remove(&mut self, slot: Slot) -> Option<Box<Stream<S>>> {
-        let stream = self.slots.get_mut(slot.index())?.take()?;
-        self.vacant.push(slot);
-        Some(stream)
+    pub(super) fn remove(&mut self, slot: Slot) {
+        if let Some(mut stream) = self.slots.get_mut(slot.index()).and_then(Option::take) {
+            self.vacant.push(slot);
+            if self.spare.len() < MAX_SPARE {
+                (stream.failure, stream.recv.progress) = (None, None);
+                stream.wire = S::default();
+                self.spare.push(stream);
+            }
+        }
     }
 
     #[inline]
@@ -102,6 +119,7 @@ impl<S> Table<S> {
     /// Frees the vacant slots at the end, and says how many slots are left if there were any.
     pub(super) fn shrink(&mut self) -> Option<usize> {
         self.ids.release_spare_memory();
+        self.spare = Vec::new();
         let used = self.slots.iter().rposition(Option::is_some);
         let len = used.map_or(0, |last| last + 1);
         if len == self.slots.len() {

@@ -54,7 +54,7 @@ impl Timers {
     }
 }
 
-impl<S> Engine<S> {
+impl<S: Default> Engine<S> {
     /// Takes the time, and starts the timeouts that were asked for without it.
     #[inline]
     pub(crate) fn advance(&mut self, now: Time) {

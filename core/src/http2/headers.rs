@@ -99,26 +99,22 @@ impl Headers {
 
     /// The fields in order.
     pub fn iter(&self) -> impl Iterator<Item = Field<'_>> + Clone {
-        let mut rest = &self.packed[..];
-        core::iter::from_fn(move || {
-            let (marked, tail) = rest.split_first_chunk::<WORD>()?;
-            let (value_len, tail) = tail.split_first_chunk::<WORD>()?;
-            let marked = usize::from_ne_bytes(*marked);
-            let (name, tail) = tail.split_at_checked(marked / 2)?;
-            let (value, tail) = tail.split_at_checked(usize::from_ne_bytes(*value_len))?;
-            rest = tail;
-            let sensitive = marked % 2 == 1;
-            Some(Field {
-                name,
-                value,
-                sensitive,
-            })
-        })
+        unpack(&self.packed)
     }
 
     /// Whether there are no fields.
     pub fn is_empty(&self) -> bool {
         self.packed.is_empty()
+    }
+
+    /// An empty list with room for `len` bytes, as [`packed_len`](Self::packed_len) counts them.
+    pub(super) fn with_room(len: usize) -> Self {
+        let packed = Vec::with_capacity(len);
+        Self { packed }
+    }
+
+    pub(super) fn packed_len(&self) -> usize {
+        self.packed.len()
     }
 
     /// The size as SETTINGS_MAX_HEADER_LIST_SIZE counts it.
@@ -131,17 +127,51 @@ impl Headers {
     pub(super) fn push_field(&mut self, name: &[u8], value: &[u8], sensitive: bool) {
         const USUAL_LEN: usize = 192;
         let len = 2 * WORD + name.len() + value.len();
-        (self.packed).reserve(if self.is_empty() {
-            len.max(USUAL_LEN)
-        } else {
-            len
-        });
+        let is_new = self.packed.capacity() == 0;
+        (self.packed).reserve(if is_new { len.max(USUAL_LEN) } else { len });
         let marked = name.len() * 2 + usize::from(sensitive);
         self.packed.extend_from_slice(&marked.to_ne_bytes());
         self.packed.extend_from_slice(&value.len().to_ne_bytes());
         self.packed.extend_from_slice(name);
         self.packed.extend_from_slice(value);
     }
+}
+
+/// A list whose values can be kept without a copy.
+#[cfg(feature = "http")]
+pub(crate) struct SharedHeaders(bytes::Bytes);
+
+#[cfg(feature = "http")]
+impl SharedHeaders {
+    pub(crate) fn new(headers: Headers) -> Self {
+        Self(headers.packed.into())
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = Field<'_>> + Clone {
+        unpack(&self.0)
+    }
+
+    /// `value` is that of one of the fields.
+    pub(crate) fn share(&self, value: &[u8]) -> bytes::Bytes {
+        self.0.slice_ref(value)
+    }
+}
+
+fn unpack(mut rest: &[u8]) -> impl Iterator<Item = Field<'_>> + Clone {
+    core::iter::from_fn(move || {
+        let (marked, tail) = rest.split_first_chunk::<WORD>()?;
+        let (value_len, tail) = tail.split_first_chunk::<WORD>()?;
+        let marked = usize::from_ne_bytes(*marked);
+        let (name, tail) = tail.split_at_checked(marked / 2)?;
+        let (value, tail) = tail.split_at_checked(usize::from_ne_bytes(*value_len))?;
+        rest = tail;
+        let sensitive = marked % 2 == 1;
+        Some(Field {
+            name,
+            value,
+            sensitive,
+        })
+    })
 }
 
 pub(super) fn parse_status(value: &[u8]) -> Option<u16> {

@@ -93,9 +93,8 @@ pub(super) fn check_request(headers: &Headers) -> Result<Request, Malformed> {
         ":protocol is a token, and only CONNECT has it (RFC 8441, 4)",
     )?;
     for authority in [authority, regular.host].into_iter().flatten() {
-        let is_fit = |byte: &u8| byte.is_ascii_graphic() && !b"@/?#\\".contains(byte);
         require(
-            !authority.is_empty() && authority.iter().all(is_fit),
+            !authority.is_empty() && is_all(AUTHORITY, authority),
             ":authority or host is not a host and a port (RFC 9113, 8.3.1)",
         )?;
     }
@@ -169,11 +168,8 @@ fn check_target(
     scheme: Option<&[u8]>,
     path: Option<&[u8]>,
 ) -> Result<(), Malformed> {
-    let in_scheme = |byte: &u8| byte.is_ascii_alphanumeric() || b"+-.".contains(byte);
     require(
-        scheme.is_some_and(|s| {
-            s.first().is_some_and(u8::is_ascii_alphabetic) && s.iter().all(in_scheme)
-        }),
+        scheme.is_some_and(|s| s.first().is_some_and(u8::is_ascii_alphabetic) && is_all(SCHEME, s)),
         ":scheme is missing or invalid (RFC 9113, 8.3.1)",
     )?;
     let is_web = |scheme: &[u8]| {
@@ -181,7 +177,7 @@ fn check_target(
     };
     let is_valid = |path: &[u8]| {
         let is_rooted = path.starts_with(b"/") || (path == b"*" && method == b"OPTIONS");
-        (is_rooted || !scheme.is_some_and(is_web)) && !path.iter().any(u8::is_ascii_whitespace)
+        (is_rooted || !scheme.is_some_and(is_web)) && is_all(PATH, path)
     };
     require(
         path.is_some_and(is_valid),
@@ -246,7 +242,7 @@ impl<'a> Regular<'a> {
             b"priority" => {
                 self.priority = Some(self.priority.unwrap_or_default().updated_by(value))
             }
-            _ if name.is_empty() || !name.iter().all(|byte| IN_NAME[usize::from(*byte)]) => {
+            _ if name.is_empty() || !is_all(NAME, name) => {
                 return Err("has a name that is not a lower-case token (RFC 9113, 8.2.1)");
             }
             _ => {}
@@ -255,28 +251,48 @@ impl<'a> Regular<'a> {
     }
 }
 
-/// The token characters of RFC 9110, 5.6.2, less the capitals.
-static IN_NAME: [bool; 256] = {
-    let allowed = b"abcdefghijklmnopqrstuvwxyz0123456789!#$%&'*+-.^_`|~";
-    let (mut table, mut index) = ([false; 256], 0);
-    while index < allowed.len() {
-        table[allowed[index] as usize] = true;
+/// A token of RFC 9110, 5.6.2.
+const TOKEN: u8 = 1;
+/// A token with no capitals.
+const NAME: u8 = 1 << 1;
+const SCHEME: u8 = 1 << 2;
+const AUTHORITY: u8 = 1 << 3;
+const PATH: u8 = 1 << 4;
+const VALUE: u8 = 1 << 5;
+
+/// For each byte, the kinds of text that it may be in.
+static ALLOWED_IN: [u8; 256] = {
+    let (mut table, mut index) = ([0; 256], 0);
+    while index < table.len() {
+        let byte = index as u8;
+        let is_sign = matches!(byte, b'!' | b'#'..=b'\'' | b'*' | b'+' | b'-' | b'.' | b'^'..=b'`' | b'|' | b'~');
+        let in_token = byte.is_ascii_alphanumeric() || is_sign;
+        let in_scheme = byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.');
+        let in_authority =
+            byte.is_ascii_graphic() && !matches!(byte, b'@' | b'/' | b'?' | b'#' | b'\\');
+        table[index] = (TOKEN * in_token as u8)
+            | (NAME * (in_token && !byte.is_ascii_uppercase()) as u8)
+            | (SCHEME * in_scheme as u8)
+            | (AUTHORITY * in_authority as u8)
+            | (PATH * !byte.is_ascii_whitespace() as u8)
+            | (VALUE * (!byte.is_ascii_control() || byte == b'\t') as u8);
         index += 1;
     }
     table
 };
 
+#[inline]
+fn is_all(kind: u8, text: &[u8]) -> bool {
+    (text.iter()).fold(kind, |kinds, byte| kinds & ALLOWED_IN[usize::from(*byte)]) != 0
+}
+
 fn is_token(text: &[u8]) -> bool {
-    !text.is_empty() && (text.iter()).all(|byte| IN_NAME[usize::from(byte.to_ascii_lowercase())])
+    !text.is_empty() && is_all(TOKEN, text)
 }
 
 fn is_valid_value(value: &[u8]) -> bool {
     let is_blank = |byte: Option<&u8>| matches!(byte, Some(b' ' | b'\t'));
-    // With no early exit, the loop is vectorised.
-    let has_control = (value.iter()).fold(false, |found, byte| {
-        found | (byte.is_ascii_control() & (*byte != b'\t'))
-    });
-    !has_control && !is_blank(value.first()) && !is_blank(value.last())
+    is_all(VALUE, value) && !is_blank(value.first()) && !is_blank(value.last())
 }
 
 fn parse_length(value: &[u8]) -> Option<u64> {

@@ -30,6 +30,8 @@ mod test_data;
 
 pub use client::ClientSession;
 pub use config::Config;
+#[cfg(feature = "http")]
+pub(crate) use headers::SharedHeaders;
 pub use headers::{Field, Headers};
 pub use server::ServerSession;
 pub use settings::{PeerSettings, Setting};

@@ -33,9 +33,10 @@ pub struct Session {
 }
 
 /// How far a stream's SYN and ACK have got.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Handshake {
     /// An own stream with no frame from the peer yet, or one of the peer's that is not accepted.
+    #[default]
     Unanswered,
     AckOwed,
     Complete,

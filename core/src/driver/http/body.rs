@@ -39,7 +39,7 @@ impl RecvHalf {
     pub fn trailers(&self) -> Result<Option<HeaderMap>, Error> {
         let trailers =
             (self.half).call(|machine, key| trailers(machine, key).map(Option::<&_>::cloned))?;
-        trailers.as_ref().map(to_fields).transpose()
+        trailers.map(to_fields).transpose()
     }
 }
 

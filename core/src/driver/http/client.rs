@@ -99,7 +99,7 @@ impl PendingResponse {
     /// If the stream fails before the final response comes.
     pub async fn informational(&mut self) -> Result<Option<Response<()>>, Error> {
         let head = poll_fn(|cx| self.poll_session(cx, ClientSession::informational)).await?;
-        head.map(|head| self.convert(&head)).transpose()
+        head.map(|head| self.convert(head)).transpose()
     }
 
     fn poll_session<T>(
@@ -114,7 +114,7 @@ impl PendingResponse {
         })
     }
 
-    fn convert(&self, head: &Headers) -> Result<Response<()>, Error> {
+    fn convert(&self, head: Headers) -> Result<Response<()>, Error> {
         to_response(head).inspect_err(|error| {
             if let Some(body) = &self.0 {
                 body.half
@@ -132,7 +132,7 @@ impl Future for PendingResponse {
             while let Poll::Ready(Ok(Some(_))) = session.informational(key) {}
             session.response(key)
         }))?;
-        let response = self.convert(&head)?;
+        let response = self.convert(head)?;
         let body = self.0.take().ok_or_else(taken)?;
         Poll::Ready(Ok(response.map(|()| body)))
     }

@@ -4,6 +4,7 @@ use std::boxed::Box;
 use std::fmt::Display;
 use std::vec::Vec;
 
+use bytes::Bytes;
 use http::header::{COOKIE, HOST};
 use http::uri::{self, Authority, PathAndQuery, Scheme};
 use http::{
@@ -11,7 +12,7 @@ use http::{
 };
 
 use crate::error::{Error, ErrorKind};
-use crate::http2::{Field, Headers, code};
+use crate::http2::{Field, Headers, SharedHeaders, code};
 
 /// The `:protocol` of an extended CONNECT (RFC 8441), as an extension of its request.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -78,14 +79,21 @@ pub(super) fn with_fields<'a>(
     headers
 }
 
-pub(super) fn to_request(headers: &Headers) -> Result<Request<()>, Error> {
+pub(super) fn to_request(headers: Headers) -> Result<Request<()>, Error> {
+    let headers = SharedHeaders::new(headers);
     let (mut request, mut target) = (Request::new(()), uri::Parts::default());
     for Field { name, value, .. } in headers.iter().take_while(is_pseudo) {
         match name {
             b":method" => *request.method_mut() = Method::from_bytes(value).map_err(unfit)?,
             b":scheme" => target.scheme = Some(Scheme::try_from(value).map_err(unfit)?),
-            b":authority" => target.authority = Some(Authority::try_from(value).map_err(unfit)?),
-            b":path" => target.path_and_query = Some(PathAndQuery::try_from(value).map_err(unfit)?),
+            b":authority" => {
+                target.authority =
+                    Some(Authority::from_maybe_shared(headers.share(value)).map_err(unfit)?)
+            }
+            b":path" => {
+                target.path_and_query =
+                    Some(PathAndQuery::from_maybe_shared(headers.share(value)).map_err(unfit)?)
+            }
             _ => {
                 let protocol = Protocol::new(str::from_utf8(value).map_err(unfit)?);
                 request.extensions_mut().insert(protocol);
@@ -96,11 +104,11 @@ pub(super) fn to_request(headers: &Headers) -> Result<Request<()>, Error> {
     target.scheme = target.scheme.filter(|_| target.authority.is_some());
     *request.uri_mut() = Uri::from_parts(target).map_err(unfit)?;
     *request.version_mut() = Version::HTTP_2;
-    *request.headers_mut() = to_fields(headers)?;
+    *request.headers_mut() = to_map(&headers)?;
     Ok(request)
 }
 
-pub(super) fn to_response(headers: &Headers) -> Result<Response<()>, Error> {
+pub(super) fn to_response(headers: Headers) -> Result<Response<()>, Error> {
     let mut response = Response::new(());
     *response.status_mut() = StatusCode::from_u16(headers.status().unwrap_or(0)).map_err(unfit)?;
     *response.version_mut() = Version::HTTP_2;
@@ -108,12 +116,19 @@ pub(super) fn to_response(headers: &Headers) -> Result<Response<()>, Error> {
     Ok(response)
 }
 
+pub(super) fn to_fields(headers: Headers) -> Result<HeaderMap, Error> {
+    if headers.iter().all(|field| is_pseudo(&field)) {
+        return Ok(HeaderMap::new());
+    }
+    to_map(&SharedHeaders::new(headers))
+}
+
 /// Cookie fields are joined, as code that knows no HTTP/2 expects (RFC 9113, 8.2.3).
-pub(super) fn to_fields(headers: &Headers) -> Result<HeaderMap, Error> {
+fn to_map(headers: &SharedHeaders) -> Result<HeaderMap, Error> {
     let regular = headers.iter().skip_while(is_pseudo);
     let mut map = HeaderMap::try_with_capacity(regular.clone().count().min(64)).map_err(unfit)?;
-    let mut append = |name, value: &[u8], sensitive| {
-        let mut value = HeaderValue::from_bytes(value).map_err(unfit)?;
+    let mut append = |name, value: Bytes, sensitive| {
+        let mut value = HeaderValue::from_maybe_shared(value).map_err(unfit)?;
         value.set_sensitive(sensitive);
         map.try_append::<HeaderName>(name, value).map_err(unfit)
     };
@@ -125,13 +140,13 @@ pub(super) fn to_fields(headers: &Headers) -> Result<HeaderMap, Error> {
         } else {
             append(
                 HeaderName::from_bytes(field.name).map_err(unfit)?,
-                field.value,
+                headers.share(field.value),
                 field.sensitive,
             )?;
         }
     }
     if !cookies.is_empty() {
-        append(COOKIE, &cookies.join(&b"; "[..]), has_secret_cookie)?;
+        append(COOKIE, cookies.join(&b"; "[..]).into(), has_secret_cookie)?;
     }
     Ok(map)
 }

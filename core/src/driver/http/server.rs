@@ -37,7 +37,7 @@ impl Server {
     pub async fn accept(&self) -> Result<Option<(Request<RecvHalf>, Responder)>, Error> {
         while let Some((stream, head)) = self.0.accept(ServerSession::accept).await? {
             let (send, body) = stream.into_split();
-            match to_request(&head) {
+            match to_request(head) {
                 Ok(request) => return Ok(Some((request.map(|()| body), Responder(send)))),
                 Err(error) => {
                     (self.0.0).with_machine(|session| session.reject(send.half.key, error))

@@ -16,6 +16,9 @@ use crate::key::StreamId;
 /// A list over the limit is still decoded, to keep the table right, unless it is this many times over.
 const TOLERANCE: usize = 4;
 
+/// A list starts with as much room as the last one took, up to this.
+const MOST_ROOM_AHEAD: usize = 1024;
+
 #[derive(Debug)]
 pub(super) struct OpenBlock {
     first: Header,
@@ -81,7 +84,7 @@ impl Endpoint {
     ) -> Result<(), Error> {
         let limit = self.max_header_list_size();
         let hard_limit = limit.saturating_mul(TOLERANCE);
-        let (mut headers, mut size) = (Headers::new(), 0);
+        let (mut headers, mut size) = (Headers::with_room(self.reader.usual_list_len), 0);
         let decoded = self.decoder.decode(block, |name, value, sensitive| {
             size += name.len() + value.len() + FIELD_OVERHEAD;
             if size <= limit {
@@ -95,6 +98,7 @@ impl Endpoint {
         if size > hard_limit {
             return Err(too_large(limit));
         }
+        self.reader.usual_list_len = headers.packed_len().min(MOST_ROOM_AHEAD);
         let head = Head {
             list: fault
                 .or_else(|| (size > limit).then(|| too_large(limit)))

@@ -27,6 +27,7 @@ pub(super) struct Reader {
     unfinished: Option<Unfinished>,
     /// A header block that waits for CONTINUATION.
     block: Option<blocks::OpenBlock>,
+    usual_list_len: usize,
 }
 
 /// A frame whose payload goes on in the next read.
@@ -45,6 +46,7 @@ impl Reader {
             filled: 0,
             unfinished: None,
             block: None,
+            usual_list_len: 0,
         }
     }
 
