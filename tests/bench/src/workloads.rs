@@ -44,6 +44,7 @@ pub fn all() -> Vec<Workload> {
             .millis(1000),
         Workload::new("requests", Load::Requests, &[THOUSANDS])
             .about("h2load -c 4 -m 100 against a server with one thread")
+            .rounds(15)
             .millis(500),
     ]);
     all.extend(beside_idle("small", Load::SmallBeside));
@@ -65,13 +66,15 @@ fn speeds() -> [Workload; 7] {
     [
         small(),
         Workload::new("churn", Load::Churn, &[THOUSANDS])
-            .about("open, 64 B each way, close; 100 in flight"),
+            .about("open, 64 B each way, close; 100 in flight")
+            .rounds(15),
         Workload::new("bulk1", Load::Bulk(1), &[MEGABYTES])
             .about("1 stream, 64 KiB blocks one way")
             .rounds(15),
         bulk64(),
         Workload::new("ping", Load::Ping, &[Figure::cost("µs")])
-            .about("1 stream, median 64 B round trip"),
+            .about("1 stream, median 64 B round trip")
+            .rounds(15),
         Workload::new("long", Load::Long, &[MEGABYTES])
             .about("1 stream on a 50 ms, 1 Gbit/s link; the last 60% of the run")
             .rounds(1)
@@ -95,7 +98,9 @@ fn costs() -> [Workload; 2] {
 }
 
 fn small() -> Workload {
-    Workload::new("small", Load::Small, &[THOUSANDS]).about("100 streams, 64 B round trips")
+    Workload::new("small", Load::Small, &[THOUSANDS])
+        .about("100 streams, 64 B round trips")
+        .rounds(15)
 }
 
 fn bulk64() -> Workload {

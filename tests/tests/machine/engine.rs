@@ -130,6 +130,23 @@ fn urgent_streams_go_first_equal_ones_take_turns_and_none_starves() {
     );
 }
 
+#[test]
+fn short_messages_pass_bulk_turns_and_cannot_starve_them() {
+    let mut session = client();
+    let keys = [(); 101].map(|()| session.open().unwrap());
+    sent(&mut session);
+    for (index, key) in keys.into_iter().enumerate() {
+        let len = if index == 0 { 256 << 10 } else { 4 << 10 };
+        ready(session.send(key, &mut Bytes::from(vec![0; len]))).unwrap();
+    }
+    let turns: Vec<_> = sent(&mut session)
+        .iter()
+        .map(|frame| frame.stream)
+        .collect();
+    let waits: Vec<_> = turns.split(|id| *id == 1).map(<[_]>::len).collect();
+    assert_eq!(waits, [16, 16, 16, 16, 36]);
+}
+
 /// Sends for three seconds over a link of 50 ms a round trip; gives the last second's bytes and the
 /// final window. `link` and `reader` are in bytes a millisecond.
 fn transfer(config: Config, link: usize, reader: usize) -> (u64, u64) {

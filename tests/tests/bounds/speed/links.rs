@@ -5,22 +5,21 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use sansmux::Stream;
 use sansmux::testing::{Faults, Sim};
 
 use super::handles::{Http, Role, Wire};
+use super::refills::send_for_ever;
 use super::rig::accept;
-use crate::formula::{KIB, MIB, WINDOW};
+use crate::formula::{MIB, WINDOW};
 
 /// In bytes a second.
 const GIGABIT: u32 = 125_000_000;
 
-static BLOCK: [u8; 64 * KIB] = [0; 64 * KIB];
-
 on_every_handle!(
     one_stream_fills_a_long_link_within_a_second,
     windows_stay_small_when_the_reader_is_the_limit,
+    a_peer_that_starts_late_is_not_taken_for_a_long_link,
 );
 
 fn one_stream_fills_a_long_link_within_a_second<W: Wire>() {
@@ -28,6 +27,7 @@ fn one_stream_fills_a_long_link_within_a_second<W: Wire>() {
         link: link(Duration::from_millis(50)).bandwidth(GIGABIT),
         streams: 1,
         reader_rate: None,
+        client_start: Duration::ZERO,
         warm_up: Duration::from_secs(1),
         measured: Duration::from_millis(1500),
     };
@@ -51,6 +51,12 @@ fn windows_stay_small_when_the_reader_is_the_limit<W: Wire>() {
     }
 }
 
+fn a_peer_that_starts_late_is_not_taken_for_a_long_link<W: Wire>() {
+    let mut upload = Upload::over_a_short_link(1);
+    (upload.reader_rate, upload.client_start) = (Some(4 * GIGABIT), Duration::from_millis(3));
+    upload.run::<W>().assert_reaches_without_growth(4 * GIGABIT);
+}
+
 /// It has room for more than any window, so nothing but credit holds a sender back.
 fn link(round_trip: Duration) -> Faults {
     Faults::default().delay(round_trip / 2).capacity(256 * MIB)
@@ -62,6 +68,7 @@ struct Upload {
     streams: u32,
     /// The bytes a second that each reader can digest.
     reader_rate: Option<u32>,
+    client_start: Duration,
     warm_up: Duration,
     measured: Duration,
 }
@@ -85,6 +92,7 @@ impl Upload {
             link: link(Duration::from_micros(100)),
             streams,
             reader_rate: None,
+            client_start: Duration::ZERO,
             warm_up: Duration::from_millis(20),
             measured: Duration::from_millis(200),
         }
@@ -97,14 +105,17 @@ impl Upload {
 
     async fn measure<W: Wire>(self, sim: Sim) -> Outcome {
         let (near, far) = sim.link(self.link);
-        let [client, server] = [(Role::Client, near), (Role::Server, far)].map(|(role, end)| {
+        let start = |role, end| {
             let (handle, driver) = W::start(role, end, sim.clock());
             sim.spawn(driver);
             handle
-        });
+        };
+        let server = start(Role::Server, far);
+        sim.sleep(self.client_start).await;
+        let client = start(Role::Client, near);
         let progress = Rc::new(Progress::default());
         for _ in 0..self.streams {
-            sim.spawn(send_for_ever(client.clone()));
+            sim.spawn(upload(client.clone()));
             let (server, reader, progress) = (server.clone(), sim.clone(), Rc::clone(&progress));
             sim.spawn(async move { self.read(&reader, accept(&server).await, &progress).await });
         }
@@ -131,11 +142,9 @@ impl Upload {
     }
 }
 
-async fn send_for_ever(client: impl Wire) {
-    let mut halves = client.open().await.unwrap();
-    loop {
-        halves.tx.send(Bytes::from_static(&BLOCK)).await.unwrap();
-    }
+async fn upload(client: impl Wire) {
+    let halves = client.open().await.unwrap();
+    send_for_ever(halves.tx).await;
 }
 
 impl Outcome {

@@ -21,6 +21,7 @@ mod handles;
 mod idle;
 mod links;
 mod loopback;
+mod refills;
 mod rig;
 mod tasks;
 mod writes;

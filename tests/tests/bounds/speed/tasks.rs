@@ -10,6 +10,8 @@ const POLL_LIMIT: usize = 5_000_000;
 
 #[derive(Default)]
 pub struct Tasks {
+    /// Runs the last task that another woke next, as tokio does with several workers.
+    pub latest_first: bool,
     all: Vec<Task>,
     ready: Arc<Mutex<VecDeque<usize>>>,
     polls: usize,
@@ -50,11 +52,20 @@ impl Tasks {
         while let Some(index) = self.next_ready() {
             self.polls += 1;
             assert!(self.polls < POLL_LIMIT, "the tasks never come to rest");
+            let waiting = self.ready.lock().unwrap().len();
             let task = &mut self.all[index];
             task.signal.is_queued.store(false, Ordering::Relaxed);
             let waker = Waker::from(Arc::clone(&task.signal));
             let mut cx = Context::from_waker(&waker);
             task.is_finished = task.is_finished || task.future.as_mut().poll(&mut cx).is_ready();
+            let mut ready = self.ready.lock().unwrap();
+            let latest = (waiting..ready.len()).rfind(|place| ready[*place] != index);
+            if let Some(task) = latest
+                .filter(|_| self.latest_first)
+                .and_then(|at| ready.remove(at))
+            {
+                ready.push_front(task);
+            }
         }
         self.polls > polls_before
     }

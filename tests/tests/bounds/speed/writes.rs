@@ -1,5 +1,7 @@
 //! Small messages share their writes to the transport, though each of them is flushed.
 
+use std::ops::RangeInclusive;
+
 use super::echo::{Calls, round_trips};
 use super::handles::Wire;
 use super::rig::Rig;
@@ -7,24 +9,31 @@ use super::rig::Rig;
 on_every_handle!(
     a_hundred_flushed_messages_take_few_writes,
     a_thousand_flushed_messages_go_twenty_or_more_to_a_write,
+    they_do_so_too_where_the_latest_woken_task_runs_next,
 );
 
-/// More than one is allowed, since the peer can start on a part while the rest is made.
+/// It takes more than one, so that the peer can start on a part while the rest is made.
 fn a_hundred_flushed_messages_take_few_writes<W: Wire>() {
-    assert_writes_a_round(Rig::<W>::new(), 100, 5.0);
+    assert_writes_a_round(Rig::<W>::new(), 100, 1.5..=5.0);
 }
 
 fn a_thousand_flushed_messages_go_twenty_or_more_to_a_write<W: Wire>() {
     let mut rig = Rig::<W>::new();
     rig.raise_stream_limits(1000);
-    assert_writes_a_round(rig, 1000, 50.0);
+    assert_writes_a_round(rig, 1000, 10.0..=50.0);
 }
 
-fn assert_writes_a_round<W: Wire>(rig: Rig<W>, streams: usize, most: f64) {
+fn they_do_so_too_where_the_latest_woken_task_runs_next<W: Wire>() {
+    let mut rig = Rig::<W>::new();
+    (rig.client.tasks.latest_first, rig.server.tasks.latest_first) = (true, true);
+    assert_writes_a_round(rig, 100, 1.0..=5.0);
+}
+
+fn assert_writes_a_round<W: Wire>(rig: Rig<W>, streams: usize, range: RangeInclusive<f64>) {
     let steady = round_trips(rig, streams, Calls::ReadAndWrite);
     let [client, server] = (steady.mean(|counts| counts.writes)).map(|mean| mean * streams as f64);
     assert!(
-        client.max(server) <= most,
-        "{client} writes a round by the client and {server} by the server, against {most}"
+        range.contains(&client) && range.contains(&server),
+        "{client} writes a round by the client and {server} by the server, against {range:?}"
     );
 }
