@@ -16,7 +16,7 @@ const BACKLOG: usize = 256 * 1024;
 /// a little more than they bring, so that a backlog of their own making goes.
 const WRITTEN_PER_REFILL: usize = BACKLOG + BACKLOG / 8;
 
-/// No writer is held back longer by a transport that is slow or stuck.
+/// No writer is held back longer, nor kept longer from the news of a reset or a flush.
 const LONGEST_HOLD: Duration = Duration::from_millis(20);
 
 #[derive(Default)]
@@ -24,10 +24,10 @@ pub(super) struct Pacing {
     ready: VecDeque<Errand>,
     /// They go behind this turn's readers. A task that comes late often finds its answer there too.
     flushed: VecDeque<Errand>,
-    refills: VecDeque<Errand>,
+    /// Each with the time by which it has to run.
+    refills: VecDeque<(Time, Errand)>,
     high_watermark: usize,
     written_since_refill: usize,
-    held_until: Option<Time>,
 }
 
 impl Pacing {
@@ -39,12 +39,12 @@ impl Pacing {
     }
 
     #[inline]
-    pub(super) fn take_over(&mut self, deferred: &mut Deferred) {
+    pub(super) fn take_over(&mut self, now: Time, deferred: &mut Deferred) {
         while let Some(errand) = deferred.0.pop_front() {
             match errand.purpose {
                 Purpose::Discard | Purpose::Wake => self.ready.push_back(errand),
                 Purpose::Flushed => self.flushed.push_back(errand),
-                Purpose::Refill => self.refills.push_back(errand),
+                Purpose::Refill => self.refills.push_back((now + LONGEST_HOLD, errand)),
             }
         }
     }
@@ -58,7 +58,7 @@ impl Pacing {
     /// When the driver has to come back for the writers that it holds.
     #[inline]
     pub(super) fn deadline(&self) -> Option<Time> {
-        self.held_until
+        self.refills.front().map(|(at, _)| *at)
     }
 
     /// Ends a turn that leaves `backlog` bytes waiting for the transport. True if
@@ -67,7 +67,14 @@ impl Pacing {
     pub(super) fn end_turn(&mut self, now: Time, backlog: u64) -> bool {
         // The driver comes back by itself behind several tasks. If the first of them woke it, an
         // executor that runs the latest woken task next would have it write each message alone.
-        let was_crowded = self.ready.len() + self.flushed.len() > 1;
+        let is_wake = |errand: &&Errand| errand.purpose != Purpose::Discard;
+        let was_crowded = (self
+            .ready
+            .iter()
+            .chain(&self.flushed)
+            .filter(is_wake)
+            .nth(1))
+        .is_some();
         let quota = run(&mut self.ready, WAKES_PER_TURN);
         run(&mut self.flushed, quota);
         if !self.flushed.is_empty() {
@@ -78,34 +85,28 @@ impl Pacing {
     }
 
     pub(super) fn wake_all(&mut self) {
-        for queue in [&mut self.ready, &mut self.flushed, &mut self.refills] {
-            run(queue, usize::MAX);
-        }
+        let refills = self.refills.drain(..).map(|(_, errand)| errand);
+        let others = self.ready.drain(..).chain(self.flushed.drain(..));
+        others.chain(refills).for_each(Errand::run);
     }
 
     pub(super) fn release_spare_memory(&mut self) {
-        for queue in [&mut self.ready, &mut self.flushed, &mut self.refills] {
-            queue.shrink_to_fit();
-        }
+        self.ready.shrink_to_fit();
+        self.flushed.shrink_to_fit();
+        self.refills.shrink_to_fit();
     }
 
     /// Wakes writers as fast as the transport takes their bytes. True if it has to be called again at once.
     fn refill(&mut self, now: Time, backlog: u64) -> bool {
         let runs_dry = backlog <= BACKLOG.max(self.high_watermark) as u64;
-        let is_overdue = self.held_until.is_some_and(|at| at <= now);
-        if is_overdue || runs_dry || self.written_since_refill >= WRITTEN_PER_REFILL {
+        let mut due = self.refills.partition_point(|(at, _)| *at <= now);
+        if runs_dry || self.written_since_refill >= WRITTEN_PER_REFILL {
             let per_batch = (BACKLOG / self.high_watermark.max(1)).max(1);
-            run(
-                &mut self.refills,
-                if is_overdue { usize::MAX } else { per_batch },
-            );
+            due = due.max(per_batch).min(self.refills.len());
             self.written_since_refill =
                 self.written_since_refill.saturating_sub(WRITTEN_PER_REFILL);
-            self.held_until = None;
         }
-        if !self.refills.is_empty() && !runs_dry {
-            self.held_until.get_or_insert(now + LONGEST_HOLD);
-        }
+        (self.refills.drain(..due)).for_each(|(_, errand)| errand.run());
         !self.refills.is_empty() && runs_dry
     }
 }
@@ -116,7 +117,7 @@ fn run(queue: &mut VecDeque<Errand>, mut quota: usize) -> usize {
     while quota > 0
         && let Some(errand) = queue.pop_front()
     {
-        quota -= 1;
+        quota -= usize::from(errand.purpose != Purpose::Discard);
         errand.run();
     }
     quota

@@ -76,12 +76,12 @@ impl<T: Transport, C: Clock> Driver<T, C> {
         self.exchange_if(cx, |machine, _| machine.needs_poll());
         let mut write_budget = BYTE_BUDGET;
         self.write(cx, &mut write_budget);
-        // The timer is asked before the read and acted on after it. A runtime that has fired the
-        // timer has also seen what input is ready, so a pause of this process kills no live peer.
+        // The timer is acted on after one more read and write. A runtime that has fired the
+        // timer has also seen what I/O is ready, so a pause of this process kills no live peer.
         let rang = (self.alarm).is_some_and(|at| self.clock.poll_until(cx, at).is_ready());
         let was_writing = self.action.is_some();
         let mut busy = self.read(cx);
-        if !was_writing {
+        if !was_writing || rang {
             self.write(cx, &mut write_budget);
         }
         if rang {
@@ -135,10 +135,7 @@ impl<T: Transport, C: Clock> Driver<T, C> {
             && let Some(transport) = &mut self.transport
             && let Poll::Ready(arrival) = Arrival::poll(transport, &mut buffer, cx)
         {
-            // Before the first read, the clock has only just been read.
-            if budget < BYTE_BUDGET {
-                self.read_clock();
-            }
+            self.read_clock();
             self.input_ended = arrival.len().is_none();
             budget = budget.saturating_sub(arrival.len().unwrap_or(0) + CALL_COST);
             self.exchange(cx, |machine, now| arrival.report(machine, now));
@@ -182,17 +179,18 @@ impl<T: Transport, C: Clock> Driver<T, C> {
         cx: &Context<'_>,
         has_news: impl FnOnce(&mut dyn Multiplexer, Time) -> bool,
     ) {
-        self.shared.drive(&mut self.pacing, |state, deferred| {
-            if has_news(&mut state.machine, self.now) {
-                match state.machine.poll_action(self.now) {
-                    // The deadline is asked for when the transport has had its chance.
-                    Some(action) => self.action = Some(action),
-                    None => self.deadline = state.machine.deadline(),
+        self.shared
+            .drive(&mut self.pacing, self.now, |state, deferred| {
+                if has_news(&mut state.machine, self.now) {
+                    match state.machine.poll_action(self.now) {
+                        // The deadline is asked for when the transport has had its chance.
+                        Some(action) => self.action = Some(action),
+                        None => self.deadline = state.machine.deadline(),
+                    }
+                    self.outcome = state.machine.outcome();
                 }
-                self.outcome = state.machine.outcome();
-            }
-            deferred.register(&mut state.wakers.driver, cx.waker());
-        });
+                deferred.register(&mut state.wakers.driver, cx.waker());
+            });
     }
 }
 

@@ -10,6 +10,7 @@ use super::pacing::Pacing;
 use super::wakers::{Side, Ticket, Topic, Wakers};
 use crate::key::StreamKey;
 use crate::streams::{Event, Streams, Urgency};
+use crate::time::Time;
 
 /// A machine that the driver can run.
 pub(super) trait Multiplexer: Streams + Send + 'static {
@@ -102,11 +103,12 @@ impl<M: Multiplexer + ?Sized> Shared<M> {
     pub(super) fn drive(
         &self,
         pacing: &mut Pacing,
+        now: Time,
         call: impl FnOnce(&mut State<M>, &mut Deferred),
     ) {
         let mut locked = self.lock();
         locked.call(call);
-        pacing.take_over(&mut locked.deferred);
+        pacing.take_over(now, &mut locked.deferred);
     }
 
     #[inline]

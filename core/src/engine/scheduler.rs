@@ -29,7 +29,8 @@ pub(super) struct Scheduler {
     lists: Chain<{ PROMPT + 1 }>,
     /// A bit for each level that may have data.
     levels: u8,
-    brief_turns: u8,
+    /// By level, since its last full turn.
+    brief_turns: [u8; LEVELS],
     /// Sequential streams with data, by level and id. Those of a level alternate with its list.
     sequences: BTreeMap<(u8, StreamId), Slot>,
     sequence_went_last: bool,
@@ -104,13 +105,13 @@ impl Scheduler {
         if self.turns == 0 && self.levels >> level > 1 {
             level = self.share_turn(level);
         }
-        if self.lists.front(BRIEF + level).is_none() || self.brief_turns == BRIEF_TURNS {
-            self.brief_turns = 0;
+        if self.lists.front(BRIEF + level).is_none() || self.brief_turns[level] == BRIEF_TURNS {
+            self.brief_turns[level] = 0;
             if let Some(slot) = self.next_full_turn(level) {
                 return Some((slot, max_data));
             }
         }
-        self.brief_turns += 1;
+        self.brief_turns[level] += 1;
         Some((
             self.lists.pop_front(BRIEF + level)?,
             max_data.min(BRIEF_LEN),

@@ -147,6 +147,26 @@ fn short_messages_pass_bulk_turns_and_cannot_starve_them() {
     assert_eq!(waits, [16, 16, 16, 16, 36]);
 }
 
+#[test]
+fn short_messages_starve_no_bulk_stream_when_another_level_has_data() {
+    for crowded in [Urgency::HIGHEST, Urgency::LOWEST] {
+        let mut session = client();
+        let keys = [(); 202].map(|()| session.open().unwrap());
+        sent(&mut session);
+        feed(&mut session, &[1, 3].map(|id| Frame::credit(id, 1 << 30)));
+        for (index, key) in keys.into_iter().enumerate() {
+            if index != 1 {
+                session.set_urgency(key, crowded);
+            }
+            let len = [1 << 20, 32 << 20].get(index).unwrap_or(&1);
+            ready(session.send(key, &mut Bytes::from(vec![0; *len]))).unwrap();
+        }
+        let frames = sent(&mut session);
+        let of_level = frames.iter().filter(|frame| frame.stream != 3);
+        assert_eq!(of_level.take_while(|frame| frame.stream != 1).count(), 16);
+    }
+}
+
 /// Sends for three seconds over a link of 50 ms a round trip; gives the last second's bytes and the
 /// final window. `link` and `reader` are in bytes a millisecond.
 fn transfer(config: Config, link: usize, reader: usize) -> (u64, u64) {
