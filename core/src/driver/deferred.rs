@@ -4,30 +4,20 @@ use std::collections::VecDeque;
 use std::task::Waker;
 
 #[derive(Default)]
-pub(super) struct Deferred(pub(super) VecDeque<Errand>);
-
-pub(super) struct Errand {
-    pub(super) purpose: Purpose,
-    waker: Waker,
+pub(super) struct Deferred {
+    queues: [VecDeque<Waker>; 4],
+    /// Set when a waker is added.
+    pub(super) has_news: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(super) enum Purpose {
-    Discard,
     Wake,
     /// To tell a task that its flush is complete.
     Flushed,
     /// To have a task fill its stream up to the high watermark again.
     Refill,
-}
-
-impl Errand {
-    #[inline]
-    pub(super) fn run(self) {
-        if self.purpose != Purpose::Discard {
-            self.waker.wake();
-        }
-    }
+    Discard,
 }
 
 impl Deferred {
@@ -44,7 +34,8 @@ impl Deferred {
     #[inline]
     pub(super) fn push(&mut self, purpose: Purpose, waker: Option<Waker>) {
         if let Some(waker) = waker {
-            self.0.push_back(Errand { purpose, waker });
+            self.queue(purpose).push_back(waker);
+            self.has_news = true;
         }
     }
 
@@ -53,5 +44,35 @@ impl Deferred {
         if !place.as_ref().is_some_and(|known| known.will_wake(waker)) {
             self.discard(place.replace(waker.clone()));
         }
+    }
+
+    #[inline]
+    pub(super) fn queue(&mut self, purpose: Purpose) -> &mut VecDeque<Waker> {
+        &mut self.queues[purpose as usize]
+    }
+
+    /// Takes the one waker, if that is all there is, and says whether to wake it. The storage stays.
+    #[inline]
+    pub(super) fn take_only(&mut self) -> Option<(Waker, bool)> {
+        if self.queues.iter().map(VecDeque::len).sum::<usize>() != 1 {
+            return None;
+        }
+        self.has_news = false;
+        let is_wake = self.queue(Purpose::Discard).is_empty();
+        Some((
+            self.queues.iter_mut().find_map(VecDeque::pop_front)?,
+            is_wake,
+        ))
+    }
+
+    pub(super) fn run_all(&mut self) {
+        self.queue(Purpose::Discard).clear();
+        for queue in &mut self.queues {
+            queue.drain(..).for_each(Waker::wake);
+        }
+    }
+
+    pub(super) fn release_spare_memory(&mut self) {
+        self.queues.iter_mut().for_each(VecDeque::shrink_to_fit);
     }
 }

@@ -1,13 +1,17 @@
 //! Which of the tasks that have something to do the driver wakes in one turn.
 
 use std::collections::VecDeque;
+use std::task::Waker;
 use std::time::Duration;
 
-use super::deferred::{Deferred, Errand, Purpose};
+use super::deferred::{Deferred, Purpose};
 use crate::time::Time;
 
 /// With more, the answers of the first would wait for the work of the last, and the peer for both.
 const WAKES_PER_TURN: usize = 64;
+
+/// A turn with more tasks than this to wake leaves those whose flush is complete to the next.
+const FEW_WAKES: usize = 8;
 
 /// About one batch: what writers are to have ready. More would leave the cache before its turn came.
 const BACKLOG: usize = 256 * 1024;
@@ -21,11 +25,9 @@ const LONGEST_HOLD: Duration = Duration::from_millis(20);
 
 #[derive(Default)]
 pub(super) struct Pacing {
-    ready: VecDeque<Errand>,
-    /// They go behind this turn's readers. A task that comes late often finds its answer there too.
-    flushed: VecDeque<Errand>,
-    /// Each with the time by which it has to run.
-    refills: VecDeque<(Time, Errand)>,
+    pub(super) deferred: Deferred,
+    /// Writers that wait for their turn, each with the time by which it has to be woken.
+    refills: VecDeque<(Time, Waker)>,
     high_watermark: usize,
     written_since_refill: usize,
 }
@@ -35,17 +37,6 @@ impl Pacing {
         Self {
             high_watermark,
             ..Self::default()
-        }
-    }
-
-    #[inline]
-    pub(super) fn take_over(&mut self, now: Time, deferred: &mut Deferred) {
-        while let Some(errand) = deferred.0.pop_front() {
-            match errand.purpose {
-                Purpose::Discard | Purpose::Wake => self.ready.push_back(errand),
-                Purpose::Flushed => self.flushed.push_back(errand),
-                Purpose::Refill => self.refills.push_back((now + LONGEST_HOLD, errand)),
-            }
         }
     }
 
@@ -65,35 +56,49 @@ impl Pacing {
     /// the driver has to come back at once.
     #[inline]
     pub(super) fn end_turn(&mut self, now: Time, backlog: u64) -> bool {
-        // The driver comes back by itself behind several tasks. If the first of them woke it, an
-        // executor that runs the latest woken task next would have it write each message alone.
-        let is_wake = |errand: &&Errand| errand.purpose != Purpose::Discard;
-        let was_crowded = (self
-            .ready
-            .iter()
-            .chain(&self.flushed)
-            .filter(is_wake)
-            .nth(1))
-        .is_some();
-        let quota = run(&mut self.ready, WAKES_PER_TURN);
-        run(&mut self.flushed, quota);
-        if !self.flushed.is_empty() {
-            self.ready.append(&mut self.flushed);
-        }
+        let was_crowded = self.deferred.has_news && self.wake_some(now);
         let has_more = !self.refills.is_empty() && self.refill(now, backlog);
         was_crowded || has_more
     }
 
     pub(super) fn wake_all(&mut self) {
-        let refills = self.refills.drain(..).map(|(_, errand)| errand);
-        let others = self.ready.drain(..).chain(self.flushed.drain(..));
-        others.chain(refills).for_each(Errand::run);
+        self.deferred.run_all();
+        self.refills.drain(..).for_each(|(_, waker)| waker.wake());
     }
 
     pub(super) fn release_spare_memory(&mut self) {
-        self.ready.shrink_to_fit();
-        self.flushed.shrink_to_fit();
+        self.deferred.release_spare_memory();
         self.refills.shrink_to_fit();
+    }
+
+    /// True if there were several to wake. The driver then comes back by itself behind them: if the first
+    /// woke it, an executor that runs the latest woken task next would have it write each message alone.
+    fn wake_some(&mut self, now: Time) -> bool {
+        let deferred = &mut self.deferred;
+        while deferred.queue(Purpose::Discard).pop_front().is_some() {}
+        while let Some(waker) = deferred.queue(Purpose::Refill).pop_front() {
+            self.refills.push_back((now + LONGEST_HOLD, waker));
+        }
+        let [ready, flushed] = [Purpose::Wake, Purpose::Flushed].map(|it| deferred.queue(it).len());
+        // Equal parts keep both ends equally busy.
+        let mut quota = match ready {
+            0..=FEW_WAKES => WAKES_PER_TURN,
+            _ => ready.div_ceil(ready.div_ceil(WAKES_PER_TURN)),
+        };
+        for purpose in [Purpose::Wake, Purpose::Flushed] {
+            while quota > 0
+                && let Some(waker) = deferred.queue(purpose).pop_front()
+            {
+                quota -= 1;
+                waker.wake();
+            }
+        }
+        // The rest go first in the next turn. A task that comes late often finds its answer there too.
+        while let Some(waker) = deferred.queue(Purpose::Flushed).pop_front() {
+            deferred.queue(Purpose::Wake).push_back(waker);
+        }
+        deferred.has_news = !deferred.queue(Purpose::Wake).is_empty();
+        ready + flushed > 1
     }
 
     /// Wakes writers as fast as the transport takes their bytes. True if it has to be called again at once.
@@ -106,19 +111,7 @@ impl Pacing {
             self.written_since_refill =
                 self.written_since_refill.saturating_sub(WRITTEN_PER_REFILL);
         }
-        (self.refills.drain(..due)).for_each(|(_, errand)| errand.run());
+        (self.refills.drain(..due)).for_each(|(_, waker)| waker.wake());
         !self.refills.is_empty() && runs_dry
     }
-}
-
-/// Runs the oldest errands, and gives what is left of `quota`.
-#[inline]
-fn run(queue: &mut VecDeque<Errand>, mut quota: usize) -> usize {
-    while quota > 0
-        && let Some(errand) = queue.pop_front()
-    {
-        quota -= usize::from(errand.purpose != Purpose::Discard);
-        errand.run();
-    }
-    quota
 }

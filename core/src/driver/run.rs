@@ -155,7 +155,7 @@ impl<T: Transport, C: Clock> Driver<T, C> {
             self.pacing.release_spare_memory();
             self.shared.call(|state, deferred| {
                 state.wakers.release_spare_memory();
-                deferred.0.shrink_to_fit();
+                deferred.release_spare_memory();
             });
         }
     }
@@ -180,7 +180,7 @@ impl<T: Transport, C: Clock> Driver<T, C> {
         has_news: impl FnOnce(&mut dyn Multiplexer, Time) -> bool,
     ) {
         self.shared
-            .drive(&mut self.pacing, self.now, |state, deferred| {
+            .drive(&mut self.pacing.deferred, |state, deferred| {
                 if has_news(&mut state.machine, self.now) {
                     match state.machine.poll_action(self.now) {
                         // The deadline is asked for when the transport has had its chance.

@@ -5,12 +5,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use super::deferred::{Deferred, Errand, Purpose};
-use super::pacing::Pacing;
+use super::deferred::{Deferred, Purpose};
 use super::wakers::{Side, Ticket, Topic, Wakers};
 use crate::key::StreamKey;
 use crate::streams::{Event, Streams, Urgency};
-use crate::time::Time;
 
 /// A machine that the driver can run.
 pub(super) trait Multiplexer: Streams + Send + 'static {
@@ -68,8 +66,9 @@ impl<M: Multiplexer + ?Sized> Shared<M> {
     #[inline]
     pub(super) fn call<R>(&self, call: impl FnOnce(&mut State<M>, &mut Deferred) -> R) -> R {
         let mut locked = self.lock();
-        let result = locked.call(call);
-        if !locked.deferred.0.is_empty() {
+        let Locked { deferred, state } = &mut *locked;
+        let result = state.call(deferred, call);
+        if deferred.has_news {
             unlock_and_run(locked);
         }
         result
@@ -102,13 +101,10 @@ impl<M: Multiplexer + ?Sized> Shared<M> {
     #[inline]
     pub(super) fn drive(
         &self,
-        pacing: &mut Pacing,
-        now: Time,
+        deferred: &mut Deferred,
         call: impl FnOnce(&mut State<M>, &mut Deferred),
     ) {
-        let mut locked = self.lock();
-        locked.call(call);
-        pacing.take_over(now, &mut locked.deferred);
+        self.lock().state.call(deferred, call);
     }
 
     #[inline]
@@ -185,30 +181,30 @@ impl<M: Multiplexer + ?Sized> State<M> {
             self.machine.close(self.close_timeout);
         }
     }
-}
 
-impl<M: Multiplexer + ?Sized> Locked<M> {
     #[inline]
-    fn call<R>(&mut self, call: impl FnOnce(&mut State<M>, &mut Deferred) -> R) -> R {
-        let Self { deferred, state } = self;
-        let result = call(state, deferred);
-        state.machine.notify(&mut state.wakers, deferred);
+    fn call<R>(
+        &mut self,
+        deferred: &mut Deferred,
+        call: impl FnOnce(&mut Self, &mut Deferred) -> R,
+    ) -> R {
+        let result = call(self, deferred);
+        self.machine.notify(&mut self.wakers, deferred);
         result
     }
 }
 
 #[inline(never)]
 fn unlock_and_run<M: ?Sized>(mut locked: MutexGuard<'_, Locked<M>>) {
-    let deferred = &mut locked.deferred.0;
-    if deferred.len() > 2 {
-        let all = std::mem::take(deferred);
+    if let Some((waker, is_wake)) = locked.deferred.take_only() {
         drop(locked);
-        return all.into_iter().for_each(Errand::run);
-    }
-    let errands = [deferred.pop_front(), deferred.pop_front()];
-    drop(locked);
-    for errand in errands.into_iter().flatten() {
-        errand.run();
+        if is_wake {
+            waker.wake();
+        }
+    } else {
+        let mut all = std::mem::take(&mut locked.deferred);
+        drop(locked);
+        all.run_all();
     }
 }
 

@@ -69,21 +69,25 @@ impl<S: Default> Engine<S> {
     #[inline]
     pub(crate) fn poll_event(&mut self) -> Option<Event> {
         let events = &self.events;
-        let is_any = events.incoming | events.pong | events.settings;
-        (is_any || events.streams.front(0).is_some()).then(|| self.take_event())?
+        if events.incoming | events.pong | events.settings {
+            return self.take_connection_event();
+        }
+        self.take_stream_event(events.streams.front(0)?)
     }
 
-    fn take_event(&mut self) -> Option<Event> {
+    #[cold]
+    fn take_connection_event(&mut self) -> Option<Event> {
         if core::mem::take(&mut self.events.incoming) {
             return Some(Event::Incoming);
         }
         if core::mem::take(&mut self.events.pong) {
             return Some(Event::Pong);
         }
-        if core::mem::take(&mut self.events.settings) {
-            return Some(Event::Settings);
-        }
-        let slot = self.events.streams.front(0)?;
+        core::mem::take(&mut self.events.settings).then_some(Event::Settings)
+    }
+
+    #[inline]
+    fn take_stream_event(&mut self, slot: Slot) -> Option<Event> {
         let key = self.table.key(slot)?;
         let pending = &mut self.table.get_mut(slot)?.events;
         let lowest = *pending & pending.wrapping_neg();

@@ -348,6 +348,14 @@ impl Storage {
 
     #[inline]
     fn advance(&mut self, count: usize) {
+        if self.pieces.is_empty() && count >= self.len {
+            self.len = 0;
+            return self.tail.clear();
+        }
+        self.advance_piecewise(count);
+    }
+
+    fn advance_piecewise(&mut self, count: usize) {
         let mut left = count.min(self.len);
         self.len -= left;
         while let Some(piece) = self.pieces.front_mut() {
