@@ -16,7 +16,7 @@ pub fn peer() -> Result<PathBuf> {
     build("../Cargo.toml", "peer")
 }
 
-/// Builds into this program's own target folder, and returns the path of the result.
+/// Builds into this program's own target folder with its own profile, and returns the path of the result.
 fn build(manifest: &str, program: &str) -> Result<PathBuf> {
     let own = env::current_exe()?;
     let target = own
@@ -26,10 +26,16 @@ fn build(manifest: &str, program: &str) -> Result<PathBuf> {
         .with_context(|| {
             format!("to build {program}, this program must be in Cargo's target folder")
         })?;
+    let (profile, folder) = if cfg!(debug_assertions) {
+        ("dev", "debug")
+    } else {
+        ("release", "release")
+    };
     let status = Command::new(env!("CARGO"))
         .args([
             "build",
-            "--release",
+            "--profile",
+            profile,
             "--quiet",
             "--bin",
             program,
@@ -40,5 +46,5 @@ fn build(manifest: &str, program: &str) -> Result<PathBuf> {
         .arg(target)
         .status()?;
     ensure!(status.success(), "{program} did not build");
-    Ok(target.join("release").join(program))
+    Ok(target.join(folder).join(program))
 }

@@ -72,7 +72,7 @@ fn a_slow_transport_holds_a_writer_back_only_briefly<W: Wire>() {
     assert!(delay <= 20 * MILLISECOND, "it was held for {delay:?}");
 }
 
-/// What each stream has sent after a while, and what the connection has queued then.
+/// What each stream has sent after a while, and the mean of what was queued in its second half.
 fn upload<W: Wire>(urgencies: &[Urgency], millis: u32) -> (Vec<u64>, u64) {
     let (runner, urgencies) = (Sim::new(0), urgencies.to_vec());
     let sim = runner.clone();
@@ -89,9 +89,14 @@ fn upload<W: Wire>(urgencies: &[Urgency], millis: u32) -> (Vec<u64>, u64) {
             sim.spawn(send_for_ever(tx));
             watched.push(rx);
         }
-        sim.sleep(millis * MILLISECOND).await;
+        sim.sleep(millis * MILLISECOND / 2).await;
+        let mut queued = 0;
+        for _ in 0..millis {
+            sim.sleep(MILLISECOND / 2).await;
+            queued += client.stats().queued_to_send;
+        }
         let sent = watched.iter().map(|half| half.stats().bytes_sent);
-        (sent.collect(), client.stats().queued_to_send)
+        (sent.collect(), queued / u64::from(millis))
     };
     runner.run(scenario).unwrap()
 }
