@@ -55,21 +55,24 @@ fn table_row(results: &Results, target: Target) -> Option<String> {
     Some(format!("| {} |\n", cells.join(" | ")))
 }
 
+/// Against several contestants, it is the least favourable of the ratios.
 fn reached(results: &Results, ours: &Row, target: Target) -> Option<f64> {
-    let Target {
-        figure, against, ..
-    } = target;
-    let rounds = results.workload.rounds;
-    let divisors = match against {
-        Against::BestOf(names, _) => results
-            .best(figure, |it| names.contains(&it.name))?
-            .series(figure),
-        Against::BestPeer => results.best(figure, Contestant::is_peer)?.series(figure),
-        Against::Own(_) => ours.series(1),
-        Against::Link => vec![link::BYTES_PER_SECOND / 1e6; rounds],
-        Against::Nothing => vec![1.0; rounds],
+    let (figure, rounds) = (target.figure, results.workload.rounds);
+    let series_of = |counts: &dyn Fn(&Contestant) -> bool| {
+        let rows = results.rows.iter().filter(|row| counts(&row.contestant));
+        rows.map(|row| row.series(figure)).collect()
     };
-    Some(Spread::of_ratios(&ours.series(figure), &divisors)?.median)
+    let divisors: Vec<Vec<f64>> = match target.against {
+        Against::BestOf(names, _) => series_of(&|it| names.contains(&it.name)),
+        Against::BestPeer => series_of(&Contestant::is_peer),
+        Against::Own(_) => vec![ours.series(1)],
+        Against::Link => vec![vec![link::BYTES_PER_SECOND / 1e6; rounds]],
+        Against::Nothing => vec![vec![1.0; rounds]],
+    };
+    let ratios = (divisors.iter())
+        .filter_map(|divisors| Some(Spread::of_ratios(&ours.series(figure), divisors)?.median));
+    let more_is_better = results.workload.figures[figure].more_is_better;
+    ratios.reduce(if more_is_better { f64::min } else { f64::max })
 }
 
 #[cfg(test)]
