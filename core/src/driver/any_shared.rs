@@ -15,8 +15,8 @@ pub(super) type AnyShared = Arc<dyn AnyWire>;
 
 type Answer<T> = Poll<Result<T, Error>>;
 
-/// The calls that every message makes are compiled whole for each wire, lock included, which halves
-/// their cost. All others reach the machine through [`Deref`].
+/// The calls that every message makes are compiled whole for each wire, lock included, so each is one
+/// dynamic call. All others reach the machine through [`Deref`].
 pub(super) trait AnyWire: Send + Sync {
     fn erased(&self) -> &Shared<dyn Multiplexer>;
     fn write(&self, cx: &Context<'_>, key: StreamKey, data: &[u8]) -> Answer<usize>;

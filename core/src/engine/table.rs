@@ -18,7 +18,6 @@ pub(crate) struct Table<S> {
     /// Boxed, so that a burst of streams gives its memory back as they end.
     slots: Vec<Option<Box<Stream<S>>>>,
     vacant: Vec<Slot>,
-    #[expect(clippy::vec_box, reason = "the boxes are what is recycled")]
     spare: Vec<Box<Stream<S>>>,
     next_serial: u32,
     /// The streams that are live on the wire.
