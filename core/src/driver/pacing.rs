@@ -13,6 +13,9 @@ const WAKES_PER_TURN: usize = 64;
 /// A turn with more tasks than this to wake leaves those whose flush is complete to the next.
 const FEW_WAKES: usize = 8;
 
+/// Any more are woken at once. A task that polls many streams leaves wakers faster than turns use them.
+const MAX_POSTPONED: usize = 1024;
+
 /// About one batch: what writers are to have ready. More would leave the cache before its turn came.
 const BACKLOG: usize = 256 * 1024;
 
@@ -85,6 +88,7 @@ impl Pacing {
             0..=FEW_WAKES => WAKES_PER_TURN,
             _ => ready.div_ceil(ready.div_ceil(WAKES_PER_TURN)),
         };
+        quota = quota.max((ready + flushed).saturating_sub(MAX_POSTPONED));
         for purpose in [Purpose::Wake, Purpose::Flushed] {
             while quota > 0
                 && let Some(waker) = deferred.queue(purpose).pop_front()
@@ -113,5 +117,22 @@ impl Pacing {
         }
         (self.refills.drain(..due)).for_each(|(_, waker)| waker.wake());
         !self.refills.is_empty() && runs_dry
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn wakers_that_come_faster_than_turns_use_them_do_not_pile_up() {
+        let mut pacing = Pacing::default();
+        for purpose in [Purpose::Wake, Purpose::Flushed].repeat(10) {
+            for _ in 0..1000 {
+                (pacing.deferred).push(purpose, Some(Waker::noop().clone()));
+            }
+            assert!(pacing.end_turn(Time::ZERO, 0));
+            assert!(pacing.deferred.queue(Purpose::Wake).len() <= MAX_POSTPONED);
+        }
     }
 }
