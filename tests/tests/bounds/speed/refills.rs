@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use sansmux::testing::{Faults, Sim};
-use sansmux::{Clock, SendHalf, Urgency};
+use sansmux::{SendHalf, Urgency};
 
 use super::handles::{Halves, Role, Wire};
 use super::rig::accept;
@@ -50,26 +50,34 @@ fn a_slow_transport_holds_a_writer_back_only_briefly<W: Wire>() {
             halves.tx.send(vec![0; 8 * MIB].into()).await.unwrap();
             others.push(halves);
         }
-        let Halves { mut tx, rx } = client.open().await.unwrap();
-        let watched = super::rig::body(rx).await;
-        tx.send(vec![0; 256 * KIB].into()).await.unwrap();
-        let resumed = async {
-            tx.send(Bytes::from_static(b"more")).await.unwrap();
-            sim.clock().now()
-        };
-        let (sim, stats) = (sim.clone(), move || watched.stats());
-        let (tell, drained) = futures::channel::oneshot::channel();
-        sim.clone().spawn(async move {
-            while stats().queued_to_send >= 64 * KIB as u64 {
-                sim.sleep(MILLISECOND).await;
-            }
-            tell.send(sim.clock().now()).unwrap();
-            std::future::pending::<()>().await;
-        });
-        resumed.await.duration_since(drained.await.unwrap())
+        let mut writers = Vec::new();
+        for _ in 0..6 {
+            writers.push(sim.spawn(time_held(sim.clone(), client.open().await.unwrap())));
+        }
+        futures::future::join_all(writers).await
     };
-    let delay = runner.run(scenario).unwrap();
-    assert!(delay <= 20 * MILLISECOND, "it was held for {delay:?}");
+    let delays = runner.run(scenario).unwrap();
+    assert!(
+        delays.iter().all(|delay| *delay <= 20 * MILLISECOND),
+        "{delays:?}"
+    );
+}
+
+/// From the fall below the low watermark until a blocked `send` goes on.
+async fn time_held(sim: Sim, Halves { mut tx, rx }: Halves) -> Duration {
+    let watched = super::rig::body(rx).await;
+    tx.send(vec![0; 256 * KIB].into()).await.unwrap();
+    let watcher = sim.clone();
+    let drained = sim.spawn(async move {
+        while watched.stats().queued_to_send >= 64 * KIB as u64 {
+            watcher.sleep(MILLISECOND).await;
+        }
+        (watcher.elapsed(), watched)
+    });
+    tx.send(Bytes::from_static(b"more")).await.unwrap();
+    tx.finish().unwrap();
+    let resumed = sim.elapsed();
+    resumed.saturating_sub(drained.await.0)
 }
 
 /// What each stream has sent after a while, and the mean of what was queued in its second half.
