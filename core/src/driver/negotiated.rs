@@ -38,6 +38,7 @@ struct Exchange<T, C> {
     write_failure: Option<Error>,
     /// The negotiator will ask for nothing more.
     is_over: bool,
+    output_was_pending: bool,
 }
 
 impl<T: Transport, C: Clock> Negotiated<T, C> {
@@ -138,6 +139,7 @@ impl<T: Transport, C: Clock> Exchange<T, C> {
             buffer: ReadBuffer::default(),
             write_failure: None,
             is_over: false,
+            output_was_pending: false,
         }
     }
 
@@ -150,6 +152,9 @@ impl<T: Transport, C: Clock> Exchange<T, C> {
         loop {
             // Asked before anything is written, so that a lazy proposal stays held.
             if let step @ Poll::Ready(_) = self.negotiator.step() {
+                if self.output_was_pending && matches!(step, Poll::Ready(Err(_))) {
+                    let _ = self.poll_output(cx);
+                }
                 return step;
             }
             let _ = self.poll_output(cx);
@@ -173,6 +178,16 @@ impl<T: Transport, C: Clock> Exchange<T, C> {
 
     /// Ready when the negotiation has nothing to write or flush.
     fn poll_output(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Error>> {
+        let result = self.drive_output(cx);
+        // A read may have done or given up what a write or a flush waits for, which the transport would not tell.
+        if std::mem::replace(&mut self.output_was_pending, result.is_pending()) && result.is_ready()
+        {
+            cx.waker().wake_by_ref();
+        }
+        result
+    }
+
+    fn drive_output(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Error>> {
         while !self.is_over {
             if let Some(outcome) = self.negotiator.outcome() {
                 self.write_failure = outcome.err().or(self.write_failure.take());

@@ -9,9 +9,10 @@ use crate::streams::Event;
 
 pub(super) const ADMITTED: u8 = 1;
 pub(super) const FLUSHED: u8 = 1 << 1;
-pub(super) const WRITABLE: u8 = 1 << 2;
-pub(super) const READABLE: u8 = 1 << 3;
-pub(super) const NEGOTIATED: u8 = 1 << 4;
+/// Ahead of the [`WRITABLE`] that comes with it, which a driver may be slower to pass on.
+pub(super) const NEGOTIATED: u8 = 1 << 2;
+pub(super) const WRITABLE: u8 = 1 << 3;
+pub(super) const READABLE: u8 = 1 << 4;
 pub(super) const ENDED: u8 = 1 << 5;
 
 #[derive(Debug, Default)]

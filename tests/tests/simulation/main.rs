@@ -38,6 +38,13 @@ fn random_programs_keep_every_guarantee() {
     }));
 }
 
+/// A flush that a read on a negotiated transport had unblocked, twice; a negotiation's end held back
+/// like a blocked writer.
+#[test]
+fn seeds_that_once_failed_pass() {
+    check([10_910, 26_034, 36_422]);
+}
+
 fn check(seeds: impl IntoIterator<Item = u64>) {
     let fails = |seed: &u64| catch_unwind(|| run::simulate(*seed, false)).is_err();
     let failing = seeds.into_iter().filter(fails).take(FAILURES_SHOWN);
