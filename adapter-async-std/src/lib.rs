@@ -17,6 +17,8 @@
 //! # }
 //! ```
 
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
 use std::net::Shutdown;
 use std::pin::Pin;
 use std::task::{Context, Poll};
@@ -82,7 +84,7 @@ impl Default for Clock {
 
 impl sansmux::Clock for Clock {
     fn now(&self) -> Time {
-        Time::from_origin(self.origin.elapsed())
+        Time::ZERO + self.origin.elapsed()
     }
 
     fn poll_until(&mut self, cx: &mut Context<'_>, deadline: Time) -> Poll<()> {

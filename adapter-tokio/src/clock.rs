@@ -44,7 +44,7 @@ impl fmt::Debug for Clock {
 
 impl sansmux::Clock for Clock {
     fn now(&self) -> Time {
-        Time::from_origin(self.origin.elapsed())
+        Time::ZERO + self.origin.elapsed()
     }
 
     fn poll_until(&mut self, cx: &mut Context<'_>, deadline: Time) -> Poll<()> {

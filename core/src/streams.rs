@@ -33,7 +33,7 @@ pub enum Event {
     Writable(StreamKey),
     /// A stream's flush is complete.
     Flushed(StreamKey),
-    /// A stream's negotiation has a step or an error to report; see [`Streams::negotiation`].
+    /// A stream's negotiation has a step or an error to report; see [`Streams::negotiation_step`].
     Negotiated(StreamKey),
     /// A stream is over; see [`Streams::ended`].
     Ended(StreamKey),
@@ -166,7 +166,7 @@ pub trait Streams: Machine {
     fn negotiate(&mut self, key: StreamKey, plan: &Plan) -> Result<(), Error>;
 
     /// How far the stream's latest negotiation has got.
-    fn negotiation(&mut self, key: StreamKey) -> Poll<Result<Step, Error>>;
+    fn negotiation_step(&mut self, key: StreamKey) -> Poll<Result<Step, Error>>;
 
     /// Takes or refuses the name of a [`Step::Asked`].
     fn answer(&mut self, key: StreamKey, take: bool);

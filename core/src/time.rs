@@ -6,6 +6,13 @@ use core::time::Duration;
 /// A moment, counted in nanoseconds from an origin that the caller picks.
 ///
 /// Arithmetic saturates. A machine that is given an earlier time than before keeps the later one.
+///
+/// ```
+/// use sansmux::Time;
+///
+/// let origin = std::time::Instant::now();
+/// let now = Time::ZERO + origin.elapsed();
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Time(u64);
 
@@ -16,13 +23,6 @@ impl Time {
     /// The moment that lies `nanos` nanoseconds after the origin.
     pub const fn from_nanos(nanos: u64) -> Self {
         Self(nanos)
-    }
-
-    /// The moment that lies `elapsed` after the origin.
-    #[inline]
-    pub fn from_origin(elapsed: Duration) -> Self {
-        let seconds = elapsed.as_secs().saturating_mul(1_000_000_000);
-        Self(seconds.saturating_add(elapsed.subsec_nanos().into()))
     }
 
     /// Nanoseconds since the origin.
@@ -41,7 +41,9 @@ impl Add<Duration> for Time {
 
     #[inline]
     fn add(self, duration: Duration) -> Self {
-        Self(self.0.saturating_add(Self::from_origin(duration).0))
+        let seconds = duration.as_secs().saturating_mul(1_000_000_000);
+        let nanos = seconds.saturating_add(duration.subsec_nanos().into());
+        Self(self.0.saturating_add(nanos))
     }
 }
 

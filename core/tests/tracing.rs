@@ -79,7 +79,7 @@ fn yamux_reports_its_frames_and_no_payload() {
             .negotiate(received, &Plan::listen(["/a"]).unwrap())
             .unwrap();
         let refusal = pair
-            .run_until(|pair| pair.server.negotiation(received))
+            .run_until(|pair| pair.server.negotiation_step(received))
             .unwrap();
         assert!(refusal.unwrap_err().to_string().contains(SECRET));
         pair.client.close(Duration::from_secs(1));

@@ -27,7 +27,7 @@ impl Stream {
     ///
     /// # Errors
     /// As for [`negotiate`](Self::negotiate).
-    pub async fn negotiate_with(
+    pub async fn negotiate_with_predicate(
         &mut self,
         plan: &Plan,
         takes: impl FnMut(&str) -> bool,
@@ -76,7 +76,12 @@ impl SendHalf {
     /// `takes` runs with no lock held.
     async fn next_step(&mut self, mut takes: impl FnMut(&str) -> bool) -> Result<Step, Error> {
         loop {
-            match poll_fn(|cx| self.half.poll(cx, |machine, key| machine.negotiation(key))).await? {
+            match poll_fn(|cx| {
+                self.half
+                    .poll(cx, |machine, key| machine.negotiation_step(key))
+            })
+            .await?
+            {
                 Step::Asked(name) => {
                     let take = takes(&name);
                     self.half.call(|machine, key| machine.answer(key, take));

@@ -99,7 +99,7 @@ impl<S: Default> Engine<S> {
         Ok(())
     }
 
-    pub(crate) fn negotiation(&mut self, key: StreamKey) -> Poll<Result<Step, Error>> {
+    pub(crate) fn negotiation_step(&mut self, key: StreamKey) -> Poll<Result<Step, Error>> {
         if self.table.lookup(key)?.gate == Gate::Confirming {
             // If the flush has failed, the dialer has gone, and what it sent is still worth reading.
             let _ = ready!(self.flush(key));

@@ -211,7 +211,7 @@ macro_rules! implement_machine {
                     fn peek(key: StreamKey, count: usize) -> Poll<Result<Bytes, Error>>;
                     fn skip_through(key: StreamKey, delimiter: &[u8], left: &mut usize) -> Poll<Result<bool, Error>>;
                     fn negotiate(key: StreamKey, plan: &Plan) -> Result<(), Error>;
-                    fn negotiation(key: StreamKey) -> Poll<Result<Step, Error>>;
+                    fn negotiation_step(key: StreamKey) -> Poll<Result<Step, Error>>;
                     fn answer(key: StreamKey, take: bool);
                     fn lend(key: StreamKey) -> Poll<Result<Option<Bytes>, Error>>;
                     fn consume(key: StreamKey, count: usize);

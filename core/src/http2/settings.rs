@@ -45,7 +45,7 @@ pub enum Setting {
     /// As [`Config::max_header_list_size`](super::Config::max_header_list_size).
     MaxHeaderListSize(u32),
     /// Makes a server take extended CONNECT. It cannot be taken back, and does nothing on a client.
-    EnableConnectProtocol,
+    ExtendedConnect,
 }
 
 /// What the peer has announced, with the protocol's defaults for the rest.
@@ -98,7 +98,7 @@ impl Values {
                 let size = in_range("max_header_list_size", size, 1..=MOST_FOR_HEADERS)?;
                 self.max_header_list_size = Some(size);
             }
-            Setting::EnableConnectProtocol => self.extended_connect = true,
+            Setting::ExtendedConnect => self.extended_connect = true,
         }
         Ok(())
     }

@@ -93,7 +93,7 @@ impl SimClock {
 
 impl Clock for SimClock {
     fn now(&self) -> Time {
-        Time::from_origin(self.timeline.now.get())
+        Time::ZERO + self.timeline.now.get()
     }
 
     fn poll_until(&mut self, cx: &mut Context<'_>, deadline: Time) -> Poll<()> {

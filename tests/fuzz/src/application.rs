@@ -234,7 +234,7 @@ impl Held {
             C::Peek(size) => Answer::of_read(machine.peek(key, size.get())),
             C::Skip(size) => Answer::of(machine.skip_through(key, b"\n\n", &mut size.get())),
             C::Negotiate(choice) => Answer::of(machine.negotiate(key, &plan(choice))),
-            C::Negotiation => Answer::of(machine.negotiation(key)),
+            C::Negotiation => Answer::of(machine.negotiation_step(key)),
             C::State => Answer::of((machine.admitted(key), machine.ended(key))),
             C::Answer(take) => Self::then_state(machine, key, |m| m.answer(key, take)),
             C::Reset(code) => {

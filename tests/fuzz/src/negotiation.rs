@@ -111,7 +111,7 @@ fn on_stream(plan: &Plan, input: &[u8], cuts: &[u8]) -> Ending {
     feed(&mut session, NOW, input, cuts);
     let (last, _) = conclude(
         &mut session,
-        |s| s.negotiation(key),
+        |s| s.negotiation_step(key),
         |s, take| s.answer(key, take),
     );
     last.map(|step| {

@@ -53,7 +53,7 @@ pub(super) async fn check<R: Runtime>(
         let client = client.clone();
         async move {
             let request = Request::post(format!("http://{server}/echo")).body(())?;
-            let (send, pending) = client.request(request).await?;
+            let (send, pending) = client.open(request).await?;
             let receive = async {
                 let (head, recv) = pending.await?.into_parts();
                 if head.status != StatusCode::OK {

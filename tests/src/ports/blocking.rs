@@ -125,6 +125,6 @@ impl<M: Machine + Send> Port<M> {
     }
 
     fn now(&self) -> Time {
-        Time::from_origin(self.origin.elapsed())
+        Time::ZERO + self.origin.elapsed()
     }
 }

@@ -156,6 +156,6 @@ impl<M: Machine> Port<M> {
     }
 
     fn now(&self) -> Time {
-        Time::from_origin(self.origin.elapsed())
+        Time::ZERO + self.origin.elapsed()
     }
 }

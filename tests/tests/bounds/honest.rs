@@ -46,7 +46,7 @@ fn every_stream_may_use_all_its_proposals<W: Wire>() {
         peer.feed(&W::data(id, &dialog));
         peer.drain();
         assert!(matches!(
-            ready(peer.server.negotiation(key)),
+            ready(peer.server.negotiation_step(key)),
             Ok(Step::Agreed(_))
         ));
         peer.release(key);

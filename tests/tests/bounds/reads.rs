@@ -96,7 +96,10 @@ fn endless_requests_for_the_list_of_protocols_end_at_their_limit<W: Wire>() {
         peer.server.negotiate(key, &plan).unwrap();
         peer.feed(&W::data(id, b"\x13/multistream/1.0.0\n"));
         (0..2 * proposals).for_each(|_| peer.feed(&W::data(id, b"\x03ls\n")));
-        let step = peer.server.negotiation(key).map_err(|error| error.kind());
+        let step = peer
+            .server
+            .negotiation_step(key)
+            .map_err(|error| error.kind());
         assert_eq!(step, Poll::Ready(Err(ErrorKind::LimitExceeded)));
     };
     let [small, large] = [100, 1000].map(|proposals| {

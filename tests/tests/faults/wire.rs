@@ -186,11 +186,11 @@ impl Wire for Http {
     }
 
     async fn open(&self) -> Result<Halves, Error> {
-        self.client().request(post()).await.map(Halves::from)
+        self.client().open(post()).await.map(Halves::from)
     }
 
     fn try_open(&self) -> Result<Halves, Error> {
-        self.client().try_request(post()).map(Halves::from)
+        self.client().try_open(post()).map(Halves::from)
     }
 
     async fn accept(&self) -> Result<Option<Halves>, Error> {

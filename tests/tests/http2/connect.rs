@@ -92,9 +92,7 @@ fn a_server_takes_extended_connect_once_it_has_offered_it() {
     server
         .judge_message(&[Frame::headers(1, &extended())], verdict)
         .unwrap();
-    server
-        .change_setting(Setting::EnableConnectProtocol)
-        .unwrap();
+    server.change_setting(Setting::ExtendedConnect).unwrap();
     assert_eq!(
         server.output(),
         [Frame::settings(&[(ENABLE_CONNECT_PROTOCOL, 1)])]

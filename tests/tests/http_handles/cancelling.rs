@@ -85,7 +85,7 @@ async fn a_call_cancelled_while_it_waits_for_a_slot_sends_nothing(sim: Sim) {
     let (client, server) = ends.handles();
     server.set_max_peer_streams(0);
     sim.settle().await;
-    assert!(sim.until_idle(client.request(post())).await.is_none());
+    assert!(sim.until_idle(client.open(post())).await.is_none());
     let call = client.request_without_body(post());
     assert!(sim.until_idle(call).await.is_none());
     assert_eq!(client.stats().waiting_to_open, 0);
@@ -116,12 +116,12 @@ async fn a_refusal_is_safe_to_retry(sim: Sim) {
 async fn only_an_unsent_request_is_safe_to_retry_when_the_connection_is_lost(sim: Sim) {
     let ends = Ends::new(&sim).await;
     let client = ends.handles().0;
-    let (_upload, sent) = client.request(post()).await.unwrap();
+    let (_upload, sent) = client.open(post()).await.unwrap();
     sim.settle().await;
-    let (_upload, unsent) = client.try_request(post()).unwrap();
+    let (_upload, unsent) = client.try_open(post()).unwrap();
     client.set_max_own_streams(1);
     ends.to_client.cut(Err(io::ErrorKind::ConnectionReset));
     assert!(!sent.await.unwrap_err().is_retry_safe());
     assert!(unsent.await.unwrap_err().is_retry_safe());
-    assert!(client.request(post()).await.unwrap_err().is_retry_safe());
+    assert!(client.open(post()).await.unwrap_err().is_retry_safe());
 }

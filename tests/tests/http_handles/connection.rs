@@ -87,12 +87,7 @@ async fn a_head_over_the_peers_limit_fails_before_it_is_sent(sim: Sim) {
     let ends = Ends::configured(&sim, config).await;
     let large = [("x-large", &*"a".repeat(2000))];
     let before = ends.to_server.written();
-    let error = ends
-        .handles()
-        .0
-        .request(post_with(&large))
-        .await
-        .unwrap_err();
+    let error = ends.handles().0.open(post_with(&large)).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::LimitExceeded, "{error}");
     sim.settle().await;
     assert_eq!(ends.to_server.written(), before);
@@ -130,9 +125,7 @@ async fn waiting_for_settings_ends_with_the_connection(sim: Sim) {
 async fn a_closing_server_answers_what_it_has_and_then_accepts_nothing(sim: Sim) {
     let ends = Ends::new(&sim).await;
     let (client, server) = ends.handles();
-    let waiting: Vec<_> = (0..3)
-        .map(|_| client.try_request(post()).unwrap())
-        .collect();
+    let waiting: Vec<_> = (0..3).map(|_| client.try_open(post()).unwrap()).collect();
     sim.settle().await;
     let closing = server.clone();
     let closed = sim.spawn(async move { closing.close(HOUR).await });
@@ -164,7 +157,7 @@ async fn a_dropped_server_refuses_what_it_had_not_accepted(sim: Sim) {
     // A closing server gives its application a second to accept.
     sim.set_time_limit(SECOND);
     let ends = Ends::new(&sim).await;
-    let (_upload, response) = ends.handles().0.request(post()).await.unwrap();
+    let (_upload, response) = ends.handles().0.open(post()).await.unwrap();
     sim.settle().await;
     drop(ends.server);
     assert!(response.await.unwrap_err().is_retry_safe());

@@ -80,7 +80,7 @@ async fn a_request_that_fits_no_uri_is_turned_away_and_the_server_can_learn_why(
     let (client, server) = ends.handles();
     let mut unfit = post_with(&[("host", "[unclosed")]);
     *unfit.uri_mut() = "/".parse().unwrap();
-    let (_upload, response) = client.request(unfit).await.unwrap();
+    let (_upload, response) = client.open(unfit).await.unwrap();
     assert_eq!(ends.call(post()).await.request.uri(), post().uri());
     assert_reset_by_peer(&response.await.unwrap_err(), code::PROTOCOL_ERROR);
     assert_eq!(server.last_rejection().unwrap().kind(), ErrorKind::Protocol);
@@ -101,7 +101,9 @@ async fn informational_responses_come_in_order_before_the_final_one(sim: Sim) {
     let mut call = ends.call(post()).await;
     let links = ["</a>", "</b>"].map(|link| [("link", link)]);
     for link in &links {
-        call.responder.inform(status_with(103, link)).unwrap();
+        call.responder
+            .respond_informational(status_with(103, link))
+            .unwrap();
     }
     call.responder.respond_without_body(status(204)).unwrap();
     sim.settle().await;
@@ -121,7 +123,7 @@ async fn a_client_that_awaits_only_the_response_skips_informational_ones(sim: Si
     let mut call = ends.call(post()).await;
     let response = sim.spawn(call.response);
     for _ in 0..200 {
-        call.responder.inform(status(102)).unwrap();
+        call.responder.respond_informational(status(102)).unwrap();
         sim.settle().await;
     }
     call.responder.respond_without_body(status(200)).unwrap();
@@ -138,7 +140,7 @@ async fn an_upload_can_wait_for_100_continue(sim: Sim) {
         call.response.await.unwrap().status()
     });
     sim.settle().await;
-    call.responder.inform(status(100)).unwrap();
+    call.responder.respond_informational(status(100)).unwrap();
     expect_whole(&mut call.request.into_body().into(), 1, MIB).await;
     call.responder.respond_without_body(status(201)).unwrap();
     assert_eq!(client.await, 201);
@@ -212,7 +214,7 @@ async fn an_invalid_request_fails_alone_and_sends_nothing(sim: Sim) {
         post_with(&[("x-padded", " a ")]),
     ] {
         println!("{invalid:?}");
-        assert_misuse(ends.handles().0.request(invalid).await);
+        assert_misuse(ends.handles().0.open(invalid).await);
     }
     let promising = post_with(&[("content-length", "1")]);
     assert_misuse(ends.handles().0.request_without_body(promising).await);
@@ -224,8 +226,8 @@ async fn an_invalid_request_fails_alone_and_sends_nothing(sim: Sim) {
 async fn a_status_of_the_wrong_class_is_misuse(sim: Sim) {
     let ends = Ends::new(&sim).await;
     let mut call = ends.call(post()).await;
-    assert_misuse(call.responder.inform(status(200)));
-    assert_misuse(call.responder.inform(status(101)));
+    assert_misuse(call.responder.respond_informational(status(200)));
+    assert_misuse(call.responder.respond_informational(status(101)));
     assert_misuse(call.responder.respond(status(100)));
     call.response.informational().await.unwrap_err();
     ends.assert_alive().await;

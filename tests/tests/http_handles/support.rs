@@ -26,7 +26,7 @@ impl Ends {
 
     pub async fn call(&self, request: Request<()>) -> Call {
         let (client, server) = self.handles();
-        let (upload, response) = client.request(request).await.unwrap();
+        let (upload, response) = client.open(request).await.unwrap();
         let (request, responder) = server.accept().await.unwrap().unwrap();
         Call {
             upload,

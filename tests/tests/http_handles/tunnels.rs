@@ -67,7 +67,7 @@ async fn an_extended_connect_waits_for_the_servers_settings(sim: Sim) {
     let (near, far) = sim.link(faults(&sim));
     let (client, driver) = Client::new(near, sim.clock(), Config::default());
     sim.spawn(driver);
-    let opened = sim.spawn(async move { client.request(websocket()).await });
+    let opened = sim.spawn(async move { client.open(websocket()).await });
     sim.settle().await;
     let (server, driver) = Server::new(far, sim.clock(), Config::default().extended_connect(true));
     sim.spawn(driver);
@@ -89,13 +89,11 @@ async fn an_extended_connect_waits_for_the_servers_settings(sim: Sim) {
 async fn an_extended_connect_fails_until_the_server_allows_it(sim: Sim) {
     let ends = Ends::new(&sim).await;
     let (client, server) = ends.handles();
-    let error = client.request(websocket()).await.unwrap_err();
+    let error = client.open(websocket()).await.unwrap_err();
     assert!(error.to_string().contains("CONNECT"), "{error}");
     ends.assert_nothing_held().await;
 
-    server
-        .change_setting(Setting::EnableConnectProtocol)
-        .unwrap();
+    server.change_setting(Setting::ExtendedConnect).unwrap();
     sim.settle().await;
     expect_tunnel(ends.call(websocket()).await).await;
 }
@@ -104,5 +102,5 @@ async fn a_protocol_needs_the_connect_method(sim: Sim) {
     let ends = Ends::configured(&sim, Config::default().extended_connect(true)).await;
     let mut get = websocket();
     *get.method_mut() = Method::GET;
-    assert_misuse(ends.handles().0.request(get).await);
+    assert_misuse(ends.handles().0.open(get).await);
 }

@@ -79,7 +79,7 @@ fn time_passes_only_when_asked_and_runs_the_timers() {
     let one_way = Duration::from_millis(30);
     let mut pair = yamux(&Sim::new(0), Faults::default().delay(one_way));
     pair.advance(Duration::from_secs(3600));
-    assert_eq!(pair.now(), Time::from_origin(Duration::from_secs(3600)));
+    assert_eq!(pair.now(), Time::ZERO + Duration::from_secs(3600));
     assert_eq!(pair.client.stats().round_trip_time, Some(2 * one_way));
     pair.to_client().black_hole();
     let outcome = pair.run_until(|pair| pair.client.outcome().map_or(Poll::Pending, Poll::Ready));

@@ -56,7 +56,7 @@ fn header_proposal_and_payload_leave_in_one_frame<W: PureWire>() {
     let (near, far) = W::stream(&mut sessions);
     sessions.client.negotiate(near, &lazy()).unwrap();
     assert!(matches!(
-        sessions.client.negotiation(near),
+        sessions.client.negotiation_step(near),
         Poll::Ready(Ok(Step::Assumed(_)))
     ));
     sessions.settle();

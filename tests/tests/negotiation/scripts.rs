@@ -110,7 +110,7 @@ fn run_on_sessions<W: PureWire>(sessions: &mut Sessions<W>, case: &Case, pieces:
 
 fn proceed(streams: &mut impl Streams, key: StreamKey) -> Option<Result<String, Error>> {
     loop {
-        match streams.negotiation(key) {
+        match streams.negotiation_step(key) {
             Poll::Ready(Ok(Step::Asked(name))) => streams.answer(key, predicate(&name)),
             step => return conclusion(step),
         };
@@ -148,7 +148,7 @@ async fn every_case_holds_and_costs_only_its_stream<W: Wire>(sim: Sim) {
 async fn play_on_stream(stream: &mut Stream, part: &Part) -> Result<String, Error> {
     Ok(match part {
         Part::Plain(plan) => describe(&stream.negotiate(plan).await?),
-        Part::Asking(plan) => describe(&stream.negotiate_with(plan, predicate).await?),
+        Part::Asking(plan) => describe(&stream.negotiate_with_predicate(plan, predicate).await?),
         Part::Listing => stream.list_protocols().await?.join(" "),
     })
 }

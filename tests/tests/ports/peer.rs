@@ -72,7 +72,7 @@ fn it_greets_other_requests() {
             tokio::spawn(driver);
             for (method, greeting) in [(Method::GET, "hello, world"), (Method::HEAD, "")] {
                 let request = Request::builder().method(method).uri("http://localhost/");
-                let (mut send, response) = client.request(request.body(()).unwrap()).await.unwrap();
+                let (mut send, response) = client.open(request.body(()).unwrap()).await.unwrap();
                 send.finish().unwrap();
                 let (head, mut body) = response.await.unwrap().into_parts();
                 assert_eq!(head.status, StatusCode::OK);

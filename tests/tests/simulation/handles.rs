@@ -76,10 +76,8 @@ impl Connection for Handle {
             match self {
                 Self::Yamux(connection) if at_once => halves.hold(connection.try_open()?),
                 Self::Yamux(connection) => halves.hold(connection.open().await?),
-                Self::Client(client) if at_once => {
-                    halves.hold_request(client.try_request(request())?)
-                }
-                Self::Client(client) => halves.hold_request(client.request(request()).await?),
+                Self::Client(client) if at_once => halves.hold_request(client.try_open(request())?),
+                Self::Client(client) => halves.hold_request(client.open(request()).await?),
                 Self::Server(_) => unreachable!("an HTTP/2 server opens no stream"),
             }
             Ok(Box::new(halves) as _)

@@ -255,7 +255,7 @@ impl Stream for Keyed {
             self.call(|streams, key| streams.negotiate(key, plan))?;
         }
         match ready!(self.poll(cx, Event::Negotiated, |streams, key| {
-            streams.negotiation(key)
+            streams.negotiation_step(key)
         }))? {
             Step::Agreed(agreement) | Step::Assumed(agreement) => Poll::Ready(Ok(agreement)),
             step => panic!("no plan asks for {step:?}"),

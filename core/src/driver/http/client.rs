@@ -42,10 +42,7 @@ impl Client {
     ///
     /// # Errors
     /// As for [`ClientSession::open`].
-    pub async fn request(
-        &self,
-        request: Request<()>,
-    ) -> Result<(SendHalf, PendingResponse), Error> {
+    pub async fn open(&self, request: Request<()>) -> Result<(SendHalf, PendingResponse), Error> {
         self.start(request, ClientSession::open).await.map(split)
     }
 
@@ -53,7 +50,7 @@ impl Client {
     ///
     /// # Errors
     /// As for [`ClientSession::try_open`].
-    pub fn try_request(&self, request: Request<()>) -> Result<(SendHalf, PendingResponse), Error> {
+    pub fn try_open(&self, request: Request<()>) -> Result<(SendHalf, PendingResponse), Error> {
         let head = from_request(&request)?;
         let (stream, _) = self.0.open(|session| session.try_open(head))?;
         Ok(split(stream))
@@ -63,7 +60,7 @@ impl Client {
     /// the request.
     ///
     /// # Errors
-    /// As for [`request`](Self::request), and if the stream fails before the response comes.
+    /// As for [`open`](Self::open), and if the stream fails before the response comes.
     pub async fn request_without_body(
         &self,
         request: Request<()>,

@@ -82,7 +82,7 @@ impl Responder {
     ///
     /// # Errors
     /// As for [`ServerSession::respond`], and for any other status.
-    pub fn inform(&mut self, response: Response<()>) -> Result<(), Error> {
+    pub fn respond_informational(&mut self, response: Response<()>) -> Result<(), Error> {
         send_head(&self.0, &response, Rest::FinalResponse)
     }
 
@@ -100,7 +100,7 @@ impl Responder {
 pub(super) fn send_head(send: &SendHalf, response: &Response<()>, rest: Rest) -> Result<(), Error> {
     if response.status().is_informational() != (rest == Rest::FinalResponse) {
         return Err(Error::misuse(
-            "a 1xx status is for `inform`, and any other for `respond`",
+            "a 1xx status is for `respond_informational`, and any other for `respond`",
         ));
     }
     let head = from_response(response);

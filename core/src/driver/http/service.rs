@@ -40,7 +40,7 @@ impl Client {
     /// Makes a service of the client. `spawn` starts the [`Upload`] of each request that has a body as a
     /// task, so that it goes on whether or not the response is being read.
     ///
-    /// Requests are as for [`request`](Self::request), except that an extended CONNECT fails until
+    /// Requests are as for [`open`](Self::open), except that an extended CONNECT fails until
     /// [`peer_settings`](Self::peer_settings) has been awaited. Fields that only HTTP/1 has are left
     /// out, and a body of known size gets a `content-length`.
     pub fn into_service<B, Spawn: FnMut(Upload<B>)>(self, spawn: Spawn) -> ClientService<Spawn> {

@@ -37,7 +37,7 @@ impl Library for SansmuxHttp2 {
     }
 
     async fn open(&mut self) -> Result<Bodies> {
-        let (send, response) = self.0.request(post::request()).await?;
+        let (send, response) = self.0.open(post::request()).await?;
         let recv = Incoming::Awaited(response);
         Ok(Bodies { send, recv })
     }

@@ -34,7 +34,7 @@ pub async fn check(address: SocketAddr, scenario: Scenario, bytes: usize) -> Res
         Scenario::ServerClose => "/close",
     };
     let request = Request::post(format!("http://{address}{path}")).body(())?;
-    let (send, pending) = client.request(request).await?;
+    let (send, pending) = client.open(request).await?;
     let close = async { Ok(client.close(CLOSE_TIMEOUT).await?) };
     match scenario {
         Scenario::Trailers => {

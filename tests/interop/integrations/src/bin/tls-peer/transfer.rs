@@ -74,7 +74,7 @@ async fn over_yamux(
 
 async fn over_http2(client: &Client, server: &Server, client_closes: bool) -> Result<(), Error> {
     let request = Request::post("https://127.0.0.1/").body(());
-    let (upload, response) = client.request(request.expect("a valid head")).await?;
+    let (upload, response) = client.open(request.expect("a valid head")).await?;
     let (request, responder) = server.accept().await?.expect("a request");
     let inbound = Stream::from_halves(responder.respond(Response::new(()))?, request.into_body());
     let outbound = Stream::from_halves(upload, response.await?.into_body());
