@@ -19,6 +19,7 @@ mod manual {
     pages! {
         readme: "README.md",
         http2: "docs/http2.md",
+        migrating: "docs/migrating.md",
         negotiation: "docs/negotiation.md",
         porting: "docs/porting.md",
         settings: "docs/settings.md",
