@@ -64,6 +64,7 @@ mod streams;
 pub mod testing;
 mod time;
 mod trace;
+mod urgency;
 pub mod yamux;
 
 pub use bytes;
@@ -80,5 +81,6 @@ pub use error::{Cause, Error, ErrorCode, ErrorKind, Origin};
 pub use key::{PingKey, StreamId, StreamKey};
 pub use machine::{Action, Machine};
 pub use stats::{ConnectionStats, StreamStats};
-pub use streams::{Event, Streams, Urgency};
+pub use streams::{Event, Streams};
 pub use time::Time;
+pub use urgency::Urgency;

@@ -3,7 +3,7 @@
 use core::time::Duration;
 
 use crate::key::StreamId;
-use crate::streams::Urgency;
+use crate::urgency::Urgency;
 
 /// A connection's counters at one moment.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -9,8 +9,8 @@ use crate::error::{Error, ErrorCode};
 use crate::key::{PingKey, StreamKey};
 use crate::machine::Machine;
 use crate::negotiate::{Plan, Step};
-use crate::settings::in_range;
 use crate::stats::{ConnectionStats, StreamStats};
+use crate::urgency::Urgency;
 
 /// A hint that a call which gave `Poll::Pending` is worth making again.
 ///
@@ -37,38 +37,6 @@ pub enum Event {
     Negotiated(StreamKey),
     /// A stream is over; see [`Streams::ended`].
     Ended(StreamKey),
-}
-
-/// How soon a stream's data is sent, from 0 (first) to 7 (last). The default is 3.
-///
-/// Streams of one level take turns. A less urgent level keeps a small share, so that it never starves.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Urgency(u8);
-
-impl Urgency {
-    /// Level 0.
-    pub const HIGHEST: Self = Self(0);
-    /// Level 7.
-    pub const LOWEST: Self = Self(7);
-
-    /// The urgency with this level.
-    ///
-    /// # Errors
-    /// [`InvalidSetting`](crate::ErrorKind::InvalidSetting) above 7.
-    pub fn new(level: u8) -> Result<Self, Error> {
-        in_range("urgency", level, Self::HIGHEST.0..=Self::LOWEST.0).map(Self)
-    }
-
-    /// The level.
-    pub fn level(self) -> u8 {
-        self.0
-    }
-}
-
-impl Default for Urgency {
-    fn default() -> Self {
-        Self(3)
-    }
 }
 
 /// The stream side of a multiplexer, the same on every wire. Opening and accepting differ by wire,

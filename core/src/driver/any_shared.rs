@@ -6,7 +6,8 @@ use std::task::{Context, Poll};
 
 use bytes::{BufMut, Bytes};
 
-use super::shared::{Multiplexer, Shared};
+use super::multiplexer::Multiplexer;
+use super::shared::Shared;
 use super::wakers::Side;
 use crate::error::Error;
 use crate::key::StreamKey;

@@ -5,15 +5,12 @@ use std::sync::Arc;
 
 use super::handle::{Handle, connection_methods};
 use super::run::Driver;
-use super::shared::Multiplexer;
 use super::stream::Stream;
 use super::transport::{Clock, Transport};
 use super::wakers::Topic;
 use crate::error::Error;
 use crate::streams::Streams;
 use crate::yamux::{Config, Session};
-
-impl Multiplexer for Session {}
 
 /// A yamux connection. Clones share it, and either end can open and accept streams.
 ///

@@ -7,7 +7,7 @@ use std::task::{Context, Poll, ready};
 use bytes::{Buf, BufMut, Bytes};
 
 use super::any_shared::{AnyShared, AnyWire};
-use super::shared::Multiplexer;
+use super::multiplexer::Multiplexer;
 use super::wakers::Side;
 use crate::error::Error;
 use crate::key::StreamKey;

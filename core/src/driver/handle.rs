@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
+use super::multiplexer::Multiplexer;
 use super::run::Driver;
-use super::shared::{Multiplexer, Shared};
+use super::shared::Shared;
 use super::stream::Stream;
 use super::transport::{Clock, Transport};
 use super::wakers::Topic;

@@ -9,6 +9,7 @@ mod halves;
 mod handle;
 #[cfg(feature = "http")]
 pub mod http;
+mod multiplexer;
 mod negotiate;
 mod negotiated;
 mod pacing;

@@ -6,7 +6,7 @@ use std::task::Poll;
 use bytes::Bytes;
 
 use super::halves::RecvHalf;
-use super::shared::Multiplexer;
+use super::multiplexer::Multiplexer;
 use super::stream::Stream;
 use crate::error::Error;
 use crate::key::StreamKey;

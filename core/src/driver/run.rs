@@ -5,10 +5,10 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use super::any_shared::AnyShared;
+use super::multiplexer::Multiplexer;
 use super::pacing::Pacing;
 use super::pump::{Arrival, Completion};
 use super::read_buffer::ReadBuffer;
-use super::shared::Multiplexer;
 use super::transport::{Clock, Transport};
 use super::wakers::Topic;
 use crate::engine::IDLE_PERIOD;

@@ -14,7 +14,7 @@ use super::wait_reset::WaitReset;
 use crate::error::{Error, ErrorCode};
 use crate::key::StreamKey;
 use crate::stats::StreamStats;
-use crate::streams::Urgency;
+use crate::urgency::Urgency;
 
 /// An ordered byte stream in both directions.
 ///

@@ -11,8 +11,8 @@ use crate::batch::Batch;
 use crate::error::Error;
 use crate::key::StreamKey;
 use crate::machine::Action;
-use crate::streams::Urgency;
 use crate::time::Time;
+use crate::urgency::Urgency;
 
 /// What is left of one read.
 #[derive(Debug)]

@@ -10,7 +10,7 @@ use super::stream::{Gate, Length, SendEnd, Stream};
 use super::window::Overflow;
 use crate::error::Error;
 use crate::key::{Slot, StreamKey};
-use crate::streams::Urgency;
+use crate::urgency::Urgency;
 
 impl<S: Default> Engine<S> {
     #[inline]

@@ -9,8 +9,8 @@ use super::window::{Credit, Window};
 use crate::error::Error;
 use crate::key::{StreamId, StreamKey};
 use crate::stats::StreamStats;
-use crate::streams::Urgency;
 use crate::time::Time;
+use crate::urgency::Urgency;
 
 /// `S` is what the protocol keeps for each stream.
 #[derive(Debug)]

@@ -1,10 +1,11 @@
 use core::task::Poll;
 
 use super::config::Config;
-use super::endpoint::{Endpoint, Role, session_methods};
+use super::endpoint::{Endpoint, session_methods};
 use super::exchange::Exchange;
 use super::headers::Headers;
 use super::message::{Malformed, check_request};
+use super::role::Role;
 use crate::engine::{Engine, Length, implement_machine};
 use crate::error::Error;
 use crate::key::StreamKey;

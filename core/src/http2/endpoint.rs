@@ -12,22 +12,16 @@ use super::exchange::Exchange;
 use super::headers::Headers;
 use super::history::History;
 use super::hpack::{Decoder, Encoder};
-use super::inbound::Reader;
-use super::leaving::Leaving;
 use super::message::{Malformed, check_trailers};
 use super::priority::Priority;
+use super::reader::Reader;
+use super::role::Role;
 use super::settings::{ASSUMED_STREAMS, OwnSettings, PeerSettings, Setting, Values};
 use crate::batch::Batch;
 use crate::engine::{Credit, Engine, Input, Protocol, Replies, Rules};
 use crate::error::{Error, ErrorCode, ErrorKind};
-use crate::key::{StreamId, StreamKey};
-use crate::streams::Urgency;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Role {
-    Client,
-    Server,
-}
+use crate::key::{PingKey, StreamId, StreamKey};
+use crate::urgency::Urgency;
 
 #[derive(Debug)]
 pub(crate) struct Endpoint {
@@ -59,6 +53,17 @@ pub(crate) struct Endpoint {
     pub(super) peer_resets: Budget,
     pub(super) provoked_resets: Budget,
     pub(super) empty_frames: Budget,
+}
+
+/// How far a graceful close has got.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) enum Leaving {
+    #[default]
+    Unannounced,
+    /// A server has sent its first GOAWAY. The answer to this ping follows the client's last request.
+    Warned(PingKey),
+    /// Nothing but the streams holds up the end.
+    Announced,
 }
 
 #[derive(Debug)]

@@ -5,7 +5,7 @@ use alloc::collections::VecDeque;
 
 use super::headers::Headers;
 use super::message::{Malformed, Method, require};
-use crate::streams::Urgency;
+use crate::urgency::Urgency;
 
 /// An empty list stands for none, since every head has a pseudo-field.
 #[derive(Debug, Default)]

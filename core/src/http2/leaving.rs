@@ -3,29 +3,19 @@
 use core::time::Duration;
 
 use super::code::{self, NO_ERROR, Named};
-use super::endpoint::{Endpoint, Role};
+use super::endpoint::{Endpoint, Leaving};
 use super::frame::{CONNECTION, GOAWAY, MAX_ID};
 use super::outbound::put_frame;
+use super::role::Role;
 use crate::batch::Batch;
 use crate::error::{Error, ErrorCode, ErrorKind};
-use crate::key::{PingKey, StreamId};
+use crate::key::StreamId;
 
 /// How long a closing server waits for requests that are on their way, and for them to be accepted.
 const GRACE: Duration = Duration::from_secs(1);
 
 /// How much of a GOAWAY's debug data goes into an error.
 const DEBUG_SHOWN: usize = 256;
-
-/// How far a graceful close has got.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) enum Leaving {
-    #[default]
-    Unannounced,
-    /// A server has sent its first GOAWAY. The answer to this ping follows the client's last request.
-    Warned(PingKey),
-    /// Nothing but the streams holds up the end.
-    Announced,
-}
 
 impl Endpoint {
     pub(super) fn start_leaving(&mut self, timeout: Duration) {

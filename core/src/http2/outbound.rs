@@ -1,13 +1,14 @@
 //! The frames for the engine's work.
 
 use super::code::{CANCEL, NO_ERROR, REFUSED_STREAM};
-use super::endpoint::{Endpoint, Reply, Role};
+use super::endpoint::{Endpoint, Reply};
 use super::frame::{
     ACK, CONNECTION, CONTINUATION, DATA, END_HEADERS, END_STREAM, HEADERS, MAX_ID, PING, PREFACE,
     PRIORITY_UPDATE, RST_STREAM, SETTINGS, WINDOW_UPDATE, encode,
 };
 use super::headers::Headers;
 use super::priority::Priority;
+use super::role::Role;
 use crate::batch::Batch;
 use crate::engine::{Allowance, SendEnd, Work};
 use crate::error::{ErrorCode, ErrorKind};

@@ -1,6 +1,6 @@
 //! The value of a `priority` field or a PRIORITY_UPDATE frame (RFC 9218).
 
-use crate::streams::Urgency;
+use crate::urgency::Urgency;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Priority {

@@ -1,9 +1,10 @@
 use core::task::{Poll, ready};
 
 use super::config::Config;
-use super::endpoint::{Endpoint, Role, session_methods};
+use super::endpoint::{Endpoint, session_methods};
 use super::headers::Headers;
 use super::message::{Malformed, check_response};
+use super::role::Role;
 use crate::engine::{Length, implement_machine};
 use crate::error::{Error, ErrorKind};
 use crate::key::StreamKey;

@@ -1,21 +1,22 @@
 use std::boxed::Box;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::fmt;
 use std::future::poll_fn;
 use std::panic::Location;
 use std::pin::{Pin, pin};
 use std::rc::Rc;
+use std::string::{String, ToString};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 use std::vec::Vec;
+use std::{eprintln, fmt, format, thread};
 
-use super::link::Links;
+use super::network::Network;
 use super::random::Random;
-use super::report::{PanicReport, Stuck};
+use super::report::{SEED_VARIABLE, Stuck};
 use super::task::Task;
-use super::time::Timeline;
+use super::time::{SimClock, Timeline};
 use crate::driver::Census;
 
 const DEFAULT_STEP_LIMIT: u64 = 5_000_000;
@@ -30,7 +31,7 @@ struct State {
     seed: u64,
     random: RefCell<Random>,
     timeline: Rc<Timeline>,
-    links: Links,
+    network: Network,
     census: Census,
     tasks: RefCell<BTreeMap<u64, Spawned>>,
     next_task: Cell<u64>,
@@ -61,7 +62,7 @@ impl Sim {
         census.make_current();
         Self(Rc::new(State {
             census,
-            links: Links::default(),
+            network: Network::default(),
             seed,
             random: RefCell::new(Random::new(seed)),
             timeline: Rc::default(),
@@ -161,12 +162,46 @@ impl Sim {
         .await
     }
 
+    /// A clock for one connection.
+    pub fn clock(&self) -> SimClock {
+        SimClock::new(Rc::clone(self.timeline()))
+    }
+
+    /// The fake time since the start.
+    pub fn elapsed(&self) -> Duration {
+        self.timeline().now()
+    }
+
+    /// Waits for `duration` of fake time.
+    pub async fn sleep(&self, duration: Duration) {
+        let deadline = self.elapsed().saturating_add(duration);
+        let mut clock = self.clock();
+        poll_fn(|cx| clock.poll_elapsed(cx, deadline)).await;
+    }
+
+    /// Moves the clock on while no task runs, as when a process is suspended.
+    pub fn suspend(&self, duration: Duration) {
+        self.timeline()
+            .advance_to(self.elapsed().saturating_add(duration));
+    }
+
+    /// The latest frames that were written to any link, one a line, for people to read. The ends are
+    /// numbered from 1 in the order in which they were made.
+    pub fn transcript(&self) -> String {
+        self.network().transcript.borrow().to_string()
+    }
+
+    pub(super) fn stuck(&self, is_hang: bool, mut waits: Vec<String>) -> Stuck {
+        waits.extend(self.0.network.describe());
+        Stuck::new(is_hang, waits, &self.evidence())
+    }
+
     pub(super) fn timeline(&self) -> &Rc<Timeline> {
         &self.0.timeline
     }
 
-    pub(super) fn links(&self) -> &Links {
-        &self.0.links
+    pub(super) fn network(&self) -> &Network {
+        &self.0.network
     }
 
     pub(super) fn step_limit(&self) -> u64 {
@@ -189,7 +224,7 @@ impl Sim {
                 return Ok(output);
             }
         }
-        Err(self.stuck(false))
+        Err(self.stuck(false, self.waits()))
     }
 
     fn pick_ready(&self) -> Option<u64> {
@@ -221,22 +256,36 @@ impl Sim {
         if woke || self.0.timeline.jump_to_next_timer(self.0.time_limit.get()) {
             return Ok(());
         }
-        Err(self.stuck(true))
+        Err(self.stuck(true, self.waits()))
     }
 
-    fn stuck(&self, is_hang: bool) -> Stuck {
+    fn waits(&self) -> Vec<String> {
         let mut counts = BTreeMap::<_, usize>::new();
         for task in self.0.tasks.borrow().values() {
             *counts.entry(task.origin).or_default() += 1;
         }
-        let tasks = (counts.iter()).map(|(origin, count)| {
-            std::format!("tasks left of those spawned at {origin}: {count}")
-        });
-        Stuck::new(
-            self,
-            is_hang,
-            self.0.census.describe().into_iter().chain(tasks).collect(),
+        let tasks = (counts.iter())
+            .map(|(origin, count)| format!("tasks left of those spawned at {origin}: {count}"));
+        self.0.census.describe().into_iter().chain(tasks).collect()
+    }
+
+    fn evidence(&self) -> String {
+        let (seed, transcript) = (self.seed(), self.transcript());
+        format!(
+            "{self:?}; {SEED_VARIABLE}={seed} replays it in `explore`. The latest frames:\n{transcript}"
         )
+    }
+}
+
+/// Prints the seed and the latest frames if it is dropped by a panic.
+#[derive(Debug)]
+pub(super) struct PanicReport(pub(super) Sim);
+
+impl Drop for PanicReport {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            eprintln!("{}", self.0.evidence());
+        }
     }
 }
 

@@ -1,21 +1,8 @@
-use std::cell::RefCell;
 use std::io::{self, IoSlice};
-use std::rc::{Rc, Weak};
-use std::string::{String, ToString};
 use std::task::{Context, Poll, ready};
-use std::vec::Vec;
 
-use super::pipe::{Pipe, PipeState};
-use super::transcript::Transcript;
-use super::{Faults, Sim, SimClock};
+use super::{Faults, Pipe, Sim, SimClock};
 use crate::Transport;
-
-/// What a simulation knows of all its links.
-#[derive(Default)]
-pub(super) struct Links {
-    pipes: RefCell<Vec<Weak<RefCell<PipeState>>>>,
-    transcript: RefCell<Transcript>,
-}
 
 /// One end of an in-memory link.
 ///
@@ -40,23 +27,8 @@ impl Sim {
             incoming: incoming.clone(),
             outgoing: outgoing.clone(),
         };
-        let mut pipes = self.links().pipes.borrow_mut();
-        let [there, back] = [1, 2].map(|end| Pipe::new(pipes.len() + end));
-        pipes.extend([&there, &back].map(|pipe| Rc::downgrade(&pipe.0)));
+        let [there, back] = self.network().add_link();
         (end(&back, &there), end(&there, &back))
-    }
-
-    /// The latest frames that were written to any link, one a line, for people to read. The ends are
-    /// numbered from 1 in the order in which they were made.
-    pub fn transcript(&self) -> String {
-        self.links().transcript.borrow().to_string()
-    }
-
-    pub(super) fn describe_links(&self) -> Vec<String> {
-        let pipes = self.links().pipes.borrow();
-        (pipes.iter())
-            .filter_map(|pipe| pipe.upgrade()?.borrow().describe())
-            .collect()
     }
 }
 
@@ -133,7 +105,7 @@ impl Transport for End {
             pipe.accept(
                 part,
                 self.sim.elapsed(),
-                &mut self.sim.links().transcript.borrow_mut(),
+                &mut self.sim.network().transcript.borrow_mut(),
             );
             left -= part.len();
         }

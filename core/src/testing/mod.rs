@@ -1,6 +1,6 @@
 //! Tests with no runtime, socket or real clock. One seed gives one run, exactly.
 //!
-//! - [`explore`] runs async code on a [`Sim`], which has an executor, a clock and in-memory links.
+//! - [`explore()`] runs async code on a [`Sim`], which has an executor, a clock and in-memory links.
 //! - A [`Pair`] connects two machines with no async at all.
 //! - [`Faults`] and [`Pipe`] make a link misbehave.
 //! - [`conformance`] checks a port's own `Transport` and `Clock`.
@@ -10,8 +10,10 @@
 
 pub mod conformance;
 mod executor;
+mod explore;
 mod faults;
 mod link;
+mod network;
 mod pair;
 mod pattern;
 mod pipe;
@@ -24,11 +26,12 @@ mod time;
 mod transcript;
 
 pub use executor::Sim;
+pub use explore::explore;
 pub use faults::Faults;
 pub use link::End;
 pub use pair::Pair;
 pub use pattern::Pattern;
 pub use pipe::Pipe;
-pub use report::{Stuck, explore};
+pub use report::Stuck;
 pub use task::Task;
 pub use time::SimClock;

@@ -5,7 +5,7 @@ use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 use std::vec::Vec;
 
-use super::report::PanicReport;
+use super::executor::PanicReport;
 use super::{End, Faults, Pipe, Sim, Stuck};
 use crate::driver::{Arrival, Completion, ReadBuffer};
 use crate::machine::{Action, Machine};
@@ -163,7 +163,7 @@ impl<A: Machine, B: Machine> Pair<A, B> {
     fn stuck(&self, is_hang: bool) -> Stuck {
         let machines: [&dyn Machine; 2] = [&self.client, &self.server];
         let waits = machines.map(|machine| machine.describe(&|_| Vec::new()));
-        Stuck::new(&self.sim.0, is_hang, waits.into())
+        self.sim.0.stuck(is_hang, waits.into())
     }
 }
 

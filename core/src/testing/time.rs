@@ -1,15 +1,12 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::future::poll_fn;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use crate::{Clock, Time};
 
-use super::Sim;
-
-/// The fake time of a [`Sim`], with one timer.
+/// The fake time of a [`Sim`](super::Sim), with one timer.
 #[derive(Debug)]
 pub struct SimClock {
     timeline: Rc<Timeline>,
@@ -26,35 +23,11 @@ pub(super) struct Timeline {
     next_serial: Cell<u64>,
 }
 
-impl Sim {
-    /// A clock for one connection.
-    pub fn clock(&self) -> SimClock {
-        SimClock {
-            timeline: Rc::clone(self.timeline()),
-            timer: None,
-        }
-    }
-
-    /// The fake time since the start.
-    pub fn elapsed(&self) -> Duration {
-        self.timeline().now.get()
-    }
-
-    /// Waits for `duration` of fake time.
-    pub async fn sleep(&self, duration: Duration) {
-        let deadline = self.elapsed().saturating_add(duration);
-        let mut clock = self.clock();
-        poll_fn(|cx| clock.poll_elapsed(cx, deadline)).await;
-    }
-
-    /// Moves the clock on while no task runs, as when a process is suspended.
-    pub fn suspend(&self, duration: Duration) {
-        self.timeline()
-            .advance_to(self.elapsed().saturating_add(duration));
-    }
-}
-
 impl Timeline {
+    pub(super) fn now(&self) -> Duration {
+        self.now.get()
+    }
+
     /// Returns false if no timer is due by `limit`.
     pub(super) fn jump_to_next_timer(&self, limit: Duration) -> bool {
         let next = self.timers.borrow().keys().next().map(|key| key.0);
@@ -72,6 +45,13 @@ impl Timeline {
 }
 
 impl SimClock {
+    pub(super) fn new(timeline: Rc<Timeline>) -> Self {
+        Self {
+            timeline,
+            timer: None,
+        }
+    }
+
     pub(super) fn poll_elapsed(&mut self, cx: &Context<'_>, deadline: Duration) -> Poll<()> {
         self.disarm();
         let timeline = &self.timeline;

@@ -1,43 +1,21 @@
 //! What each frame from the peer does.
 
-use super::frame::{ACK, FIN, HEADER_LEN, Header, INITIAL_CREDIT, Kind, RST, SYN, Violation};
+use super::frame::{ACK, FIN, Header, INITIAL_CREDIT, Kind, RST, SYN, Violation};
+use super::reader::Body;
 use super::session::{Handshake, Reply, Session};
 use crate::engine::Input;
 use crate::error::{Error, ErrorCode, ErrorKind};
 use crate::key::{Slot, StreamId};
 use crate::trace::event;
 
-#[derive(Debug, Default)]
-pub(super) struct Decoder {
-    partial: [u8; HEADER_LEN],
-    filled: usize,
-    /// A frame whose payload goes on in the next read.
-    body: Option<Body>,
-}
-
-#[derive(Debug)]
-struct Body {
-    header: Header,
-    left: usize,
-    /// `None` if the payload is being skipped.
-    target: Option<Slot>,
-}
-
-impl Decoder {
-    pub(super) fn is_within_frame(&self) -> bool {
-        self.filled > 0 || self.body.is_some()
-    }
-}
-
 impl Session {
     pub(super) fn read_frames(&mut self, mut input: Input<'_>) -> Result<(), Error> {
-        if let Some(mut body) = self.decoder.body.take() {
+        if let Some(mut body) = self.reader.body.take() {
             // The application may have ended the stream between the two reads.
             body.target = body.target.and(self.engine.find_live(body.header.id));
             self.read_body(body, &mut input);
         }
-        while let Some(bytes) =
-            input.take_header(&mut self.decoder.partial, &mut self.decoder.filled)
+        while let Some(bytes) = input.take_header(&mut self.reader.partial, &mut self.reader.filled)
         {
             let header = Header::parse(bytes)?;
             event!(
@@ -132,7 +110,7 @@ impl Session {
             self.engine.deliver(slot, piece, input.block);
         }
         if body.left > 0 {
-            self.decoder.body = Some(body);
+            self.reader.body = Some(body);
         } else if let Some(slot) = body.target {
             if body.header.has(RST) {
                 self.read_reset(slot, body.header);

@@ -4,6 +4,7 @@ mod config;
 mod frame;
 mod inbound;
 mod outbound;
+mod reader;
 mod session;
 
 pub use config::Config;

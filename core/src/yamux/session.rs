@@ -4,7 +4,7 @@ use core::time::Duration;
 
 use super::config::Config;
 use super::frame::INITIAL_CREDIT;
-use super::inbound::Decoder;
+use super::reader::Reader;
 use crate::batch::Batch;
 use crate::engine::{Engine, Input, Protocol, Replies, Rules, implement_machine};
 use crate::error::Error;
@@ -20,7 +20,7 @@ const PATIENCE: u32 = 64 * 1024;
 #[derive(Debug)]
 pub struct Session {
     pub(super) engine: Engine<Handshake>,
-    pub(super) decoder: Decoder,
+    pub(super) reader: Reader,
     pub(super) replies: Replies<Reply>,
     /// `None` once the ids are used up.
     pub(super) next_id: Option<StreamId>,
@@ -115,7 +115,7 @@ impl Session {
         engine.start_with_pings(2);
         Self {
             engine,
-            decoder: Decoder::default(),
+            reader: Reader::default(),
             replies,
             next_id: Some(first_id),
             own_parity: first_id.0 % 2,
@@ -161,7 +161,7 @@ impl Protocol for Session {
     }
 
     fn is_within_frame(&self) -> bool {
-        self.decoder.is_within_frame()
+        self.reader.is_within_frame()
     }
 
     fn fill(&mut self, batch: &mut Batch) {

@@ -7,9 +7,8 @@ use bytes::Bytes;
 use http::HeaderMap;
 use http_body::{Body, Frame, SizeHint};
 
-use super::Session;
 use super::convert::{to_fields, with_fields};
-use crate::driver::shared::Multiplexer;
+use crate::driver::multiplexer::{HttpSession, Multiplexer};
 use crate::driver::{RecvHalf, SendHalf, Stream};
 use crate::error::Error;
 use crate::http2::Headers;
@@ -24,8 +23,8 @@ impl SendHalf {
     pub fn finish_with_trailers(&mut self, trailers: HeaderMap) -> Result<(), Error> {
         let trailers = with_fields(Headers::new(), &trailers);
         self.half.call(|machine, key| match machine.as_http() {
-            Some(Session::Client(session)) => session.finish_with_trailers(key, trailers),
-            Some(Session::Server(session)) => session.finish_with_trailers(key, trailers),
+            Some(HttpSession::Client(session)) => session.finish_with_trailers(key, trailers),
+            Some(HttpSession::Server(session)) => session.finish_with_trailers(key, trailers),
             None => Err(Error::misuse("only an HTTP/2 stream can have trailers")),
         })
     }
@@ -108,8 +107,8 @@ impl Drop for RecvHalf {
 
 fn unread_length(machine: &mut dyn Multiplexer, key: StreamKey) -> Option<u64> {
     let length = match machine.as_http()? {
-        Session::Client(session) => session.body_length(key),
-        Session::Server(session) => session.body_length(key),
+        HttpSession::Client(session) => session.body_length(key),
+        HttpSession::Server(session) => session.body_length(key),
     }?;
     let stats = machine.stream_stats(key)?;
     Some(length.saturating_sub(stats.bytes_received) + stats.queued_to_read)
@@ -117,8 +116,8 @@ fn unread_length(machine: &mut dyn Multiplexer, key: StreamKey) -> Option<u64> {
 
 fn trailers(machine: &mut dyn Multiplexer, key: StreamKey) -> Result<Option<&Headers>, Error> {
     match machine.as_http() {
-        Some(Session::Client(session)) => session.trailers(key),
-        Some(Session::Server(session)) => session.trailers(key),
+        Some(HttpSession::Client(session)) => session.trailers(key),
+        Some(HttpSession::Server(session)) => session.trailers(key),
         None => Ok(None),
     }
 }

@@ -7,8 +7,9 @@ use std::task::{Context, Poll, ready};
 use http::{Request, Response};
 
 use super::convert::{Protocol, from_request, to_response};
-use super::{Session, http_methods};
+use super::http_methods;
 use crate::driver::handle::Handle;
+use crate::driver::multiplexer::HttpSession;
 use crate::driver::{RecvHalf, SendHalf, Stream};
 use crate::error::Error;
 use crate::http2::{ClientSession, Headers};
@@ -106,7 +107,7 @@ impl PendingResponse {
     ) -> Poll<Result<T, Error>> {
         let body = self.0.as_mut().ok_or_else(taken)?;
         body.half.poll(cx, |machine, key| match machine.as_http() {
-            Some(Session::Client(session)) => call(session, key),
+            Some(HttpSession::Client(session)) => call(session, key),
             _ => Poll::Ready(Err(taken())),
         })
     }

@@ -11,7 +11,7 @@ use http::HeaderMap;
 use http::header::{CONNECTION, CONTENT_LENGTH, TE};
 use http_body::Body;
 
-use super::Session;
+use crate::driver::multiplexer::HttpSession;
 use crate::driver::{SendHalf, WaitReset};
 use crate::error::{Cause, Error, ErrorKind};
 use crate::http2::code::INTERNAL_ERROR;
@@ -105,8 +105,8 @@ pub(super) fn unwinding<T>(call: impl FnOnce() -> T) -> Result<T, Error> {
 pub(super) fn fail(send: &SendHalf, error: Error) {
     let error = error.with_code(Some(INTERNAL_ERROR));
     send.half.call(|machine, key| match machine.as_http() {
-        Some(Session::Client(session)) => session.fail(key, error),
-        Some(Session::Server(session)) => session.fail(key, error),
+        Some(HttpSession::Client(session)) => session.fail(key, error),
+        Some(HttpSession::Server(session)) => session.fail(key, error),
         None => {}
     });
 }

@@ -18,26 +18,6 @@ pub use serve::Handler;
 pub use server::{Responder, Server};
 pub use service::{ClientService, ResponseFuture, Upload};
 
-use super::shared::Multiplexer;
-use crate::http2::{ClientSession, ServerSession};
-
-pub(super) enum Session<'a> {
-    Client(&'a mut ClientSession),
-    Server(&'a mut ServerSession),
-}
-
-impl Multiplexer for ClientSession {
-    fn as_http(&mut self) -> Option<Session<'_>> {
-        Some(Session::Client(self))
-    }
-}
-
-impl Multiplexer for ServerSession {
-    fn as_http(&mut self) -> Option<Session<'_>> {
-        Some(Session::Server(self))
-    }
-}
-
 /// Gives a public handle, whose field `0` is an `Arc<Handle<$session>>`, what both roles have.
 macro_rules! http_methods {
     ($session:ident) => {

@@ -4,8 +4,9 @@ use std::sync::Arc;
 use http::{Request, Response};
 
 use super::convert::{from_response, to_request};
-use super::{Session, http_methods};
+use super::http_methods;
 use crate::driver::handle::Handle;
+use crate::driver::multiplexer::HttpSession;
 use crate::driver::{RecvHalf, SendHalf, WaitReset};
 use crate::error::{Error, ErrorCode};
 use crate::http2::ServerSession;
@@ -105,7 +106,7 @@ pub(super) fn send_head(send: &SendHalf, response: &Response<()>, rest: Rest) ->
     }
     let head = from_response(response);
     send.half.call(|machine, key| {
-        if let Some(Session::Server(session)) = machine.as_http() {
+        if let Some(HttpSession::Server(session)) = machine.as_http() {
             session.respond(key, head)?;
         }
         if rest == Rest::Nothing {

@@ -1,6 +1,5 @@
 //! From HEADERS and CONTINUATION frames to header lists.
 
-use alloc::vec::Vec;
 use core::ops::ControlFlow;
 
 use super::heads::Head;
@@ -9,29 +8,15 @@ use crate::http2::code::COMPRESSION_ERROR;
 use crate::http2::endpoint::Endpoint;
 use crate::http2::frame::{END_HEADERS, END_STREAM, Header};
 use crate::http2::headers::{FIELD_OVERHEAD, Headers};
+use crate::http2::reader::OpenBlock;
 use crate::http2::settings::Values;
 use crate::http2::violation::{over_limit, violation};
-use crate::key::StreamId;
 
 /// A list over the limit is still decoded, to keep the table right, unless it is this many times over.
 const TOLERANCE: usize = 4;
 
 /// A list starts with as much room as the last one took, up to this.
 const MOST_ROOM_AHEAD: usize = 1024;
-
-#[derive(Debug)]
-pub(super) struct OpenBlock {
-    first: Header,
-    fault: Option<Error>,
-    bytes: Vec<u8>,
-    continuations: usize,
-}
-
-impl OpenBlock {
-    pub(super) fn id(&self) -> StreamId {
-        self.first.id
-    }
-}
 
 impl Endpoint {
     pub(super) fn start_block(

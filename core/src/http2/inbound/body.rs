@@ -1,23 +1,16 @@
 //! DATA frames, and the end of the peer's message.
 
-use super::Unfinished;
 use crate::engine::Input;
 use crate::error::{Error, ErrorCode};
 use crate::http2::code::{FLOW_CONTROL_ERROR, STREAM_CLOSED};
-use crate::http2::endpoint::{Endpoint, Reply, Role};
+use crate::http2::endpoint::{Endpoint, Reply};
 use crate::http2::frame::{END_STREAM, Header};
 use crate::http2::history::Fate;
 use crate::http2::message::{Malformed, require};
+use crate::http2::reader::{Body, Unfinished};
+use crate::http2::role::Role;
 use crate::http2::violation::violation;
 use crate::key::{Slot, StreamId};
-
-#[derive(Debug)]
-pub(super) struct Body {
-    header: Header,
-    left: usize,
-    /// `None` if the payload is being discarded.
-    target: Option<Slot>,
-}
 
 impl Endpoint {
     /// Checks and charges a frame that has `len` bytes besides its padding.

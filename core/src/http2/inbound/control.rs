@@ -2,10 +2,11 @@
 
 use crate::error::{Error, ErrorCode, ErrorKind};
 use crate::http2::code::{FLOW_CONTROL_ERROR, NO_ERROR, Named, REFUSED_STREAM};
-use crate::http2::endpoint::{Endpoint, Reply, Role};
+use crate::http2::endpoint::{Endpoint, Reply};
 use crate::http2::frame::{CONNECTION, Header, SETTING_LEN};
 use crate::http2::history::Fate;
 use crate::http2::priority::Priority;
+use crate::http2::role::Role;
 use crate::http2::settings::HEADER_TABLE_SIZE;
 use crate::http2::violation::{protocol_error, violation};
 use crate::key::{Slot, StreamId};

@@ -4,59 +4,18 @@ mod blocks;
 mod body;
 mod control;
 mod heads;
-mod preface;
 
 use alloc::vec::Vec;
 
 use super::code::PROTOCOL_ERROR;
-use super::endpoint::{Endpoint, Reply, Role};
-use super::frame::{
-    ACK, CONTINUATION, DATA, Frame, HEADER_LEN, Header, PADDED, PRIORITY, SETTINGS,
-};
+use super::endpoint::{Endpoint, Reply};
+use super::frame::{ACK, CONTINUATION, DATA, Frame, Header, PADDED, PRIORITY, SETTINGS};
+use super::reader::Unfinished;
 use super::violation::protocol_error;
 use crate::engine::Input;
 use crate::error::Error;
 use crate::key::Slot;
 use crate::trace::event;
-
-#[derive(Debug)]
-pub(super) struct Reader {
-    preface: preface::Preface,
-    partial: [u8; HEADER_LEN],
-    filled: usize,
-    unfinished: Option<Unfinished>,
-    /// A header block that waits for CONTINUATION.
-    block: Option<blocks::OpenBlock>,
-    usual_list_len: usize,
-}
-
-/// A frame whose payload goes on in the next read.
-#[derive(Debug)]
-enum Unfinished {
-    /// DATA with no padding, which is passed on as it comes.
-    Streamed(body::Body),
-    Gathered(Header, Vec<u8>),
-}
-
-impl Reader {
-    pub(super) fn new(role: Role) -> Self {
-        Self {
-            preface: preface::Preface::new(role),
-            partial: [0; HEADER_LEN],
-            filled: 0,
-            unfinished: None,
-            block: None,
-            usual_list_len: 0,
-        }
-    }
-
-    pub(super) fn is_within_frame(&self) -> bool {
-        self.filled > 0
-            || self.unfinished.is_some()
-            || self.block.is_some()
-            || self.preface.is_partial()
-    }
-}
 
 impl Endpoint {
     pub(super) fn read_frames(&mut self, mut input: Input<'_>) -> Result<(), Error> {
@@ -104,7 +63,7 @@ impl Endpoint {
         }
         let continued = (header.kind == CONTINUATION).then_some(header.id);
         match &self.reader.block {
-            Some(block) if continued != Some(block.id()) => Err(protocol_error(format_args!(
+            Some(block) if continued != Some(block.first.id) => Err(protocol_error(format_args!(
                 "{} on stream {} came within a header block, not its CONTINUATION (RFC 9113, 6.10)",
                 header.name(),
                 header.id

@@ -1,10 +1,10 @@
 //! The first bytes of a connection, which may show that the peer speaks something else.
 
+use super::frame::PREFACE;
+use super::role::Role;
+use super::violation::protocol_error;
 use crate::engine::Input;
 use crate::error::Error;
-use crate::http2::endpoint::Role;
-use crate::http2::frame::PREFACE;
-use crate::http2::violation::protocol_error;
 
 const TLS_ALERT: u8 = 0x15;
 const TLS_HANDSHAKE: u8 = 0x16;

@@ -1,0 +1,28 @@
+use std::env;
+use std::ops::Range;
+
+use super::Sim;
+use super::report::SEED_VARIABLE;
+
+/// Runs `scenario` on a fresh [`Sim`] for each of `seeds`, or only for the seed in the environment
+/// variable `SANSMUX_SEED`, which replays a failure.
+///
+/// # Panics
+/// If the scenario panics or is [`Stuck`](super::Stuck), or the variable is not a number.
+#[track_caller]
+pub fn explore<F: Future<Output = ()> + 'static>(
+    seeds: Range<u64>,
+    mut scenario: impl FnMut(Sim) -> F,
+) {
+    let chosen = env::var(SEED_VARIABLE).ok().filter(|seed| !seed.is_empty());
+    let chosen = chosen.map(|seed| seed.parse::<u64>().expect("SANSMUX_SEED is not a number"));
+    for seed in chosen
+        .into_iter()
+        .chain(seeds.take_while(|_| chosen.is_none()))
+    {
+        let sim = Sim::new(seed);
+        if let Err(stuck) = sim.run(scenario(sim.clone())) {
+            panic!("{stuck}");
+        }
+    }
+}
