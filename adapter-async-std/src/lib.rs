@@ -18,6 +18,7 @@
 //! ```
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
+#![warn(clippy::missing_errors_doc, clippy::missing_panics_doc)]
 
 use std::net::Shutdown;
 use std::pin::Pin;

@@ -16,13 +16,16 @@ const READ_SIZE: usize = 64 << 10;
 ///
 /// A half-close of either becomes a half-close of the other. A failure of either resets the other,
 /// also while a write is blocked or after one direction has ended; as in TCP, bytes that are held up
-/// then are lost. The socket is reset too if this future is dropped after its first poll, or if the
-/// process dies, so a cut-off transfer never looks whole. An idle splice holds no buffer.
+/// then are lost. An idle splice holds no buffer.
 ///
 /// It sets the socket's `TCP_NODELAY` and `SO_LINGER`.
 ///
 /// # Errors
 /// The first failure. One of the stream holds a [`sansmux::Error`].
+///
+/// # Cancel safety
+/// Cancelling drops the stream and, after the first poll, resets the socket. So does the death of the
+/// process, so a cut-off transfer never looks whole.
 pub async fn splice(stream: Stream, mut socket: TcpStream) -> io::Result<()> {
     // With a linger time of zero, closing the socket resets it, whatever closes it.
     SockRef::from(&socket).set_linger(Some(Duration::ZERO))?;

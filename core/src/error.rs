@@ -6,23 +6,21 @@ use alloc::sync::Arc;
 use core::error::Error as StdError;
 use core::fmt;
 
-/// Why a call, a stream or a connection failed. It is cheap to clone, and its text names the cause.
+/// Why a call, a stream or a connection failed. It is cheap to clone. Its text names the cause for people, and
+/// may change; programs ask for its [`kind`](Self::kind).
 ///
-/// With the feature `std` it converts to a `std::io::Error` of a fitting kind, from which
-/// `get_ref` and `downcast_ref` bring it back.
-#[derive(Clone, thiserror::Error)]
-#[error(transparent)]
+/// With the feature `std` it converts to a `std::io::Error` of a fitting kind, from which `get_ref` and
+/// `downcast_ref` bring it back.
+#[derive(Clone)]
 pub struct Error(Arc<Detail>);
 
-#[derive(Debug, Clone, thiserror::Error)]
-#[error("{reason}")]
+#[derive(Clone)]
 struct Detail {
     kind: ErrorKind,
     origin: Origin,
     retry_safe: bool,
     code: Option<ErrorCode>,
     reason: Cow<'static, str>,
-    #[source]
     cause: Option<Cause>,
 }
 
@@ -52,9 +50,9 @@ pub enum ErrorKind {
     TimedOut,
     /// A graceful close ended before every stream had.
     CutOff,
-    /// The connection was aborted, or its driver was dropped.
+    /// Either end gave the connection up, its driver was dropped, or the service that it serves failed.
     Aborted,
-    /// The call is not valid here: a stale key, or a write after the finish.
+    /// The call is not valid here, such as a write after the finish, a malformed head or a stale key.
     Misuse,
     /// A setting is outside its range, or a protocol name is invalid.
     InvalidSetting,
@@ -85,6 +83,12 @@ impl ErrorCode {
     /// The number.
     pub const fn get(self) -> u32 {
         self.0
+    }
+}
+
+impl fmt::Display for ErrorCode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
     }
 }
 
@@ -173,6 +177,19 @@ impl Error {
     }
 }
 
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.reason)
+    }
+}
+
+impl StdError for Error {
+    // Not the `Cause` around it, which would hide its type from `downcast_ref`.
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        Some(&*self.0.cause.as_ref()?.0)
+    }
+}
+
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Error")
@@ -215,5 +232,30 @@ impl From<Error> for std::io::Error {
                 .unwrap_or(Io::Other),
         };
         Self::new(kind, error)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io;
+    use std::string::ToString;
+
+    use super::*;
+    use crate::Machine;
+    use crate::yamux::{Config, Session};
+
+    #[test]
+    fn the_source_is_the_error_that_was_handed_in() {
+        let mut session = Session::client(Config::default());
+        session.read_failed(Cause::new(io::Error::from_raw_os_error(113)));
+        let error = session.outcome().unwrap().unwrap_err();
+        let source = error.source().unwrap().downcast_ref::<io::Error>();
+        assert_eq!(source.unwrap().raw_os_error(), Some(113));
+        assert!(Error::misuse("no cause").source().is_none());
+    }
+
+    #[test]
+    fn a_code_shows_as_its_number() {
+        assert_eq!(ErrorCode::new(11).to_string(), "11");
     }
 }

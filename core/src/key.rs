@@ -46,7 +46,7 @@ impl fmt::Display for StreamId {
 }
 
 /// Names a ping that [`Streams::ping`](crate::Streams::ping) asked for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct PingKey {
     pub(crate) machine: MachineId,
     pub(crate) number: u64,

@@ -1,15 +1,35 @@
-//! Many ordered byte streams over one connection, with no I/O, clock or runtime in the protocol code.
+//! Many ordered byte streams over one connection, by yamux or HTTP/2, with no I/O, clock or runtime in
+//! the protocol code.
 //!
-//! The crate has two layers, and the upper one uses only what the lower one offers in public.
+//! The crate has two layers.
 //!
-//! - **Machines**, such as [`yamux::Session`] and [`http2::ServerSession`], are plain state. [`Machine`] is their transport side
-//!   and [`Streams`] their stream side. They need `alloc` and nothing else.
-//! - **The driver** (feature `driver`, on by default) runs a machine over a `Transport` and a
-//!   `Clock`, and gives out async handles: `Connection` and `Stream`. The crates `sansmux-tokio`,
-//!   `sansmux-smol` and `sansmux-async-std` supply the transport and the clock. The feature `http`
-//!   adds the module `http`, with an HTTP/2 client and server.
+//! - **Async handles** are what most programs use. One driver future runs the connection over a
+//!   `Transport` and a `Clock`, which the crates `sansmux-tokio`, `sansmux-smol` and
+//!   `sansmux-async-std` supply.
+//! - **Machines** are the plain state underneath, for ports to other kinds of I/O. [`Machine`] is their
+//!   transport side and [`Streams`] their stream side. They need `alloc` and nothing else.
+//!
+//! | For | Async | Machine |
+//! | --- | --- | --- |
+//! | yamux | `Connection`, `Stream` | [`yamux::Session`] |
+//! | HTTP/2 | `http::Client`, `http::Server` | [`http2::ClientSession`], [`http2::ServerSession`] |
+//! | Protocol negotiation | `Negotiated`, `Stream::negotiate` | [`negotiate::Negotiator`], [`Streams::negotiate`] |
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! | --- | --- |
+//! | `std` | Conversions between [`Error`] and `std::io::Error`, and `IoSlice`s from a [`Batch`] |
+//! | `driver` (default) | The driver and the async handles of yamux. It implies `std` |
+//! | `http` | The module `http`: async HTTP/2 with the types of the crates `http`, `http-body` and `tower-service`. It implies `driver` |
+//! | `testing` | The module `testing`: a seeded executor, a fake clock and in-memory links. It implies `driver` |
+//! | `tracing` | Events for connections, streams and frames, with the target `sansmux` |
+//!
+#![cfg_attr(feature = "driver", doc = include_str!("driver/guide.md"))]
 //!
 //! # Driving a machine
+//!
+//! [`Machine`] has the rules. Here the "transport" hands a client's bytes straight to a server.
 //!
 //! ```
 //! use core::task::Poll;
@@ -43,6 +63,7 @@
 
 #![no_std]
 #![cfg_attr(docsrs, feature(doc_cfg))]
+#![warn(clippy::missing_errors_doc, clippy::missing_panics_doc)]
 
 extern crate alloc;
 #[cfg(any(feature = "std", test))]

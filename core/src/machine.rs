@@ -11,11 +11,17 @@ use crate::time::Time;
 
 /// Keeps [`Machine`] and [`Streams`](crate::Streams) free to gain methods.
 pub trait Sealed {
-    /// What the machine waits for. `waiters` names the tasks that wait on the stream with an index.
+    /// What the machine waits for.
     #[cfg(feature = "testing")]
     #[doc(hidden)]
-    fn describe(&self, waiters: &dyn Fn(usize) -> Vec<String>) -> String;
+    fn describe(&self, waiters: Waiters<'_>) -> String;
 }
+
+/// Names the tasks that wait on the stream with an index. No other crate can make one, which keeps
+/// [`Sealed::describe`] out of the API.
+#[cfg(feature = "testing")]
+#[expect(missing_debug_implementations, reason = "users never see one")]
+pub struct Waiters<'a>(pub(crate) &'a dyn Fn(usize) -> Vec<String>);
 
 /// What a machine needs done to the write side of its transport. One action is out at a time.
 ///

@@ -94,8 +94,8 @@ macro_rules! common_setters {
             self
         }
 
-        /// How many streams the peer may have at once; more are refused. Each may hold its
-        /// initial window of unread bytes.
+        /// How many streams the peer may have at once; more are refused. Each may hold its initial window of
+        /// unread bytes. The default is 1,024 on yamux and 256 on HTTP/2.
         #[must_use]
         pub fn max_peer_streams(mut self, limit: u32) -> Self {
             self.settings.max_peer_streams = limit;
@@ -109,17 +109,22 @@ macro_rules! common_setters {
             self
         }
 
-        /// How many pongs, refusals and acknowledgements may be owed to a peer that does not read
-        /// them; one more ends the connection. From 16 up. The default is 65,536, more than one
-        /// read can ask for.
+        /// How many pongs, refusals and acknowledgements may be owed to a peer that does not read them; one
+        /// more ends the connection. The default is 65,536, more than one read can ask for.
+        ///
+        /// # Errors
+        /// [`InvalidSetting`](crate::ErrorKind::InvalidSetting) below 16.
         pub fn max_owed_replies(mut self, limit: u32) -> Result<Self, $crate::Error> {
             self.settings.max_owed_replies =
                 $crate::settings::in_range("max_owed_replies", limit, 16..=u32::MAX)?;
             Ok(self)
         }
 
-        /// A stream stops taking writes when more than `high` of its bytes are unwritten, and resumes
-        /// below `low`. `1 <= low <= high`. The defaults are 64 KiB and one byte less than 256 KiB.
+        /// A stream stops taking writes when more than `high` of its bytes are unwritten, and resumes below
+        /// `low`. The defaults are 64 KiB and one byte less than 256 KiB.
+        ///
+        /// # Errors
+        /// [`InvalidSetting`](crate::ErrorKind::InvalidSetting) unless `1 <= low <= high`.
         pub fn watermarks(mut self, low: usize, high: usize) -> Result<Self, $crate::Error> {
             use $crate::settings::in_range;
             self.settings.high_watermark = in_range("the high watermark", high, 1..=usize::MAX)?;
@@ -127,8 +132,12 @@ macro_rules! common_setters {
             Ok(self)
         }
 
-        /// A stream's receive window starts at `initial` bytes, and grows up to `max` while it is
-        /// what limits the stream. Both are below 2 GiB. The defaults are 256 KiB and 16 MiB.
+        /// A stream's receive window starts at `initial` bytes, and grows up to `max` while it is what limits
+        /// the stream. The defaults are 256 KiB and 16 MiB.
+        ///
+        /// # Errors
+        /// [`InvalidSetting`](crate::ErrorKind::InvalidSetting) unless `initial <= max` and both are below 2
+        /// GiB. The least is 256 KiB on yamux, and 1 byte on HTTP/2.
         pub fn stream_window(mut self, initial: u32, max: u32) -> Result<Self, $crate::Error> {
             use $crate::settings::{MAX_WINDOW, in_range};
             self.settings.initial_window = in_range(
@@ -141,16 +150,22 @@ macro_rules! common_setters {
             Ok(self)
         }
 
-        /// The connection's memory budget for receive windows, from 65,535 bytes to below 2 GiB.
-        /// The default is 128 MiB. Memory is used only by bytes that have arrived and are unread.
+        /// The connection's memory budget for receive windows. The default is 128 MiB. Memory is used only by
+        /// bytes that have arrived and are unread.
+        ///
+        /// # Errors
+        /// [`InvalidSetting`](crate::ErrorKind::InvalidSetting) below 65,535 bytes, or from 2 GiB up.
         pub fn receive_budget(mut self, bytes: u32) -> Result<Self, $crate::Error> {
             use $crate::settings::{MAX_WINDOW, in_range};
             self.settings.receive_budget = in_range("receive_budget", bytes, 65_535..=MAX_WINDOW)?;
             Ok(self)
         }
 
-        /// Pings after `interval` with no sign of the peer, and fails after `timeout` more. The
-        /// defaults are 30 s and 20 s. These and all other times are 1 ms or more.
+        /// Pings after `interval` with no sign of the peer, and fails after `timeout` more. The defaults are 30
+        /// s and 20 s.
+        ///
+        /// # Errors
+        /// [`InvalidSetting`](crate::ErrorKind::InvalidSetting) if either is below 1 ms.
         pub fn keep_alive(
             mut self,
             interval: core::time::Duration,
@@ -192,6 +207,9 @@ macro_rules! common_setters {
 macro_rules! timeout_setters {
     ($($(#[$doc:meta])* $name:ident,)*) => {$(
         $(#[$doc])*
+        ///
+        /// # Errors
+        /// [`InvalidSetting`](crate::ErrorKind::InvalidSetting) below 1 ms.
         pub fn $name(mut self, timeout: core::time::Duration) -> Result<Self, $crate::Error> {
             self.settings.$name = $crate::settings::timeout(stringify!($name), timeout)?;
             Ok(self)

@@ -16,7 +16,7 @@ use crate::urgency::Urgency;
 ///
 /// At most one of each kind is pending for a stream, so events may be left unread. A failure raises
 /// every event that someone may be waiting for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Event {
     /// A stream waits to be accepted, or no more will come.
@@ -46,8 +46,12 @@ pub enum Event {
 /// it can. Each stream has a send half and a receive half, and keeps its place until both are
 /// released.
 ///
-/// Calls on a stream fail with the reason why it was reset or its connection ended, and with
-/// [`Misuse`](crate::ErrorKind::Misuse) if the key is stale or the half is released.
+/// Nothing is released for you: call [`release_send`](Self::release_send) and
+/// [`release_recv`](Self::release_recv) on every stream, also on one that has ended or failed.
+///
+/// A stream has *failed* when either end has reset it or its connection has ended, and the error says
+/// which. Besides those that it lists, each call that can fail gives [`Misuse`](crate::ErrorKind::Misuse)
+/// if the key is stale or the half is released; the other calls do nothing then.
 ///
 /// This trait is sealed.
 pub trait Streams: Machine {
@@ -55,44 +59,76 @@ pub trait Streams: Machine {
     fn poll_event(&mut self) -> Option<Event>;
 
     /// Ready once an own stream has its place within the stream limit. It takes writes before that too.
+    ///
+    /// # Errors
+    /// If the stream failed before it was announced to the peer.
     fn admitted(&self, key: StreamKey) -> Poll<Result<(), Error>>;
 
     /// Copies as much of `data` as the high watermark allows, and says how much.
+    ///
+    /// # Errors
+    /// If the stream has failed. [`Misuse`](crate::ErrorKind::Misuse) after the finish, before the head of an
+    /// HTTP/2 response, or beyond a stated `content-length`.
     fn write(&mut self, key: StreamKey, data: &[u8]) -> Poll<Result<usize, Error>>;
 
     /// Takes all of `data` and leaves it empty. Only a small piece is copied. This may pass the high watermark
     /// once. Unless the result is `Ready(Ok(()))`, `data` is untouched.
+    ///
+    /// # Errors
+    /// As for [`write`](Self::write).
     fn send(&mut self, key: StreamKey, data: &mut Bytes) -> Poll<Result<(), Error>>;
 
     /// Ready when all that the stream has accepted, and its finish, is through the transport's flush.
     /// That may wait for the peer's credit. Bytes are sent whether or not this is called.
+    ///
+    /// # Errors
+    /// If the stream fails before that.
     fn flush(&mut self, key: StreamKey) -> Poll<Result<(), Error>>;
 
     /// Ends the send half behind the bytes that it has accepted. A second call does nothing.
+    ///
+    /// # Errors
+    /// If the stream has failed. [`Misuse`](crate::ErrorKind::Misuse) while it negotiates, before the head of
+    /// an HTTP/2 response, or short of a stated `content-length`.
     fn finish(&mut self, key: StreamKey) -> Result<(), Error>;
 
-    /// Copies as many waiting bytes as fit into `into`, and says how many. The count is 0 only at
-    /// the peer's finish, or if `into` is full.
+    /// Copies as many waiting bytes as fit into `into`, and says how many. The count is 0 only at the peer's
+    /// finish, or if `into` is full.
     ///
-    /// Bytes that arrived before a failure are given first, also after the connection is gone.
+    /// # Errors
+    /// If the stream has failed, once the bytes that arrived before that are taken. They stay readable after
+    /// the connection is gone.
     fn read(&mut self, key: StreamKey, into: &mut dyn BufMut) -> Poll<Result<usize, Error>>;
 
     /// Takes the next piece of waiting bytes without a copy. It is never empty; `None` is the peer's finish.
+    ///
+    /// # Errors
+    /// As for [`read`](Self::read).
     fn recv(&mut self, key: StreamKey) -> Poll<Result<Option<Bytes>, Error>>;
 
     /// Like [`recv`](Self::recv), but takes at most `limit` bytes. A limit of 0 gives an empty piece.
+    ///
+    /// # Errors
+    /// As for [`read`](Self::read).
     fn recv_up_to(&mut self, key: StreamKey, limit: usize) -> Poll<Result<Option<Bytes>, Error>>;
 
-    /// Takes exactly `count` bytes, or fails with [`UnexpectedEnd`](crate::ErrorKind::UnexpectedEnd).
+    /// Takes exactly `count` bytes.
     ///
-    /// This and the next four reads consume nothing until they have their whole answer, which they copy
-    /// only if it spans pieces. The bytes that they wait on count against their own limit and not against
-    /// any window. Passing a `limit` is [`LimitExceeded`](crate::ErrorKind::LimitExceeded).
+    /// This and the next four reads consume nothing until they have their whole answer, which they copy only if
+    /// it spans pieces. The bytes that they wait on count against their own limit and not against any window.
+    ///
+    /// # Errors
+    /// If the stream fails before the answer is whole. [`UnexpectedEnd`](crate::ErrorKind::UnexpectedEnd) if
+    /// the peer finishes with fewer.
     fn recv_exact(&mut self, key: StreamKey, count: usize) -> Poll<Result<Bytes, Error>>;
 
-    /// Takes up to `limit` bytes that come before `delimiter`, and drops the delimiter. `None` is the
-    /// peer's finish with nothing left; a rest with no delimiter is
-    /// [`UnexpectedEnd`](crate::ErrorKind::UnexpectedEnd).
+    /// Takes up to `limit` bytes that come before `delimiter`, and drops the delimiter. `None` is the peer's
+    /// finish with nothing left.
+    ///
+    /// # Errors
+    /// If the stream fails before the answer is whole. [`LimitExceeded`](crate::ErrorKind::LimitExceeded) past
+    /// the limit, [`UnexpectedEnd`](crate::ErrorKind::UnexpectedEnd) for a rest with no delimiter, and
+    /// [`Misuse`](crate::ErrorKind::Misuse) if the delimiter is empty.
     fn recv_until(
         &mut self,
         key: StreamKey,
@@ -102,18 +138,33 @@ pub trait Streams: Machine {
 
     /// Takes a line of up to `limit` bytes, and drops its `\n` or `\r\n`, which the last one need not
     /// have. `None` is the peer's finish with nothing left.
+    ///
+    /// # Errors
+    /// If the stream fails before the answer is whole. [`LimitExceeded`](crate::ErrorKind::LimitExceeded) past
+    /// the limit.
     fn recv_line(&mut self, key: StreamKey, limit: usize) -> Poll<Result<Option<Bytes>, Error>>;
 
     /// Takes all bytes up to the peer's finish, which are at most `limit`.
+    ///
+    /// # Errors
+    /// If the stream fails before the answer is whole. [`LimitExceeded`](crate::ErrorKind::LimitExceeded) past
+    /// the limit.
     fn recv_to_end(&mut self, key: StreamKey, limit: usize) -> Poll<Result<Bytes, Error>>;
 
     /// Shows the next `count` bytes and leaves them in the stream. There are fewer only at the peer's finish.
+    ///
+    /// # Errors
+    /// If the stream fails before the answer is whole.
     fn peek(&mut self, key: StreamKey, count: usize) -> Poll<Result<Bytes, Error>>;
 
     /// Drops bytes as they come, through `delimiter`. `false` means that the peer finished first.
     ///
-    /// Each byte before the delimiter is counted off `left`, and one more than that is
-    /// [`LimitExceeded`](crate::ErrorKind::LimitExceeded). Bytes that may be the start of the delimiter are kept.
+    /// Each byte before the delimiter is counted off `left`. Bytes that may be the start of the delimiter are
+    /// kept.
+    ///
+    /// # Errors
+    /// If the stream fails before the delimiter. [`LimitExceeded`](crate::ErrorKind::LimitExceeded) if `left`
+    /// does not suffice, and [`Misuse`](crate::ErrorKind::Misuse) if the delimiter is empty.
     fn skip_through(
         &mut self,
         key: StreamKey,
@@ -123,6 +174,9 @@ pub trait Streams: Machine {
 
     /// Like [`recv`](Self::recv), but leaves the piece in the stream until it is
     /// [`consume`](Self::consume)d.
+    ///
+    /// # Errors
+    /// As for [`read`](Self::read).
     fn lend(&mut self, key: StreamKey) -> Poll<Result<Option<Bytes>, Error>>;
 
     /// Removes `count` waiting bytes, or all if there are fewer.
@@ -131,9 +185,17 @@ pub trait Streams: Machine {
     /// Starts a negotiation on a stream whose halves are both held. It goes on by itself and consumes
     /// only its own bytes. Reads and writes wait for it, but for a lazy dialer's writes, and a failure
     /// resets the stream.
+    ///
+    /// # Errors
+    /// [`Misuse`](crate::ErrorKind::Misuse) if the stream is finished, has a stated `content-length`, or has an
+    /// earlier negotiation that has not succeeded.
     fn negotiate(&mut self, key: StreamKey, plan: &Plan) -> Result<(), Error>;
 
     /// How far the stream's latest negotiation has got.
+    ///
+    /// # Errors
+    /// See [`Step`]. Also if the stream fails first, and [`Misuse`](crate::ErrorKind::Misuse) if it has had no
+    /// negotiation.
     fn negotiation_step(&mut self, key: StreamKey) -> Poll<Result<Step, Error>>;
 
     /// Takes or refuses the name of a [`Step::Asked`].
@@ -143,7 +205,10 @@ pub trait Streams: Machine {
     /// Without a `code`, the wire's own default is sent.
     fn reset(&mut self, key: StreamKey, code: Option<ErrorCode>);
 
-    /// Ready when the stream is over: `Ok` if both ends finished it, or else with the cause.
+    /// Ready when the stream is over.
+    ///
+    /// # Errors
+    /// Unless both ends finished it.
     fn ended(&self, key: StreamKey) -> Poll<Result<(), Error>>;
 
     /// Gives up the send half. The bytes that it accepted are still sent; if it was not finished, a
@@ -173,8 +238,10 @@ pub trait Streams: Machine {
     /// Asks for a ping. Calls that come before it is sent share it.
     fn ping(&mut self) -> PingKey;
 
-    /// Ready with the round-trip time once that ping, or a later one, is answered. It fails if the
-    /// connection ends first.
+    /// Ready with the round-trip time once that ping, or a later one, is answered.
+    ///
+    /// # Errors
+    /// If the connection ends first.
     fn pong(&self, ping: PingKey) -> Poll<Result<Duration, Error>>;
 
     /// Starts a graceful close: new streams are refused, running ones get `timeout` to end, and then

@@ -7,6 +7,7 @@ use std::sync::{Arc, Weak};
 use std::vec::Vec;
 
 use super::any_shared::{AnyShared, AnyWire};
+use crate::machine::Waiters;
 
 type Members = RefCell<Vec<Weak<dyn AnyWire>>>;
 
@@ -27,7 +28,7 @@ impl Census {
             shared.call(|state, _| {
                 let text = state
                     .machine
-                    .describe(&|index| state.wakers.describe_halves(index));
+                    .describe(Waiters(&|index| state.wakers.describe_halves(index)));
                 (state.wakers.describe_topics()).fold(text, |text, line| text + "\n    " + line)
             })
         };

@@ -41,11 +41,14 @@ impl Connection {
         Self::start(Session::server, transport, clock, config)
     }
 
-    /// Opens a stream, waiting its turn if the limit is reached. The peer sees it without a first
-    /// write. Cancelling gives up the turn and sends nothing.
+    /// Opens a stream, waiting its turn if the limit is reached. The peer sees it without a first write.
     ///
     /// # Errors
-    /// If the connection is closing or over.
+    /// [`Closed`](crate::ErrorKind::Closed) if the connection is closing, its failure if it has failed, and
+    /// [`LimitExceeded`](crate::ErrorKind::LimitExceeded) if `max_waiting_opens` streams wait already.
+    ///
+    /// # Cancel safety
+    /// Cancelling gives up the turn and sends nothing.
     pub async fn open(&self) -> Result<Stream, Error> {
         self.0.open_in_turn(Session::open).await
     }
@@ -58,11 +61,14 @@ impl Connection {
         self.0.open(Session::try_open).map(|(stream, _)| stream)
     }
 
-    /// Waits for a stream from the peer. `None` means that the connection is closing cleanly and no
-    /// more will come. Cancelling loses no stream.
+    /// Waits for a stream from the peer. `None` means that the connection is closing cleanly and no more will
+    /// come. A stream that is not accepted within [`Config::accept_timeout`] is refused.
     ///
     /// # Errors
     /// If the connection has failed, once the streams that arrived before that are taken.
+    ///
+    /// # Cancel safety
+    /// Cancelling loses no stream.
     pub async fn accept(&self) -> Result<Option<Stream>, Error> {
         let accepted = (self.0).accept(|session| session.accept().map_ok(|key| Some((key?, ()))));
         Ok(accepted.await?.map(|(stream, ())| stream))
@@ -72,6 +78,9 @@ impl Connection {
     ///
     /// # Errors
     /// As for [`accept`](Self::accept).
+    ///
+    /// # Cancel safety
+    /// Cancelling refuses no stream.
     pub async fn refuse(&self) -> Result<bool, Error> {
         (self
             .0

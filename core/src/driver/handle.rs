@@ -99,17 +99,23 @@ macro_rules! connection_methods {
         ///
         /// # Errors
         /// If the connection ends first.
+        ///
+        /// # Cancel safety
+        /// Cancelling is safe. The ping may still be sent.
         pub async fn ping(&self) -> Result<std::time::Duration, $crate::Error> {
             self.0.ping().await
         }
 
-        /// Closes gracefully: new streams are refused, running ones get `timeout` to end, and then
-        /// the transport is flushed and shut down. Once this has been polled, the close goes on even
-        /// if the future is dropped.
+        /// Closes gracefully: new streams are refused, running ones get `timeout` to end, and then the
+        /// transport is flushed and shut down. Await this before your program exits, or what is still queued is
+        /// lost.
         ///
         /// # Errors
         /// [`CutOff`](crate::ErrorKind::CutOff) if a stream was still unfinished at the deadline,
         /// or the connection's failure.
+        ///
+        /// # Cancel safety
+        /// Once this has been polled, the close goes on even if the future is dropped.
         pub async fn close(&self, timeout: std::time::Duration) -> Result<(), $crate::Error> {
             self.0.0.with_machine(|machine| machine.close(timeout));
             self.closed().await
@@ -118,7 +124,11 @@ macro_rules! connection_methods {
         /// Waits for the connection to end, without making it end.
         ///
         /// # Errors
-        /// Unless it ended with nothing cut off.
+        /// The connection's failure, or [`CutOff`](crate::ErrorKind::CutOff) if a close ended it before its
+        /// streams.
+        ///
+        /// # Cancel safety
+        /// Cancelling changes nothing.
         pub async fn closed(&self) -> Result<(), $crate::Error> {
             self.0.closed().await
         }

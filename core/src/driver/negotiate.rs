@@ -11,13 +11,14 @@ use crate::error::Error;
 use crate::negotiate::{Agreement, Plan, Step};
 
 impl Stream {
-    /// Carries out `plan`, and leaves the bytes behind its last message to be read. A failure resets
-    /// the stream. A [lazy](Plan::lazy) plan returns with its last proposal still held.
-    ///
-    /// If this is cancelled the negotiation goes on, and [`confirmed`](Self::confirmed) waits for it.
+    /// Carries out `plan`, and leaves the bytes behind its last message to be read. A failure resets the
+    /// stream. A [lazy](Plan::lazy) plan returns with its last proposal still held.
     ///
     /// # Errors
     /// See [`Step`]. Also if the stream fails, is finished, or has an unconfirmed negotiation already.
+    ///
+    /// # Cancel safety
+    /// If this is cancelled the negotiation goes on, and [`confirmed`](Self::confirmed) waits for it.
     pub async fn negotiate(&mut self, plan: &Plan) -> Result<Agreement, Error> {
         self.start_negotiation(plan)?;
         agreed(self.send_half().next_step(|_| false).await?)
@@ -27,6 +28,10 @@ impl Stream {
     ///
     /// # Errors
     /// As for [`negotiate`](Self::negotiate).
+    ///
+    /// # Cancel safety
+    /// If this is cancelled the negotiation goes on without `takes`, and [`confirmed`](Self::confirmed) waits
+    /// for it and refuses the names that are not in `plan`.
     pub async fn negotiate_with_predicate(
         &mut self,
         plan: &Plan,
@@ -40,12 +45,21 @@ impl Stream {
     ///
     /// # Errors
     /// As for [`negotiate`](Self::negotiate).
+    ///
+    /// # Cancel safety
+    /// If this is cancelled the answer is lost.
     pub async fn list_protocols(&mut self) -> Result<Vec<String>, Error> {
         self.start_negotiation(&Plan::list())?;
         listed(self.send_half().next_step(|_| false).await?)
     }
 
-    /// As [`SendHalf::confirmed`].
+    /// Sends a lazy proposal if it is still held, and waits for the listener to confirm it.
+    ///
+    /// # Errors
+    /// As for [`SendHalf::confirmed`].
+    ///
+    /// # Cancel safety
+    /// Cancelling loses nothing.
     pub async fn confirmed(&mut self) -> Result<(), Error> {
         self.send_half().confirmed().await
     }
@@ -63,11 +77,14 @@ impl Stream {
 }
 
 impl SendHalf {
-    /// Sends a lazy proposal if it is still held, and waits for the listener to confirm it. This is how
-    /// a dialer that only writes learns of a refusal, also after its finish. Cancelling loses nothing.
+    /// Sends a lazy proposal if it is still held, and waits for the listener to confirm it. This is how a
+    /// dialer that only writes learns of a refusal, also after its finish.
     ///
     /// # Errors
     /// See [`Step`]. Also if the stream fails first, or has had no negotiation.
+    ///
+    /// # Cancel safety
+    /// Cancelling loses nothing.
     pub async fn confirmed(&mut self) -> Result<(), Error> {
         while let Step::Assumed(_) = self.next_step(|_| false).await? {}
         Ok(())

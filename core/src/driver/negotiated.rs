@@ -21,6 +21,7 @@ use crate::negotiate::{Agreement, Negotiator, Plan, Step};
 ///
 /// It first gives the bytes that came behind the negotiation, and it carries on any write or flush
 /// that the negotiation still owes. If a lazy proposal is refused, reads and writes fail.
+/// Dropping it drops the transport, with those bytes and whatever is owed.
 pub struct Negotiated<T, C> {
     exchange: Exchange<T, C>,
     agreement: Agreement,
@@ -42,11 +43,13 @@ struct Exchange<T, C> {
 }
 
 impl<T: Transport, C: Clock> Negotiated<T, C> {
-    /// Carries out `plan`. A [lazy](Plan::lazy) one returns with its last proposal still held. The
-    /// transport is dropped if this fails or is cancelled; pass `&mut transport` to keep it.
+    /// Carries out `plan`. A [lazy](Plan::lazy) one returns with its last proposal still held.
     ///
     /// # Errors
-    /// See [`Step`].
+    /// See [`Step`]. The transport is dropped then; pass `&mut transport` to keep it.
+    ///
+    /// # Cancel safety
+    /// If this is cancelled the transport is dropped. One that was only borrowed is left in mid-negotiation.
     pub async fn new(transport: T, clock: C, plan: &Plan) -> Result<Self, Error> {
         Self::start(Exchange::new(transport, clock, plan), |_| false).await
     }
@@ -55,6 +58,9 @@ impl<T: Transport, C: Clock> Negotiated<T, C> {
     ///
     /// # Errors
     /// See [`Step`].
+    ///
+    /// # Cancel safety
+    /// As for [`new`](Self::new).
     pub async fn with_predicate(
         transport: T,
         clock: C,
@@ -69,6 +75,9 @@ impl<T: Transport, C: Clock> Negotiated<T, C> {
     ///
     /// # Errors
     /// See [`Step`].
+    ///
+    /// # Cancel safety
+    /// As for [`new`](Self::new).
     pub async fn list_protocols(transport: T, clock: C) -> Result<Vec<String>, Error> {
         let mut exchange = Exchange::new(transport, clock, &Plan::list());
         listed(poll_fn(|cx| exchange.poll_step(cx)).await?)
@@ -79,11 +88,13 @@ impl<T: Transport, C: Clock> Negotiated<T, C> {
         &self.agreement
     }
 
-    /// Sends a lazy proposal if it is still held, and waits for the listener to confirm it. Cancelling
-    /// loses nothing.
+    /// Sends a lazy proposal if it is still held, and waits for the listener to confirm it.
     ///
     /// # Errors
     /// See [`Step`].
+    ///
+    /// # Cancel safety
+    /// Cancelling loses nothing.
     pub async fn confirmed(&mut self) -> Result<(), Error> {
         poll_fn(|cx| self.poll_confirmed(cx)).await
     }
@@ -93,6 +104,9 @@ impl<T: Transport, C: Clock> Negotiated<T, C> {
     ///
     /// # Errors
     /// If a lazy proposal is not confirmed or cannot be written.
+    ///
+    /// # Cancel safety
+    /// If this is cancelled the transport and those bytes are dropped.
     pub async fn into_parts(mut self) -> Result<(T, Bytes), Error> {
         self.confirmed().await?;
         let _ = poll_fn(|cx| self.exchange.poll_output(cx)).await;

@@ -16,14 +16,15 @@ use crate::key::StreamKey;
 use crate::stats::StreamStats;
 use crate::urgency::Urgency;
 
-/// An ordered byte stream in both directions.
+/// An ordered byte stream in both directions. Besides its own methods it has futures-io's `AsyncRead`,
+/// `AsyncBufRead` and `AsyncWrite`; `sansmux_tokio::Compat` gives it tokio's.
 ///
-/// Only the peer's finish reads as the end. A reset or a lost connection is an error, which comes after
-/// the bytes that arrived before it. Written bytes are sent whether or not the stream is flushed; a
-/// flush waits until they are through the transport's own flush, and closing is a finish and a flush.
+/// Only the peer's finish reads as the end. A reset or a lost connection is an error, which comes after the
+/// bytes that arrived before it. Written bytes are sent whether or not the stream is flushed; a flush waits
+/// until they are through the transport's own flush, and closing is a finish and a flush.
 ///
-/// Dropping it drops a [`SendHalf`] and a [`RecvHalf`]: unless it was finished, the peer gets the
-/// bytes and then a reset.
+/// Dropping it drops a [`SendHalf`] and a [`RecvHalf`]: **unless you have called [`finish`](Self::finish), the
+/// peer gets the bytes and then a reset.**
 #[derive(Debug)]
 pub struct Stream {
     pub(super) recv: RecvHalf,
@@ -72,24 +73,32 @@ impl Stream {
 macro_rules! sending {
     ($($handle:ty),*) => {$(
         impl $handle {
-            /// Queues all of `data`, copying only a small piece, once the stream is below its watermark. If this
-            /// is cancelled, none of `data` was taken.
+            /// Queues all of `data`, copying only a small piece, once the stream is below its watermark.
             ///
             /// # Errors
-            /// If the stream is finished or reset, or the connection is over.
+            /// If the stream is reset or the connection is over. [`Misuse`](crate::ErrorKind::Misuse) after the
+            /// finish, or beyond a stated `content-length`.
+            ///
+            /// # Cancel safety
+            /// If this is cancelled, none of `data` is sent. To try again, keep a clone, which copies nothing.
             pub async fn send(&mut self, mut data: Bytes) -> Result<(), Error> {
                 poll_fn(|cx| self.poll_send(cx, &mut data)).await
             }
 
             /// [`send`](Self::send) as a poll. `data` is left empty on success, and else untouched.
+            ///
+            /// # Errors
+            /// As for [`send`](Self::send).
             pub fn poll_send(&mut self, cx: &mut Context<'_>, data: &mut Bytes) -> Poll<Result<(), Error>> {
                 self.send_half().half.poll_wire(cx, |wire, cx, key| wire.send(cx, key, data))
             }
 
-            /// Ends the sending direction behind the queued bytes, without waiting. A second call does nothing.
+            /// Ends the sending direction behind the queued bytes, without waiting, so that the peer reads the
+            /// end. Reading goes on. A second call does nothing.
             ///
             /// # Errors
-            /// If the stream is reset or the connection is over.
+            /// If the stream is reset or the connection is over. [`Misuse`](crate::ErrorKind::Misuse) while it
+            /// negotiates, or short of a stated `content-length`.
             pub fn finish(&mut self) -> Result<(), Error> {
                 self.any_half().call(|machine, key| machine.finish(key))
             }
@@ -122,22 +131,31 @@ macro_rules! sending {
 macro_rules! receiving {
     ($($handle:ty),*) => {$(
         impl $handle {
-            /// The next piece of the stream, without a copy. It is never empty, and `None` is the
-            /// peer's finish. Cancelling loses nothing.
+            /// The next piece of the stream, without a copy. It is never empty, and `None` is the peer's
+            /// finish. Pieces need not match the peer's writes.
             ///
             /// # Errors
             /// If the stream was reset or the connection lost, after the bytes that came before that.
+            ///
+            /// # Cancel safety
+            /// Cancelling loses nothing.
             pub async fn recv(&mut self) -> Result<Option<Bytes>, Error> {
                 poll_fn(|cx| self.poll_recv(cx)).await
             }
 
             /// [`recv`](Self::recv) as a poll.
+            ///
+            /// # Errors
+            /// As for [`recv`](Self::recv).
             pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Bytes>, Error>> {
                 self.recv_half().next_piece(cx)
             }
 
             /// Copies what has arrived into a buffer that need not be initialised, and says how much.
             /// The count is 0 only at the peer's finish, or if `into` is full.
+            ///
+            /// # Errors
+            /// As for [`recv`](Self::recv).
             #[inline]
             pub fn poll_recv_into(&mut self, cx: &mut Context<'_>, into: &mut dyn BufMut) -> Poll<Result<usize, Error>> {
                 self.recv_half().read_into(cx, into)

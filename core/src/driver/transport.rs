@@ -14,13 +14,23 @@ use crate::time::Time;
 /// A method that gives `Poll::Pending` wakes the task when it is worth calling again. One task makes
 /// all the calls, and it may have a read and a write-side call pending together. A call that was
 /// pending is repeated with the same bytes to write, but perhaps with another buffer to read into.
+///
+/// The adapter crates have one for each runtime's sockets, and [`FuturesIo`] wraps any other I/O object.
+/// Later releases add only methods that have a default.
 pub trait Transport {
     /// Reads into `buffer`, which is never empty. 0 is the end of input, and so is the error
     /// `UnexpectedEof`, which TLS gives when the peer hangs up without `close_notify`.
+    ///
+    /// # Errors
+    /// `Interrupted` is tried again. Any other error ends the connection.
     fn poll_read(&mut self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>>;
 
     /// Writes a prefix of the slices' bytes. There is at least one slice, and none is empty. Taking
     /// no bytes fails the connection.
+    ///
+    /// # Errors
+    /// `Interrupted` is tried again. Any other error ends all writing, and what the peer has sent is still
+    /// read.
     fn poll_write(
         &mut self,
         cx: &mut Context<'_>,
@@ -28,9 +38,15 @@ pub trait Transport {
     ) -> Poll<io::Result<usize>>;
 
     /// Passes on all that is written, so that it reaches the peer with no further call.
+    ///
+    /// # Errors
+    /// As for [`poll_write`](Self::poll_write).
     fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>>;
 
     /// Ends the write side so that the peer reads the end of input. Reading goes on.
+    ///
+    /// # Errors
+    /// As for [`poll_write`](Self::poll_write).
     fn poll_shutdown(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>>;
 
     /// Whether one [`poll_write`](Self::poll_write) really takes several slices. If not, the driver
@@ -40,7 +56,10 @@ pub trait Transport {
     }
 }
 
-/// A monotonic clock with one timer, and the way to let the runtime do other work.
+/// A monotonic clock with one timer, and the way to let the runtime do other work. Each connection has
+/// its own.
+///
+/// The adapter crates have one for each runtime. Later releases add only methods that have a default.
 pub trait Clock {
     /// The time, from an origin that is fixed for this clock.
     fn now(&self) -> Time;

@@ -13,7 +13,7 @@ use crate::error::Error;
 ///
 /// It gives the cause when either end resets the stream or its connection is lost. It gives `None`
 /// when there is no reset left to wait for: both ends have finished, or both halves are dropped. It
-/// keeps neither the stream nor the connection open.
+/// keeps neither the stream nor the connection open, and dropping it changes nothing.
 #[must_use = "a future does nothing unless it is polled"]
 pub struct WaitReset {
     shared: AnyShared,

@@ -140,13 +140,10 @@ macro_rules! implement_machine {
                 StreamStats, Time, Urgency,
             };
 
-            #[cfg(feature = "testing")]
-            use alloc::{string::String, vec::Vec};
-
             impl $crate::machine::Sealed for $machine {
                 #[cfg(feature = "testing")]
-                fn describe(&self, waiters: &dyn Fn(usize) -> Vec<String>) -> String {
-                    self$(.$protocol)?.engine().describe(self$(.$protocol)?.name(), waiters)
+                fn describe(&self, waiters: $crate::machine::Waiters<'_>) -> alloc::string::String {
+                    self$(.$protocol)?.engine().describe(self$(.$protocol)?.name(), waiters.0)
                 }
             }
 

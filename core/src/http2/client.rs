@@ -14,6 +14,8 @@ use crate::key::StreamKey;
 ///
 /// Drive it through [`Machine`](crate::Machine). Write request bodies and read response bodies through
 /// [`Streams`](crate::Streams); a request with no body is finished at once.
+///
+/// Dropping it discards what is unsent and unread, and tells the peer nothing.
 #[derive(Debug)]
 pub struct ClientSession(Endpoint);
 

@@ -4,11 +4,11 @@ use crate::settings::{Settings, common_setters};
 
 /// The settings of an HTTP/2 connection, in either role.
 ///
-/// Setters can be called in any order. One that is given a value outside its range fails with
-/// [`InvalidSetting`](crate::ErrorKind::InvalidSetting), naming the setting and the range.
+/// Start from `Config::default()`. Setters can be called in any order, and those that have a range
+/// give a `Result`.
 ///
-/// By default a server takes 256 streams. A client opens no more than the server's limit or its own.
-/// The receive budget is the connection's window, and half of it may go to growing those of streams.
+/// A client opens no more streams than the server's limit or its own. The receive budget is the
+/// connection's window, and half of it may go to growing those of streams.
 ///
 /// The limits on resets and empty frames are budgets. Each refills in 30 s, and by one for each
 /// useful frame. A peer that overdraws one loses the connection with `ENHANCE_YOUR_CALM`.
@@ -44,20 +44,27 @@ impl Default for Config {
 impl Config {
     common_setters!(least_window: 1);
 
-    /// How many bytes the peer may keep in our table for header compression, up to 16 MiB. The
-    /// default is 4,096.
+    /// How many bytes the peer may keep in our table for header compression. The default is 4,096.
+    ///
+    /// # Errors
+    /// [`InvalidSetting`](crate::ErrorKind::InvalidSetting) above 16 MiB.
     pub fn header_table_size(self, bytes: u32) -> Result<Self, Error> {
         self.announce(Setting::HeaderTableSize(bytes))
     }
 
-    /// The largest payload of a frame that this end takes, from the default of 16 KiB to below 16 MiB.
+    /// The largest payload of a frame that this end takes. The default is 16 KiB.
+    ///
+    /// # Errors
+    /// [`InvalidSetting`](crate::ErrorKind::InvalidSetting) below 16 KiB, or from 16 MiB up.
     pub fn max_frame_size(self, bytes: u32) -> Result<Self, Error> {
         self.announce(Setting::MaxFrameSize(bytes))
     }
 
-    /// The largest header list that this end takes, counting 32 bytes more for each field; from 1
-    /// byte to 16 MiB. A larger one costs its stream, and one over four times as large the
-    /// connection. The default is 64 KiB.
+    /// The largest header list that this end takes, counting 32 bytes more for each field. A larger one costs
+    /// its stream, and one over four times as large the connection. The default is 64 KiB.
+    ///
+    /// # Errors
+    /// [`InvalidSetting`](crate::ErrorKind::InvalidSetting) for 0, or above 16 MiB.
     pub fn max_header_list_size(self, bytes: u32) -> Result<Self, Error> {
         self.announce(Setting::MaxHeaderListSize(bytes))
     }

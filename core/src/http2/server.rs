@@ -13,6 +13,8 @@ use crate::key::StreamKey;
 ///
 /// Drive it through [`Machine`](crate::Machine). Read request bodies and write response bodies through
 /// [`Streams`](crate::Streams); a response with no body is finished at once.
+///
+/// Dropping it discards what is unsent and unread, and tells the peer nothing.
 #[derive(Debug)]
 pub struct ServerSession(Endpoint);
 

@@ -32,7 +32,7 @@ const MAX_UNACKNOWLEDGED: usize = 8;
 /// when the peer has acknowledged it.
 ///
 /// The stream limit is changed with [`Streams::set_max_peer_streams`](crate::Streams::set_max_peer_streams).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Setting {
     /// The receive window with which streams start, from 1 byte to 1 GiB. Those of running streams

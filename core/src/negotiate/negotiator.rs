@@ -1,5 +1,3 @@
-#[cfg(feature = "testing")]
-use alloc::{string::String, vec::Vec};
 use core::task::Poll;
 
 use bytes::{Buf, Bytes, BytesMut};
@@ -156,7 +154,7 @@ impl Negotiator {
 
 impl Sealed for Negotiator {
     #[cfg(feature = "testing")]
-    fn describe(&self, _: &dyn Fn(usize) -> Vec<String>) -> String {
+    fn describe(&self, _: crate::machine::Waiters<'_>) -> alloc::string::String {
         let role = if self.dialog.is_listener() {
             "listener"
         } else {

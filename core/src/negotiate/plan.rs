@@ -9,9 +9,8 @@ use crate::settings;
 
 /// One end's part in a negotiation. It is cheap to clone, and can be used any number of times.
 ///
-/// A multistream-select name starts with `/`, has no newline and is at most 1,023 bytes long, which
-/// is what every implementation takes. A constructor that is given an invalid name fails with
-/// [`InvalidSetting`](crate::ErrorKind::InvalidSetting).
+/// A multistream-select name starts with `/`, has no newline and is at most 1,023 bytes long, which is what
+/// every implementation takes.
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub(super) part: Part,
@@ -40,6 +39,9 @@ pub(super) struct Protocol {
 
 impl Plan {
     /// Proposes `candidates` by multistream-select, one at a time, until the listener takes one.
+    ///
+    /// # Errors
+    /// [`InvalidSetting`](crate::ErrorKind::InvalidSetting) if there is no candidate, or a name is invalid.
     pub fn dial(candidates: impl IntoIterator<Item: AsRef<str>>) -> Result<Self, Error> {
         let protocols = Protocol::all_named(candidates)?;
         if protocols.is_empty() {
@@ -52,6 +54,9 @@ impl Plan {
     }
 
     /// Takes the first proposal that is among `names`, by multistream-select. They are also the answer to `ls`.
+    ///
+    /// # Errors
+    /// [`InvalidSetting`](crate::ErrorKind::InvalidSetting) if a name is invalid.
     pub fn listen(names: impl IntoIterator<Item: AsRef<str>>) -> Result<Self, Error> {
         Ok(Self::new(Part::Listen, Protocol::all_named(names)?))
     }
@@ -62,6 +67,10 @@ impl Plan {
     }
 
     /// Offers a protocol in one or more versions, by tentacle's protocol select.
+    ///
+    /// # Errors
+    /// [`InvalidSetting`](crate::ErrorKind::InvalidSetting) if the name is empty, has no version, or takes over
+    /// 16 KiB with its versions.
     pub fn tentacle_dial(
         name: &str,
         versions: impl IntoIterator<Item: AsRef<str>>,
@@ -72,6 +81,9 @@ impl Plan {
 
     /// Takes an offer of one of `protocols`, each a name and its versions, by tentacle's protocol select.
     /// Of the shared versions it picks the greatest by bytes, so `"9"` beats `"10"`.
+    ///
+    /// # Errors
+    /// As for [`tentacle_dial`](Self::tentacle_dial), for each protocol.
     pub fn tentacle_listen<N: AsRef<str>, V: IntoIterator<Item: AsRef<str>>>(
         protocols: impl IntoIterator<Item = (N, V)>,
     ) -> Result<Self, Error> {
@@ -110,8 +122,11 @@ impl Plan {
         self
     }
 
-    /// How long the whole negotiation may take, from 1 ms up. For a lazy dialer the time starts when the
-    /// proposal leaves. The default is 10 s, as in libp2p and tentacle.
+    /// How long the whole negotiation may take. For a lazy dialer the time starts when the proposal leaves. The
+    /// default is 10 s, as in libp2p and tentacle.
+    ///
+    /// # Errors
+    /// [`InvalidSetting`](crate::ErrorKind::InvalidSetting) below 1 ms.
     pub fn timeout(mut self, timeout: Duration) -> Result<Self, Error> {
         self.timeout = settings::timeout("the negotiation's timeout", timeout)?;
         Ok(self)

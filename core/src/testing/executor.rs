@@ -24,6 +24,8 @@ const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// A single-thread executor whose seed picks the next task, and whose clock jumps to the next
 /// timer when no task can run. Clones share one simulation.
+///
+/// Its async methods are for its own tasks, and cancelling them changes nothing.
 #[derive(Clone)]
 pub struct Sim(Rc<State>);
 
@@ -144,7 +146,8 @@ impl Sim {
         self.until_idle(std::future::pending::<()>()).await;
     }
 
-    /// The output of `future`, or `None` if it still waits when no task can run. No time passes.
+    /// The output of `future`, or `None` if it still waits when no task can run; it is dropped then. No time
+    /// passes.
     pub async fn until_idle<F: Future>(&self, future: F) -> Option<F::Output> {
         let mut future = pin!(future);
         let idle = Rc::new(Cell::new(false));

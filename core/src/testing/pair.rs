@@ -8,12 +8,13 @@ use std::vec::Vec;
 use super::executor::PanicReport;
 use super::{End, Faults, Pipe, Sim, Stuck};
 use crate::driver::{Arrival, Completion, ReadBuffer};
-use crate::machine::{Action, Machine};
+use crate::machine::{Action, Machine, Waiters};
 use crate::time::{Time, earliest};
 use crate::{Clock, Transport};
 
 /// Two machines of any wire, joined by a simulated link. Call them as you like, and let the pair
 /// carry out what they ask for. As a driver does, it drops a machine's transport at its outcome.
+/// If a panic drops it, it prints the seed and the latest frames.
 ///
 /// ```
 /// use sansmux::testing::Pair;
@@ -162,7 +163,7 @@ impl<A: Machine, B: Machine> Pair<A, B> {
 
     fn stuck(&self, is_hang: bool) -> Stuck {
         let machines: [&dyn Machine; 2] = [&self.client, &self.server];
-        let waits = machines.map(|machine| machine.describe(&|_| Vec::new()));
+        let waits = machines.map(|machine| machine.describe(Waiters(&|_| Vec::new())));
         self.sim.0.stuck(is_hang, waits.into())
     }
 }

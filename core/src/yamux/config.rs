@@ -3,11 +3,11 @@ use crate::settings::{Settings, common_setters};
 
 /// The settings of a yamux connection.
 ///
-/// Setters can be called in any order. One that is given a value outside its range fails with
-/// [`InvalidSetting`](crate::ErrorKind::InvalidSetting), naming the setting and the range.
+/// Start from `Config::default()`. Setters can be called in any order, and those that have a range
+/// give a `Result`.
 ///
-/// By default the peer may have 1,024 streams. The protocol gives each 256 KiB unasked, so no window
-/// is smaller than that, and the receive budget pays for growth above the initial window.
+/// The protocol gives each stream 256 KiB unasked, so no window is smaller than that, and the receive
+/// budget pays for growth above the initial window.
 #[derive(Clone, Debug, Default)]
 pub struct Config {
     pub(crate) settings: Settings,

@@ -17,6 +17,8 @@ const PATIENCE: u32 = 64 * 1024;
 ///
 /// Drive it through [`Machine`](crate::Machine), and use its streams through
 /// [`Streams`](crate::Streams). Either end can open streams; the roles only decide who has the odd ids.
+///
+/// Dropping it discards what is unsent and unread, and tells the peer nothing.
 #[derive(Debug)]
 pub struct Session {
     pub(super) engine: Engine<Handshake>,
@@ -63,7 +65,8 @@ impl Session {
     /// [`Streams::admitted`](crate::Streams::admitted) tells when that has come.
     ///
     /// # Errors
-    /// If the connection is closing or over, or too many streams wait already.
+    /// [`Closed`](crate::ErrorKind::Closed) if the connection is closing, its failure if it has failed, and
+    /// [`LimitExceeded`](crate::ErrorKind::LimitExceeded) if `max_waiting_opens` streams wait already.
     pub fn open(&mut self) -> Result<StreamKey, Error> {
         self.engine.open(Handshake::Unanswered)
     }

@@ -43,12 +43,18 @@ impl RecvHalf {
 }
 
 impl Stream {
-    /// As [`SendHalf::finish_with_trailers`].
+    /// [`finish`](Self::finish), with `trailers` behind the queued bytes.
+    ///
+    /// # Errors
+    /// As for [`SendHalf::finish_with_trailers`].
     pub fn finish_with_trailers(&mut self, trailers: HeaderMap) -> Result<(), Error> {
         self.send_half().finish_with_trailers(trailers)
     }
 
-    /// As [`RecvHalf::trailers`].
+    /// The peer's trailers, if it sent any. Ask once a read has given the end of the body.
+    ///
+    /// # Errors
+    /// As for [`RecvHalf::trailers`].
     pub fn trailers(&self) -> Result<Option<HeaderMap>, Error> {
         self.recv.trailers()
     }

@@ -23,7 +23,8 @@ use crate::streams::Streams;
 #[derive(Clone)]
 pub struct Client(pub(super) Arc<Handle<ClientSession>>);
 
-/// The future of a response. Dropping it cancels the request, once the request's body has ended.
+/// The future of a response, which fails if its stream does first. Dropping it cancels the request, once
+/// the request's body has ended.
 ///
 /// A server may answer before it has read the whole request, and then stop the upload. Writes then
 /// fail with the code `NO_ERROR`, and the response is still given here, whole.
@@ -34,15 +35,18 @@ pub struct PendingResponse(Option<RecvHalf>);
 impl Client {
     http_methods!(ClientSession);
 
-    /// Starts a request, waiting its turn if the stream limit is reached. Write the body to the
-    /// [`SendHalf`], and finish it. Cancelling gives up the turn and sends nothing.
+    /// Starts a request, waiting its turn if the stream limit is reached. Write the body to the [`SendHalf`],
+    /// and finish it.
     ///
-    /// The request needs an authority in its URI or a `host` field; either is sent as `:authority`. The
-    /// scheme is `http` unless it has one. With a [`Protocol`] among its extensions, it first waits for
-    /// the server's settings.
+    /// The request needs an authority in its URI or a `host` field; either is sent as `:authority`. The scheme
+    /// is `http` unless it has one. With a [`Protocol`] among its extensions, it first waits for the server's
+    /// settings.
     ///
     /// # Errors
     /// As for [`ClientSession::open`].
+    ///
+    /// # Cancel safety
+    /// Cancelling gives up the turn and sends nothing.
     pub async fn open(&self, request: Request<()>) -> Result<(SendHalf, PendingResponse), Error> {
         self.start(request, ClientSession::open).await.map(split)
     }
@@ -57,11 +61,13 @@ impl Client {
         Ok(split(stream))
     }
 
-    /// Makes a request that has no body, and waits for the head of its response. Cancelling cancels
-    /// the request.
+    /// Makes a request that has no body, as one frame, and waits for the head of its response.
     ///
     /// # Errors
     /// As for [`open`](Self::open), and if the stream fails before the response comes.
+    ///
+    /// # Cancel safety
+    /// Cancelling cancels the request, which the server may have acted on.
     pub async fn request_without_body(
         &self,
         request: Request<()>,
@@ -90,11 +96,14 @@ impl Client {
 }
 
 impl PendingResponse {
-    /// Waits for the next 1xx response. `None` means that the final one has come. Awaiting the final
-    /// one skips the others. Cancelling loses nothing.
+    /// Waits for the next 1xx response. `None` means that the final one has come. Awaiting the final one skips
+    /// the others.
     ///
     /// # Errors
     /// If the stream fails before the final response comes.
+    ///
+    /// # Cancel safety
+    /// Cancelling loses nothing.
     pub async fn informational(&mut self) -> Result<Option<Response<()>>, Error> {
         let head = poll_fn(|cx| self.poll_session(cx, ClientSession::informational)).await?;
         head.map(|head| self.convert(head)).transpose()

@@ -37,6 +37,9 @@ macro_rules! http_methods {
         ///
         /// # Errors
         /// If the connection ends before that.
+        ///
+        /// # Cancel safety
+        /// Cancelling changes nothing.
         pub async fn peer_settings(&self) -> Result<$crate::http2::PeerSettings, $crate::Error> {
             let topic = $crate::driver::wakers::Topic::Settings;
             (self.0.0.wait(topic, |state| state.machine.peer_settings())).await

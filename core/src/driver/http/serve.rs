@@ -41,6 +41,10 @@ impl Server {
     /// # Errors
     /// The connection's failure. If the service fails to become ready, the connection starts to close
     /// gracefully, and this gives [`Aborted`](ErrorKind::Aborted) with that failure as its source.
+    ///
+    /// # Cancel safety
+    /// Cancelling leaves the connection and the spawned handlers running. A request that waits for the service
+    /// to become ready is reset.
     pub async fn serve<S, B>(
         &self,
         mut service: S,

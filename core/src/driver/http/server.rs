@@ -29,12 +29,14 @@ impl Server {
     http_methods!(ServerSession);
 
     /// Waits for a request. `None` means that the connection is closing cleanly and no more will come.
-    /// Cancelling loses no request.
     ///
     /// Dropping the request's body stops its upload, once the response has been sent whole.
     ///
     /// # Errors
     /// If the connection has failed.
+    ///
+    /// # Cancel safety
+    /// Cancelling loses no request.
     pub async fn accept(&self) -> Result<Option<(Request<RecvHalf>, Responder)>, Error> {
         while let Some((stream, head)) = self.0.accept(ServerSession::accept).await? {
             let (send, body) = stream.into_split();

@@ -26,7 +26,8 @@ pub struct ClientService<Spawn> {
     spawn: Spawn,
 }
 
-/// The future of a [`ClientService`].
+/// The future of a [`ClientService`]. It fails as [`Client::open`] and [`PendingResponse`] do, and
+/// dropping it cancels the request.
 #[derive(Debug)]
 #[must_use = "dropping it cancels the request"]
 pub struct ResponseFuture(Result<PendingResponse, Error>);
