@@ -1,10 +1,15 @@
 //! What the tests, the demo and the `peer` program share.
 
+pub mod by_hand;
+pub mod defaults;
 pub mod echo;
+pub mod harness;
 pub mod ports;
+pub mod pure_wire;
 pub mod raw_http2;
 pub mod raw_yamux;
 pub mod runtime;
+pub mod wire;
 
 /// Compiles and runs the manual's snippets.
 #[cfg(doctest)]

@@ -4,7 +4,6 @@ use std::future::poll_fn;
 use std::io::{self, IoSlice};
 
 use sansmux::Transport;
-
 use sansmux::testing::{End, Sim};
 
 /// Opens a stream, or asks for a pong.
@@ -136,6 +135,13 @@ impl Frame {
     }
 }
 
+/// The bytes of `frames`.
+pub fn encoded(frames: &[Frame]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    frames.iter().for_each(|frame| frame.encode(&mut bytes));
+    bytes
+}
+
 /// The far end of a link. It reads, writes and answers only when told to.
 #[derive(Debug)]
 pub struct RawPeer {
@@ -159,10 +165,7 @@ impl RawPeer {
     /// # Errors
     /// If the link has failed.
     pub async fn send(&mut self, frames: impl IntoIterator<Item = Frame>) -> io::Result<()> {
-        let mut bytes = Vec::new();
-        for frame in frames {
-            frame.encode(&mut bytes);
-        }
+        let bytes = encoded(&Vec::from_iter(frames));
         let mut rest = &bytes[..];
         while !rest.is_empty() {
             match poll_fn(|cx| self.end.poll_write(cx, &[IoSlice::new(rest)])).await? {

@@ -91,7 +91,7 @@ pub async fn serve<R: Runtime>(listener: TcpListener, wire: Wire) -> Result<(), 
 }
 
 /// Starts tasks that echo every stream of one connection.
-pub fn serve_connection<R: Runtime>(transport: R::Tcp, wire: Wire) {
+fn serve_connection<R: Runtime>(transport: R::Tcp, wire: Wire) {
     match wire {
         Wire::Yamux => R::spawn(yamux::serve::<R>(transport, None)),
         Wire::NegotiatingYamux(how) => R::spawn(yamux::serve::<R>(transport, Some(how.listener()))),

@@ -10,7 +10,7 @@ use sansmux_tests::raw_yamux::{self, Kind, SYN};
 use crate::cost::{assert_bounded, assert_linear, cost};
 use crate::formula::{HEADER_LIST, KIB, Limits, Terms, WINDOW};
 use crate::peer::{FILLER, Peer};
-use crate::wire::{POST, Wire, bytes_of};
+use crate::wire::{POST, Wire};
 
 on_every_wire!(
     pings_that_are_never_read_back_end_at_their_limit,
@@ -100,7 +100,7 @@ fn a_first_yamux_frame_beyond_the_window_is_never_buffered() {
         |_| Limits::streams(1),
         |peer, windows| {
             let header = raw_yamux::Frame::header(Kind::Data, SYN, 1, windows * WINDOW as u32);
-            peer.feed(&bytes_of(header));
+            peer.feed(&raw_yamux::encoded(&[header]));
             assert_eq!(peer.server.stats().peer_streams, 0);
             (0..windows).for_each(|_| peer.feed(&FILLER));
             peer.assert_ended(ErrorKind::Protocol, "credit");

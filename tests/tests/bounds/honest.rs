@@ -4,11 +4,12 @@ use sansmux::bytes::Buf;
 use sansmux::http2::{ClientSession, Config, Headers, ServerSession};
 use sansmux::negotiate::{Plan, Step};
 use sansmux::{Action, Machine, Streams, Time, yamux};
+use sansmux_tests::by_hand::ready;
 use sansmux_tests::raw_http2::{Frame, encoded};
 
 use crate::formula::Limits;
 use crate::peer::Peer;
-use crate::wire::{Wire, ready};
+use crate::wire::Wire;
 
 const LIMIT: u32 = 20;
 const STRICT: Limits = Limits {

@@ -4,11 +4,12 @@ use std::task::Poll;
 
 use sansmux::negotiate::Plan;
 use sansmux::{ErrorKind, StreamKey};
+use sansmux_tests::by_hand::ready;
 
 use crate::cost::{assert_bounded, assert_linear, cost};
 use crate::formula::{KIB, Limits, MIB, WINDOW, with_entries};
 use crate::peer::{FILLER, PAYLOAD, Peer};
-use crate::wire::{Wire, ready};
+use crate::wire::Wire;
 
 on_every_wire!(
     a_read_that_waits_holds_its_limit_and_then_its_answer,

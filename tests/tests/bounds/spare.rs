@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use allocation_counter::measure;
 use sansmux::negotiate::Plan;
+use sansmux_tests::by_hand::ready;
 
 use crate::formula::{KIB, Limits, MIB};
 use crate::peer::Peer;
-use crate::wire::{Wire, ready};
+use crate::wire::Wire;
 
 on_every_wire!(
     a_burst_leaves_a_little_spare_memory_and_none_once_idle,

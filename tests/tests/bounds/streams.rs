@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use sansmux_tests::by_hand::ready;
 
 use crate::cost::{assert_bounded, cost};
 use crate::formula::{BLOCK, HIGH_MARK, KIB, Limits, MIB, PINNED, WINDOW, with_entries};
 use crate::peer::FILLER;
-use crate::wire::{Wire, ready};
+use crate::wire::Wire;
 
 on_every_wire!(
     a_huge_window_and_a_slow_reader_hold_no_more_than_the_watermark,

@@ -1,11 +1,10 @@
 //! The same moves of a client in the frames of each wire.
 
-use std::task::Poll;
-
 use sansmux::http2::{self, Headers, ServerSession};
 use sansmux::{Machine, StreamKey, Streams, yamux};
+use sansmux_tests::by_hand::ready;
 use sansmux_tests::raw_http2::{self as h2, code, encoded};
-use sansmux_tests::raw_yamux::{FIN, Frame, RST, SYN};
+use sansmux_tests::raw_yamux::{self, FIN, Frame, RST, SYN};
 
 use crate::formula::{Limits, Terms};
 
@@ -32,20 +31,6 @@ pub trait Wire: Machine + Streams {
     fn ping_frame() -> Vec<u8>;
 }
 
-#[track_caller]
-pub fn ready<T>(poll: Poll<T>) -> T {
-    let Poll::Ready(value) = poll else {
-        panic!("pending")
-    };
-    value
-}
-
-pub fn bytes_of(frame: Frame) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    frame.encode(&mut bytes);
-    bytes
-}
-
 impl Wire for yamux::Session {
     fn server(limits: Limits) -> Self {
         let config = yamux::Config::default()
@@ -67,27 +52,27 @@ impl Wire for yamux::Session {
     }
 
     fn open(id: u32) -> Vec<u8> {
-        bytes_of(Frame::signal(id, SYN))
+        raw_yamux::encoded(&[Frame::signal(id, SYN)])
     }
 
     fn data(id: u32, payload: &[u8]) -> Vec<u8> {
-        bytes_of(Frame::data(id, payload))
+        raw_yamux::encoded(&[Frame::data(id, payload)])
     }
 
     fn finish_frame(id: u32) -> Vec<u8> {
-        bytes_of(Frame::signal(id, FIN))
+        raw_yamux::encoded(&[Frame::signal(id, FIN)])
     }
 
     fn reset_frame(id: u32) -> Vec<u8> {
-        bytes_of(Frame::signal(id, RST))
+        raw_yamux::encoded(&[Frame::signal(id, RST)])
     }
 
     fn huge_credit(id: u32) -> Vec<u8> {
-        bytes_of(Frame::credit(id, HUGE_CREDIT))
+        raw_yamux::encoded(&[Frame::credit(id, HUGE_CREDIT)])
     }
 
     fn ping_frame() -> Vec<u8> {
-        bytes_of(Frame::ping(7))
+        raw_yamux::encoded(&[Frame::ping(7)])
     }
 }
 

@@ -3,10 +3,11 @@
 use bytes::Bytes;
 use sansmux::testing::Sim;
 use sansmux::{ErrorKind, Origin};
+use sansmux_tests::harness::*;
+use sansmux_tests::wire::Wire;
+use sansmux_tests::{on_every_wire, scenarios};
 
-use crate::harness::*;
 use crate::read::Read;
-use crate::wire::Wire;
 
 on_every_wire!(
     every_read_takes_a_message_of_several_windows,

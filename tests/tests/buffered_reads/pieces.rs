@@ -2,11 +2,12 @@
 
 use bytes::Bytes;
 use sansmux::{ErrorKind, Machine, Origin, Streams};
+use sansmux_tests::by_hand::{NOW, output_at, ready};
+use sansmux_tests::harness::{KIB, MIB, assert_fails};
+use sansmux_tests::on_every_pure_wire;
+use sansmux_tests::pure_wire::{Deliver, PureWire};
 
-use crate::harness::{KIB, MIB, assert_fails};
 use crate::read::Read;
-use crate::sessions::{Deliver, PureWire};
-use crate::support::{NOW, output_at, ready};
 
 on_every_pure_wire!(
     an_answer_within_one_piece_is_not_copied,

@@ -7,13 +7,14 @@ use bytes::Bytes;
 use futures::future::{Either, select};
 use sansmux::testing::Sim;
 use sansmux::{Event, Machine, SendHalf, Streams};
+use sansmux_tests::by_hand::{read_all, ready};
+use sansmux_tests::harness::*;
+use sansmux_tests::pure_wire::{Deliver, PureWire};
+use sansmux_tests::wire::Wire;
+use sansmux_tests::{on_every_pure_wire, on_every_wire};
 
-use crate::harness::*;
 use crate::model::{Model, random_read};
 use crate::read::Read;
-use crate::sessions::{Deliver, PureWire};
-use crate::support::{read_all, ready};
-use crate::wire::Wire;
 
 on_every_pure_wire!(reads_agree_with_the_model);
 on_every_wire!(cancelled_reads_agree_with_the_model);

@@ -3,11 +3,13 @@
 use futures::future::join_all;
 use sansmux::testing::Sim;
 use sansmux::{ErrorKind, Origin};
+use sansmux_tests::defaults::{HIGH_WATERMARK, KEEP_ALIVE_INTERVAL};
+use sansmux_tests::harness::*;
+use sansmux_tests::on_every_wire;
 use sansmux_tests::raw_yamux::{Frame, SYN};
+use sansmux_tests::wire::{Role, Wire};
 
-use crate::harness::*;
 use crate::scripted::{Scripted, payload_len, streams_with};
-use crate::wire::{Role, Wire};
 
 on_every_wire!(
     idle_and_waiting_streams_hold_nothing_that_others_need,

@@ -2,11 +2,13 @@
 
 use sansmux::ErrorKind;
 use sansmux::testing::Sim;
+use sansmux_tests::defaults::{CLOSE_TIMEOUT, LINGER};
+use sansmux_tests::harness::*;
+use sansmux_tests::on_every_wire;
 use sansmux_tests::raw_yamux::{ACK, FIN, Frame, Kind, RST, SYN};
+use sansmux_tests::wire::{Http, Role, Wire};
 
-use crate::harness::*;
 use crate::scripted::{Scripted, payload_len, streams_with};
-use crate::wire::{Http, Role, Wire};
 
 on_every_wire!(
     a_close_right_after_a_finish_delivers_everything,

@@ -4,11 +4,13 @@ use futures::{AsyncReadExt, AsyncWriteExt};
 use sansmux::http2::Setting;
 use sansmux::testing::Sim;
 use sansmux::{ErrorKind, Origin};
+use sansmux_tests::defaults::LINGER;
+use sansmux_tests::harness::*;
+use sansmux_tests::on_every_wire;
 use sansmux_tests::raw_yamux::{ACK, FIN, Frame, RST};
+use sansmux_tests::wire::{Http, Incoming, Role, Wire};
 
-use crate::harness::*;
 use crate::scripted::{Scripted, streams_with};
-use crate::wire::{Http, Incoming, Role, Wire};
 
 on_every_wire!(
     a_dropped_receive_half_discards_and_refunds_while_the_send_half_lives,

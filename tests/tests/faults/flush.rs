@@ -3,9 +3,10 @@
 use futures::AsyncWriteExt;
 use sansmux::testing::Sim;
 use sansmux::{ErrorKind, Origin};
-
-use crate::harness::*;
-use crate::wire::Wire;
+use sansmux_tests::defaults::LINGER;
+use sansmux_tests::harness::*;
+use sansmux_tests::on_every_wire;
+use sansmux_tests::wire::Wire;
 
 on_every_wire!(
     a_pending_flush_is_driven_while_the_writer_only_reads,

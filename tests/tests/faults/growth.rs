@@ -6,11 +6,13 @@ use bytes::Bytes;
 use futures::AsyncWriteExt;
 use sansmux::testing::Sim;
 use sansmux::{ErrorKind, Origin, http2};
+use sansmux_tests::defaults::{HIGH_WATERMARK, LINGER, LOW_WATERMARK, STALL_TIMEOUT};
+use sansmux_tests::harness::*;
+use sansmux_tests::on_every_wire;
 use sansmux_tests::raw_yamux::{Frame, INITIAL_WINDOW, Kind, RST, SYN};
+use sansmux_tests::wire::{Role, Wire};
 
-use crate::harness::*;
 use crate::scripted::{Scripted, payload_len};
-use crate::wire::{Role, Wire};
 
 on_every_wire!(
     streams_that_end_by_any_route_free_their_slots_and_bytes,

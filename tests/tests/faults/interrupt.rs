@@ -7,9 +7,8 @@ use std::task::{Context, Poll};
 
 use sansmux::testing::Sim;
 use sansmux::{Clock, Time, Transport};
-
-use crate::harness::{Driver, faults};
-use crate::wire::{Role, Wire};
+use sansmux_tests::harness::{Driver, faults};
+use sansmux_tests::wire::{Role, Wire};
 
 /// An action that runs just after the driver's n-th call to its transport or clock.
 #[derive(Default)]

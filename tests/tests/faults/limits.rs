@@ -3,11 +3,12 @@
 use futures::{AsyncWriteExt, FutureExt};
 use sansmux::testing::Sim;
 use sansmux::{Connection, ErrorKind, Origin};
+use sansmux_tests::harness::*;
+use sansmux_tests::on_every_wire;
 use sansmux_tests::raw_yamux::{FIN, Frame, RST, SYN};
+use sansmux_tests::wire::{Http, Role, Wire};
 
-use crate::harness::*;
 use crate::scripted::Scripted;
-use crate::wire::{Http, Role, Wire};
 
 on_every_wire!(
     an_open_past_the_limit_waits_and_a_try_open_fails_alone,

@@ -1,27 +1,25 @@
 //! Faults that users of multiplexers meet, one module for each kind, with no socket and no real time.
 //!
 //! A scenario is an async function of a [`Sim`](sansmux::testing::Sim). The macros make it a test
-//! that runs under every mix of link faults. One that is generic over [`wire::Wire`] runs on every wire.
+//! that runs under every mix of link faults. One that is generic over
+//! [`Wire`](sansmux_tests::wire::Wire) runs on every wire.
 
 /// Makes a test of each scenario that depends on yamux's frames or rules.
 macro_rules! on_yamux {
     ($($name:ident),+ $(,)?) => {
-        scenarios!(yamux_only: $($name = super::$name),+);
+        sansmux_tests::scenarios!(yamux_only: $($name = super::$name),+);
     };
 }
 
 /// Makes a test of each scenario that depends on HTTP/2's rules.
 macro_rules! on_http2 {
     ($($name:ident),+ $(,)?) => {
-        scenarios!(http2_only: $($name = super::$name),+);
+        sansmux_tests::scenarios!(http2_only: $($name = super::$name),+);
     };
 }
 
-#[macro_use]
-mod harness;
 mod interrupt;
 mod scripted;
-mod wire;
 
 mod blocking;
 mod closing;

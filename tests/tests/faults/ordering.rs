@@ -5,12 +5,13 @@ use std::rc::Rc;
 use futures::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, FutureExt};
 use sansmux::testing::Sim;
 use sansmux::{ErrorKind, Origin, RecvHalf};
+use sansmux_tests::harness::*;
+use sansmux_tests::on_every_wire;
 use sansmux_tests::raw_yamux::{FIN, RST, SYN};
+use sansmux_tests::wire::{Role, Wire};
 
-use crate::harness::*;
 use crate::interrupt::Interrupt;
 use crate::scripted::{Scripted, streams_with};
-use crate::wire::{Role, Wire};
 
 on_every_wire!(
     an_open_and_write_from_another_thread_arrive_at_any_point_of_a_poll,

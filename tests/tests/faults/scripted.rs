@@ -2,10 +2,9 @@
 
 use sansmux::Connection;
 use sansmux::testing::{Faults, Pipe, Sim};
+use sansmux_tests::harness::{Driver, Halves, faults};
 use sansmux_tests::raw_yamux::{Frame, RawPeer};
-
-use crate::harness::{Driver, Halves, faults};
-use crate::wire::{Role, Wire};
+use sansmux_tests::wire::{Role, Wire};
 
 pub struct Scripted {
     pub connection: Connection,

@@ -2,11 +2,15 @@
 
 use sansmux::testing::{Faults, Sim};
 use sansmux::{Connection, ErrorKind, Origin};
+use sansmux_tests::defaults::{
+    ACCEPT_TIMEOUT, HANDSHAKE_TIMEOUT, KEEP_ALIVE_INTERVAL, KEEP_ALIVE_TIMEOUT, STALL_TIMEOUT,
+};
+use sansmux_tests::harness::*;
+use sansmux_tests::on_every_wire;
 use sansmux_tests::raw_yamux::{Frame, Kind};
+use sansmux_tests::wire::{Http, Role, Wire};
 
-use crate::harness::*;
 use crate::scripted::Scripted;
-use crate::wire::{Http, Role, Wire};
 
 on_every_wire!(
     a_slow_link_full_of_data_outlives_a_late_pong,

@@ -5,11 +5,12 @@ use std::io;
 use futures::AsyncReadExt;
 use sansmux::testing::Sim;
 use sansmux::{ErrorKind, Origin};
+use sansmux_tests::harness::*;
+use sansmux_tests::on_every_wire;
 use sansmux_tests::raw_yamux::{Frame, Kind, SYN};
+use sansmux_tests::wire::{Role, Wire};
 
-use crate::harness::*;
 use crate::scripted::Scripted;
-use crate::wire::{Role, Wire};
 
 on_every_wire!(
     a_reset_gives_the_bytes_so_far_and_then_an_error,

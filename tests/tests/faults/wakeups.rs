@@ -7,10 +7,12 @@ use futures::future::join_all;
 use futures::{AsyncWriteExt, FutureExt};
 use sansmux::testing::{Sim, Task};
 use sansmux::{Error, ErrorKind, Origin};
+use sansmux_tests::defaults::HIGH_WATERMARK;
+use sansmux_tests::harness::*;
+use sansmux_tests::on_every_wire;
+use sansmux_tests::wire::{Role, Wire};
 
-use crate::harness::*;
 use crate::interrupt::Interrupt;
-use crate::wire::{Role, Wire};
 
 on_every_wire!(
     a_writer_that_refills_right_after_a_flush_is_told_to_write_again,

@@ -5,6 +5,7 @@ use std::time::Duration;
 use sansmux::http2::{Config, Setting};
 use sansmux::testing::{Faults, Sim};
 use sansmux::{ErrorKind, Origin};
+use sansmux_tests::defaults::HANDSHAKE_TIMEOUT;
 
 use crate::support::*;
 

@@ -3,18 +3,11 @@
 /// Makes a test of each scenario, which runs under every mix of link faults.
 macro_rules! tests {
     ($($name:ident),+ $(,)?) => {
-        scenarios!(simulated: $($name = super::$name),+);
+        sansmux_tests::scenarios!(simulated: $($name = super::$name),+);
     };
 }
 
-#[macro_use]
-#[expect(dead_code, unused_macros, reason = "the fault tests use the rest")]
-#[path = "../faults/harness.rs"]
-mod harness;
 mod support;
-#[expect(dead_code, reason = "the fault tests use the rest")]
-#[path = "../faults/wire.rs"]
-mod wire;
 
 mod bodies;
 mod cancelling;

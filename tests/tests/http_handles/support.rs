@@ -6,8 +6,8 @@ use http::{HeaderMap, HeaderName, Request, Response};
 use sansmux::http::{Client, PendingResponse, Responder, Server};
 use sansmux::{Error, ErrorCode, ErrorKind, Origin, RecvHalf, SendHalf};
 
-pub use crate::harness::*;
-pub use crate::wire::{Http, Incoming, Wire, post};
+pub use sansmux_tests::harness::*;
+pub use sansmux_tests::wire::{Http, Incoming, Wire, post};
 
 pub type Ends = Pair<Http>;
 
@@ -19,12 +19,17 @@ pub struct Call {
     pub responder: Responder,
 }
 
-impl Ends {
-    pub fn handles(&self) -> (&Client, &Server) {
+pub trait Calls {
+    fn handles(&self) -> (&Client, &Server);
+    async fn call(&self, request: Request<()>) -> Call;
+}
+
+impl Calls for Ends {
+    fn handles(&self) -> (&Client, &Server) {
         (self.client.client(), self.server.server())
     }
 
-    pub async fn call(&self, request: Request<()>) -> Call {
+    async fn call(&self, request: Request<()>) -> Call {
         let (client, server) = self.handles();
         let (upload, response) = client.open(request).await.unwrap();
         let (request, responder) = server.accept().await.unwrap().unwrap();

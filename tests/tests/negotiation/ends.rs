@@ -6,9 +6,8 @@ use std::task::Poll;
 
 use sansmux::negotiate::{Agreement, Step};
 use sansmux::{Error, Stream, Transport};
-
-use crate::harness::{Halves, Pair};
-use crate::wire::{Incoming, Wire};
+use sansmux_tests::harness::{Halves, Pair};
+use sansmux_tests::wire::{Incoming, Wire};
 
 pub fn describe(agreement: &Agreement) -> String {
     let words = [Some(agreement.protocol()), agreement.version()];

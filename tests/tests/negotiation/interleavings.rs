@@ -11,11 +11,11 @@ use futures::future::join;
 use sansmux::negotiate::Plan;
 use sansmux::testing::{End, Faults, Pipe, Sim};
 use sansmux::{Connection, Negotiated, Stream, Transport};
+use sansmux_tests::harness::accept;
+use sansmux_tests::wire::{Http, Role, Wire};
 
 use crate::cases::{PAYLOAD, dial, listen, tentacle_dial, tentacle_listen};
 use crate::ends::*;
-use crate::harness::accept;
-use crate::wire::{Http, Role, Wire};
 
 #[derive(Clone)]
 struct Side {

@@ -7,13 +7,14 @@ use futures::AsyncWriteExt;
 use sansmux::negotiate::{Negotiator, Step};
 use sansmux::testing::{Faults, Sim};
 use sansmux::{Action, ErrorKind, Machine, Negotiated, Origin};
+use sansmux_tests::by_hand::{NOW, output_at, read_all, ready};
+use sansmux_tests::harness::*;
+use sansmux_tests::pure_wire::PureWire;
+use sansmux_tests::wire::Wire;
+use sansmux_tests::{on_every_pure_wire, on_every_wire, scenarios};
 
 use crate::cases::{B, ECHO, HEADER, NA, PAYLOAD, dial, listen};
 use crate::ends::*;
-use crate::harness::*;
-use crate::sessions::PureWire;
-use crate::support::{NOW, output_at, read_all, ready};
-use crate::wire::Wire;
 
 on_every_pure_wire!(header_proposal_and_payload_leave_in_one_frame);
 on_every_wire!(

@@ -2,10 +2,10 @@
 
 use sansmux::negotiate::{Negotiator, Plan};
 use sansmux::{ErrorKind, Origin};
+use sansmux_tests::by_hand::{NOW, output_at};
+use sansmux_tests::harness::assert_fails;
 
 use crate::cases::{HEADER, dial};
-use crate::harness::assert_fails;
-use crate::support::{NOW, output_at};
 
 #[test]
 fn an_invalid_plan_is_refused_when_it_is_made() {

@@ -5,13 +5,14 @@ use std::task::Poll;
 use sansmux::negotiate::{Negotiator, Step};
 use sansmux::testing::{End, Sim};
 use sansmux::{Error, Event, Machine, Negotiated, Stream, StreamKey, Streams};
+use sansmux_tests::by_hand::{NOW, output_at, read_all, ready};
+use sansmux_tests::harness::*;
+use sansmux_tests::pure_wire::{Deliver, PureWire, Sessions};
+use sansmux_tests::wire::Wire;
+use sansmux_tests::{on_every_pure_wire, on_every_wire, scenarios};
 
 use crate::cases::{self, Case, Part, Seen, predicate};
 use crate::ends::*;
-use crate::harness::*;
-use crate::sessions::{Deliver, PureWire, Sessions};
-use crate::support::{NOW, output_at, read_all, ready};
-use crate::wire::Wire;
 
 on_every_pure_wire!(every_case_holds_at_every_split_and_costs_only_its_stream);
 on_every_wire!(every_case_holds_and_costs_only_its_stream);

@@ -5,12 +5,13 @@ use std::io;
 use sansmux::negotiate::Negotiator;
 use sansmux::testing::Sim;
 use sansmux::{Action, Cause, ErrorKind, Machine, Negotiated, Origin};
+use sansmux_tests::by_hand::NOW;
+use sansmux_tests::harness::*;
+use sansmux_tests::wire::Wire;
+use sansmux_tests::{on_every_wire, scenarios};
 
 use crate::cases::{B, HEADER, PAYLOAD, dial, listen, tentacle_dial, tentacle_listen};
 use crate::ends::*;
-use crate::harness::*;
-use crate::support::NOW;
-use crate::wire::Wire;
 
 on_every_wire!(
     a_listener_succeeds_only_when_its_confirmation_is_flushed,

@@ -5,9 +5,9 @@ use std::rc::Rc;
 
 use futures::AsyncWriteExt;
 use sansmux::Connection;
+use sansmux_tests::wire::{Http, Wire};
 
 use super::echo::{Calls, MESSAGE, Steady, read_message, round_trips};
-use super::handles::{Http, Wire};
 use super::rig::{Rig, accept, body};
 
 const STREAMS: usize = 100;

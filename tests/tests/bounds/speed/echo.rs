@@ -6,8 +6,8 @@ use std::rc::Rc;
 use bytes::Bytes;
 use futures::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use sansmux::Stream;
+use sansmux_tests::wire::Wire;
 
-use super::handles::Wire;
 use super::rig::{Counts, Rig};
 
 pub static MESSAGE: [u8; 64] = [b'm'; 64];

@@ -2,8 +2,8 @@
 
 use bytes::Bytes;
 use sansmux::{Connection, Stream};
+use sansmux_tests::wire::{Http, Wire};
 
-use super::handles::{Http, Wire};
 use super::rig::Rig;
 use crate::formula::KIB;
 use crate::peer::FILLER;

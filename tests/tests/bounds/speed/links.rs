@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use sansmux::Stream;
 use sansmux::testing::{Faults, Sim};
+use sansmux_tests::wire::{Http, Role, Wire};
 
-use super::handles::{Http, Role, Wire};
 use super::refills::send_for_ever;
 use super::rig::accept;
 use crate::formula::{MIB, WINDOW};

@@ -1,23 +1,20 @@
 //! What makes the library fast, counted instead of timed: through the async handles and the driver,
 //! with the default settings.
 
-/// Makes a test on each wire of each function that is generic over [`handles::Wire`].
+/// Makes a test on each wire of each function that is generic over [`sansmux_tests::wire::Wire`].
 macro_rules! on_every_handle {
     ($($name:ident),+ $(,)?) => {
         mod on_yamux {
             $(#[test] fn $name() { super::$name::<sansmux::Connection>() })+
         }
         mod on_http2 {
-            $(#[test] fn $name() { super::$name::<crate::speed::handles::Http>() })+
+            $(#[test] fn $name() { super::$name::<sansmux_tests::wire::Http>() })+
         }
     };
 }
 
 mod allocations;
 mod echo;
-#[allow(dead_code, reason = "the tests of faults use the rest")]
-#[path = "../../faults/wire.rs"]
-mod handles;
 mod idle;
 mod links;
 mod loopback;

@@ -5,8 +5,8 @@ use std::time::Duration;
 use bytes::Bytes;
 use sansmux::testing::{Faults, Sim};
 use sansmux::{SendHalf, Urgency};
+use sansmux_tests::wire::{Halves, Role, Wire};
 
-use super::handles::{Halves, Role, Wire};
 use super::rig::accept;
 use crate::formula::{KIB, MIB};
 

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use allocation_counter::measure;
 use sansmux::{RecvHalf, Stream};
+use sansmux_tests::wire::{Halves, Incoming, Role, Wire};
 
-use super::handles::{Halves, Incoming, Role, Wire};
 use super::loopback::{ManualClock, Socket};
 use super::tasks::Tasks;
 

@@ -2,8 +2,9 @@
 
 use std::ops::RangeInclusive;
 
+use sansmux_tests::wire::Wire;
+
 use super::echo::{Calls, round_trips};
-use super::handles::Wire;
 use super::rig::Rig;
 
 on_every_handle!(

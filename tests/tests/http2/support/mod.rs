@@ -8,6 +8,7 @@ pub use std::time::Duration;
 
 pub use sansmux::http2::{ClientSession, Config, Headers, ServerSession, Setting};
 pub use sansmux::{Error, ErrorCode, ErrorKind, Event, Machine, Origin, StreamKey, Streams};
+pub use sansmux_tests::by_hand::ready;
 pub use sansmux_tests::raw_http2::{code::*, flag::*, kind::*, setting::*, *};
 
 pub use peer::{Client, Peer, Role, Server};
@@ -59,14 +60,6 @@ pub fn streams_of(frames: &[Frame], kind: u8) -> Vec<u32> {
 
 pub fn data_len(frames: &[Frame]) -> usize {
     of_kind(frames, DATA).map(|frame| frame.payload.len()).sum()
-}
-
-#[track_caller]
-pub fn ready<T>(poll: Poll<T>) -> T {
-    match poll {
-        Poll::Ready(value) => value,
-        Poll::Pending => panic!("pending"),
-    }
 }
 
 #[track_caller]

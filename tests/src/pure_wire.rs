@@ -6,9 +6,10 @@ use sansmux::http2::{self, ClientSession, Headers, ServerSession};
 use sansmux::testing::Pair;
 use sansmux::{Event, StreamKey, Streams, yamux};
 
-use crate::support::{accept, client, ready, server};
+use crate::by_hand::ready;
 
 /// Makes a test of each function that is generic over [`PureWire`], for each wire.
+#[macro_export]
 macro_rules! on_every_pure_wire {
     ($($name:ident),+ $(,)?) => {
         mod pure_yamux {
@@ -28,16 +29,20 @@ macro_rules! on_every_pure_wire {
 
 /// The client session of a wire.
 pub trait PureWire: Streams + Sized {
+    /// The session at the other end.
     type Server: Streams;
 
+    /// Two sessions with the default settings.
     fn sessions() -> Sessions<Self>;
 
     /// A new stream: the client's key and the server's.
     fn stream(sessions: &mut Sessions<Self>) -> (StreamKey, StreamKey);
 }
 
+/// A client and a server of one wire.
 pub type Sessions<W> = Pair<W, <W as PureWire>::Server>;
 
+/// Moves bytes from a pair's client to its server.
 pub trait Deliver {
     /// Sends `bytes` on the client's stream, and gives the server's events.
     fn deliver(&mut self, key: StreamKey, bytes: &[u8]) -> Vec<Event>;
@@ -62,13 +67,15 @@ impl PureWire for yamux::Session {
     type Server = Self;
 
     fn sessions() -> Sessions<Self> {
-        Pair::new(client(), server())
+        let client = Self::client(yamux::Config::default());
+        let server = Self::server(yamux::Config::default());
+        Pair::new(client, server)
     }
 
     fn stream(sessions: &mut Sessions<Self>) -> (StreamKey, StreamKey) {
         let near = sessions.client.open().unwrap();
         sessions.settle();
-        (near, accept(&mut sessions.server))
+        (near, ready(sessions.server.accept()).unwrap().unwrap())
     }
 }
 

@@ -10,39 +10,34 @@ use sansmux::{Error, ErrorKind, Origin, SendHalf, http2};
 pub use crate::wire::Halves;
 use crate::wire::{Http, Incoming, Role, Wire};
 
+/// A kibibyte.
 pub const KIB: usize = 1024;
+/// A mebibyte.
 pub const MIB: usize = 1024 * KIB;
+/// A second.
 pub const SECOND: Duration = Duration::from_secs(1);
+/// Longer than any of the library's default timeouts.
 pub const HOUR: Duration = Duration::from_secs(3600);
 
-// The library's defaults.
-pub const LOW_WATERMARK: usize = 64 * KIB;
-pub const HIGH_WATERMARK: usize = 256 * KIB;
-pub const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(30);
-pub const KEEP_ALIVE_TIMEOUT: Duration = Duration::from_secs(20);
-pub const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
-pub const STALL_TIMEOUT: Duration = Duration::from_secs(60);
-pub const ACCEPT_TIMEOUT: Duration = Duration::from_secs(30);
-pub const CLOSE_TIMEOUT: Duration = Duration::from_secs(30);
-pub const LINGER: Duration = Duration::from_secs(10);
-
 /// Makes a module with a test for each scenario.
+#[macro_export]
 macro_rules! scenarios {
     ($module:ident: $($name:ident = $scenario:expr),+) => {
         mod $module {
             $(#[test]
             fn $name() {
-                crate::harness::run($scenario);
+                $crate::harness::run($scenario);
             })+
         }
     };
 }
 
 /// Makes a test of each scenario, for each wire.
+#[macro_export]
 macro_rules! on_every_wire {
     ($($name:ident),+ $(,)?) => {
-        scenarios!(on_yamux: $($name = super::$name::<sansmux::Connection>),+);
-        scenarios!(on_http2: $($name = super::$name::<crate::wire::Http>),+);
+        $crate::scenarios!(on_yamux: $($name = super::$name::<sansmux::Connection>),+);
+        $crate::scenarios!(on_http2: $($name = super::$name::<$crate::wire::Http>),+);
     };
 }
 
@@ -67,24 +62,35 @@ pub fn faults(sim: &Sim) -> Faults {
         .pending(bit(2))
 }
 
+/// The task that runs a driver.
 pub type Driver = Task<Result<(), Error>>;
 
 /// Two connected ends whose drivers are running.
+#[derive(Debug)]
 pub struct Pair<W> {
+    /// The simulation that runs both ends.
     pub sim: Sim,
+    /// The end that opens streams.
     pub client: W,
+    /// The end that accepts them.
     pub server: W,
+    /// Ends with the client's outcome.
     pub client_driver: Driver,
+    /// Ends with the server's outcome.
     pub server_driver: Driver,
+    /// What the client writes to.
     pub to_server: Pipe,
+    /// What the server writes to.
     pub to_client: Pipe,
 }
 
 impl<W: Wire> Pair<W> {
+    /// Two ends with the default settings, on a link with the seed's [`faults`].
     pub async fn new(sim: &Sim) -> Self {
         Self::over(sim, faults(sim)).await
     }
 
+    /// Like [`new`](Self::new), on a link with these faults.
     pub async fn over(sim: &Sim, faults: Faults) -> Self {
         Self::start(sim, faults, |role, end| W::start(role, end, sim.clock())).await
     }
@@ -117,6 +123,7 @@ impl<W: Wire> Pair<W> {
         (opened, accept(&self.server).await)
     }
 
+    /// Opens `count` streams, one after another.
     pub async fn streams(&self, count: usize) -> Vec<(Halves, Halves)> {
         let mut streams = Vec::new();
         for _ in 0..count {
@@ -146,6 +153,7 @@ impl Pair<Http> {
         Self::configured_over(sim, config, faults(sim)).await
     }
 
+    /// Like [`configured`](Self::configured), on a link with these faults.
     pub async fn configured_over(sim: &Sim, config: http2::Config, faults: Faults) -> Self {
         let start = |role, end| Http::configured(role, end, sim.clock(), config.clone());
         Self::start(sim, faults, start).await
@@ -159,6 +167,7 @@ pub fn one_window(size: usize) -> http2::Config {
     config.unwrap().receive_budget(size).unwrap()
 }
 
+/// Checks that an end holds no stream and no byte.
 pub fn assert_holds_nothing(connection: &impl Wire) {
     let stats = connection.stats();
     assert_eq!(open_streams(connection), 0, "{stats:?}");
@@ -169,15 +178,18 @@ pub fn assert_holds_nothing(connection: &impl Wire) {
     );
 }
 
+/// How many streams an end holds, whoever opened them.
 pub fn open_streams(connection: &impl Wire) -> usize {
     let stats = connection.stats();
     (stats.own_streams + stats.peer_streams) as usize
 }
 
+/// The next stream, which must come.
 pub async fn accept(connection: &impl Wire) -> Halves {
     connection.accept().await.unwrap().unwrap()
 }
 
+/// `len` bytes of a pattern, from `offset` on.
 pub fn payload(pattern: u64, offset: usize, len: usize) -> Bytes {
     Pattern::new(pattern).bytes(offset as u64, len).into()
 }
@@ -192,6 +204,7 @@ pub async fn send(tx: &mut SendHalf, pattern: u64, len: usize) -> Result<(), Err
     Ok(())
 }
 
+/// Does a [`send`] that must succeed, and finishes.
 pub async fn send_and_finish(mut tx: SendHalf, pattern: u64, len: usize) {
     send(&mut tx, pattern, len).await.unwrap();
     tx.finish().unwrap();
@@ -241,6 +254,7 @@ pub async fn expect_cut(rx: &mut Incoming, pattern: u64, len: usize) -> Error {
     ending.expect_err("a cut-off stream looked whole")
 }
 
+/// Sends back what arrives and then finishes. Any error is a panic.
 pub async fn echo(mut stream: Halves) {
     while let Some(chunk) = stream.rx.recv().await.unwrap() {
         stream.tx.send(chunk).await.unwrap();
@@ -248,6 +262,7 @@ pub async fn echo(mut stream: Halves) {
     stream.tx.finish().unwrap();
 }
 
+/// Spawns an [`echo`] for each stream, until no more can come.
 pub async fn echo_every_stream(sim: Sim, server: impl Wire) {
     while let Ok(Some(stream)) = server.accept().await {
         sim.spawn(echo(stream));
@@ -274,11 +289,13 @@ pub async fn echo_many<W: Wire>(pair: &Pair<W>, count: u64, len: usize) {
     futures::future::join_all((0..count).map(call)).await;
 }
 
+/// Checks an error's kind and origin.
 #[track_caller]
 pub fn assert_cause(error: &Error, kind: ErrorKind, origin: Origin) {
     assert_eq!((error.kind(), error.origin()), (kind, origin), "{error}");
 }
 
+/// Checks that a call failed with this kind and origin.
 #[track_caller]
 pub fn assert_fails<T: Debug>(result: Result<T, Error>, kind: ErrorKind, origin: Origin) {
     assert_cause(&result.unwrap_err(), kind, origin);

@@ -10,41 +10,59 @@ use sansmux::{
     http2, yamux,
 };
 
-#[derive(Clone, Copy)]
+/// An end of a connection.
+#[derive(Clone, Copy, Debug)]
 pub enum Role {
+    /// The end that opens streams.
     Client,
+    /// The end that accepts them.
     Server,
 }
 
 /// A connection handle with the default settings. The client opens and the server accepts.
 pub trait Wire: Clone + Send + 'static {
+    /// A handle, and its driver for the caller to run.
     fn start<T: Transport, C: Clock>(role: Role, transport: T, clock: C) -> (Self, Driver<T, C>);
-    async fn open(&self) -> Result<Halves, Error>;
+    /// As [`Connection::open`].
+    fn open(&self) -> impl Future<Output = Result<Halves, Error>>;
+    /// As [`Connection::try_open`].
     fn try_open(&self) -> Result<Halves, Error>;
-    async fn accept(&self) -> Result<Option<Halves>, Error>;
-    async fn ping(&self) -> Result<Duration, Error>;
-    async fn close(&self, timeout: Duration) -> Result<(), Error>;
+    /// As [`Connection::accept`].
+    fn accept(&self) -> impl Future<Output = Result<Option<Halves>, Error>>;
+    /// As [`Connection::ping`].
+    fn ping(&self) -> impl Future<Output = Result<Duration, Error>>;
+    /// As [`Connection::close`].
+    fn close(&self, timeout: Duration) -> impl Future<Output = Result<(), Error>>;
+    /// As [`Connection::abort`].
     fn abort(&self);
+    /// Limits the streams that a client opens.
     fn set_max_own_streams(&self, limit: u32);
+    /// Limits the streams that a server accepts.
     fn set_max_peer_streams(&self, limit: u32);
+    /// As [`Connection::stats`].
     fn stats(&self) -> ConnectionStats;
 }
 
 /// A split stream, whose halves a scenario can move and drop one by one.
 #[derive(Debug)]
 pub struct Halves {
+    /// The sending direction.
     pub tx: SendHalf,
+    /// The receiving direction.
     pub rx: Incoming,
 }
 
 /// A receive half, which an HTTP/2 client gets only with the response.
 #[derive(Debug)]
 pub enum Incoming {
+    /// The response has not been read.
     Awaited(PendingResponse),
+    /// The half itself.
     Here(RecvHalf),
 }
 
 impl Incoming {
+    /// As [`RecvHalf::recv`], after the response if that is due.
     pub async fn recv(&mut self) -> Result<Option<Bytes>, Error> {
         if let Self::Awaited(response) = self {
             *self = response.await?.into_body().into();
@@ -127,17 +145,21 @@ impl Wire for Connection {
 }
 
 /// An HTTP/2 end on which a stream is a POST, answered with 200 as it is accepted.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub enum Http {
+    /// The end that sends requests.
     Client(Client),
+    /// The end that answers them.
     Server(Server),
 }
 
+/// The request that opens a stream.
 pub fn post() -> Request<()> {
     Request::post("http://example.test/").body(()).unwrap()
 }
 
 impl Http {
+    /// The handle of an end that must be a client.
     pub fn client(&self) -> &Client {
         match self {
             Self::Client(client) => client,
@@ -145,6 +167,7 @@ impl Http {
         }
     }
 
+    /// The handle of an end that must be a server.
     pub fn server(&self) -> &Server {
         match self {
             Self::Server(server) => server,
@@ -152,6 +175,7 @@ impl Http {
         }
     }
 
+    /// Like [`Wire::start`], with these settings.
     pub fn configured<T: Transport, C: Clock>(
         role: Role,
         transport: T,
