@@ -142,9 +142,8 @@ impl Endpoint {
             .first_entry()
             .filter(|entry| *entry.key() <= id)
         {
-            if let (named, priority) = entry.remove_entry()
-                && named == id
-            {
+            let (named, priority) = entry.remove_entry();
+            if named == id {
                 return Some(priority);
             }
         }
