@@ -33,7 +33,7 @@ fn run(scenario: impl AsyncFnOnce(Connection, Connection) -> Outcome + 'static) 
     let config = Config::default().send_reset_codes(true);
     let (client, driver): (Connection, Driver<End, SimClock>) =
         Connection::client(near, sim.clock(), config.clone());
-    let _: Task<Result<(), Error>> = sim.spawn(driver);
+    let _driving: Task<Result<(), Error>> = sim.spawn(driver);
     let (server, driver): (Connection, Driver<End, SimClock>) =
         Connection::server(far, sim.clock(), config);
     sim.spawn(driver);

@@ -36,6 +36,7 @@ use sansmux::{
 use sansmux_tokio::{Compat, TokioIo};
 use tower_service::Service;
 
+// The functions below are checked and never called.
 fn main() {}
 
 /// Compiles if each of the types has the bounds.
@@ -122,6 +123,10 @@ have! { [Future<Output = Result<(), Error>>] Driver<End, SimClock>, Driver<&mut 
 have! { [Unpin] Driver<PhantomPinned, PhantomPinned> }
 have! { [Send] Driver<Cell<u8>, Cell<u8>>, Upload<Cell<u8>>, Handler<Cell<u8>, Cell<u8>> }
 
+fn supertrait(streams: &mut dyn Streams) -> &mut dyn Machine {
+    streams
+}
+
 fn is_send(_: impl Future + Send) {}
 
 fn connection_futures(connection: &Connection) {
@@ -180,7 +185,7 @@ where
     B: Body<Data = Bytes, Error = io::Error> + Send,
 {
     is_send(server.accept());
-    is_send(server.serve(service, |handler| is_send(handler)));
+    is_send(server.serve(service, is_send));
     is_send(server.peer_settings());
     is_send(server.ping());
     is_send(server.close(Duration::ZERO));

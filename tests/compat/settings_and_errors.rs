@@ -156,10 +156,8 @@ fn errors() {
         source.expect("the transport's own error").to_string(),
         "cable"
     );
-    assert_eq!(
-        Cause::new(std::fmt::Error).to_string(),
-        std::fmt::Error.to_string()
-    );
+    let wrapped = failure(&|session| session.read_failed(Cause::new(std::fmt::Error)));
+    assert!(wrapped.source().expect("a source").is::<std::fmt::Error>());
 
     let mut closing = Session::client(yamux::Config::default());
     closing.close(SECOND);

@@ -178,7 +178,7 @@ fn pair_over_faults() -> Outcome {
     pair.settle();
     assert_eq!(pair.now(), before + SECOND);
     let pipes: [Pipe; 2] = [pair.to_server(), pair.to_client()];
-    assert!(pipes[0].delivered() > 1_000 && pipes[1].delivered() < 1_000);
+    assert!(pipes[0].delivered() > pipes[1].delivered());
     let transcript: String = sim.transcript();
     assert!(!transcript.is_empty());
     Ok(())

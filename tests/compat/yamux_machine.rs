@@ -2,6 +2,7 @@
 
 #![allow(warnings)]
 
+use std::io::IoSlice;
 use std::task::Poll;
 use std::time::Duration;
 
@@ -37,6 +38,9 @@ fn carry(from: &mut dyn Machine, to: &mut dyn Machine) -> bool {
                 let slices: Vec<&[u8]> = batch.slices().collect();
                 let bytes = Bytes::from(slices.concat());
                 assert_eq!(bytes.len(), batch.remaining());
+                let mut vectored = [IoSlice::new(&[]); 4];
+                assert_ne!(batch.chunks_vectored(&mut vectored), 0);
+                assert!(bytes.starts_with(&vectored[0]) && bytes.starts_with(batch.chunk()));
                 to.receive(now, &bytes[..1]);
                 to.receive_shared(now, bytes.slice(1..), bytes.len());
                 batch.advance(bytes.len());
