@@ -117,7 +117,8 @@ have! {
 
 have! { [Future<Output = Option<Error>>] WaitReset }
 have! { [Future<Output = Result<Response<RecvHalf>, Error>>] PendingResponse, ResponseFuture }
-have! { [Future<Output = ()>] Upload<Full<Bytes>>, Handler<Answer, Full<Bytes>>, Task<()> }
+have! { [Future<Output = Result<(), Error>>] Upload<Full<Bytes>>, Handler<Answer, Full<Bytes>> }
+have! { [Future<Output = ()>] Task<()> }
 // `End` and `SimClock` are not `Send`, and a borrowed transport is not `'static`.
 have! { [Future<Output = Result<(), Error>>] Driver<End, SimClock>, Driver<&mut End, &mut SimClock> }
 have! { [Unpin] Driver<PhantomPinned, PhantomPinned> }

@@ -153,10 +153,11 @@ impl Service<Request<RecvHalf>> for Echo {
 
 async fn services(sim: Sim, client: Client, server: Server) -> Outcome {
     let (clone, spawner) = (server.clone(), sim.clone());
-    let spawn = move |handler: Handler<Echoed, RecvHalf>| drop(spawner.spawn::<()>(handler));
+    let spawn =
+        move |handler: Handler<Echoed, RecvHalf>| drop(spawner.spawn::<Result<(), Error>>(handler));
     let serving = sim.spawn(async move { clone.serve(Echo, spawn).await });
 
-    let spawn = |upload: Upload<Full<Bytes>>| drop(sim.spawn::<()>(upload));
+    let spawn = |upload: Upload<Full<Bytes>>| drop(sim.spawn::<Result<(), Error>>(upload));
     let mut service: ClientService<_> = client.clone().into_service(spawn);
     poll_fn(|cx| service.poll_ready(cx)).await?;
     let call: ResponseFuture = service.call(Request::post(URL).body(Full::from("echo"))?);

@@ -25,6 +25,7 @@ tests!(
     bodies_and_trailers_stream_both_ways_at_once,
     a_failure_in_a_handler_costs_its_stream_only,
     dropping_a_response_or_its_future_cancels_the_handler_and_the_upload,
+    a_handler_gives_the_error_of_its_service,
     running_handlers_count_against_the_stream_limit,
     messages_written_for_http1_are_adapted,
     a_failed_upload_gives_its_cause_and_never_looks_whole,
@@ -189,6 +190,22 @@ async fn dropping_a_response_or_its_future_cancels_the_handler_and_the_upload(si
     }
 }
 
+async fn a_handler_gives_the_error_of_its_service(sim: Sim) {
+    let ends = Ends::new(&sim).await;
+    let server = ends.handles().1.clone();
+    let (spawned, mut handlers) = unbounded::<Handler<_, RecvHalf>>();
+    let fails = |_| ready(Err(io::Error::other("the database is down"))).boxed_local();
+    let service = Answers(fails, Rc::new(Cell::new(Some(true))));
+    let spawn = move |handler| spawned.unbounded_send(handler).unwrap();
+    sim.spawn(async move { server.serve(service, spawn).await });
+    let response = call(&ends, "GET", "/");
+    let error = handlers.next().await.unwrap().await.unwrap_err();
+    let source = std::error::Error::source(&error).unwrap();
+    let source = source.downcast_ref::<io::Error>().unwrap();
+    assert_eq!(source.to_string(), "the database is down");
+    assert_reset_by_peer(&response.await.unwrap_err(), code::INTERNAL_ERROR);
+}
+
 async fn running_handlers_count_against_the_stream_limit(sim: Sim) {
     let ends = Ends::new(&sim).await;
     let server = ends.handles().1.clone();
@@ -210,8 +227,10 @@ async fn running_handlers_count_against_the_stream_limit(sim: Sim) {
         handlers.next().await.unwrap(),
     ];
     assert!(sim.until_idle(handlers.next()).await.is_none());
-    futures::future::join_all(stuck).await;
-    handlers.next().await.unwrap().await;
+    for result in futures::future::join_all(stuck).await {
+        assert_reset_by_peer(&result.unwrap_err(), code::CANCEL);
+    }
+    handlers.next().await.unwrap().await.unwrap();
     assert_eq!(last.await.unwrap().status(), 200);
 }
 

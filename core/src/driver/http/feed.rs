@@ -78,21 +78,21 @@ impl<W> Job<W> {
         &mut self,
         cx: &mut Context<'_>,
         poll: impl FnOnce(&mut W, &mut Context<'_>, &mut SendHalf) -> Poll<Result<(), Error>>,
-    ) -> Poll<()> {
+    ) -> Poll<Result<(), Error>> {
         let Some((work, send)) = &mut self.running else {
-            return Poll::Ready(());
+            return Poll::Ready(Err(Error::misuse("the task was polled after its end")));
         };
-        match unwinding(|| poll(work, cx, send)).unwrap_or_else(|panic| Poll::Ready(Err(panic))) {
-            Poll::Ready(Ok(())) => {}
-            Poll::Ready(Err(error)) => fail(send, error),
+        let polled = unwinding(|| poll(work, cx, send));
+        let result = match polled.unwrap_or_else(|panic| Poll::Ready(Err(panic))) {
+            Poll::Ready(result) => result.inspect_err(|error| fail(send, error.clone())),
             Poll::Pending => {
                 let reset = self.reset.get_or_insert_with(|| send.wait_reset());
-                ready!(Pin::new(reset).poll(cx));
+                ready!(Pin::new(reset).poll(cx)).map_or(Ok(()), Err)
             }
-        }
+        };
         let ended = (self.running.take(), self.reset.take());
         let _ = unwinding(|| drop(ended));
-        Poll::Ready(())
+        Poll::Ready(result)
     }
 }
 

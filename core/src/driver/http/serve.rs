@@ -20,6 +20,9 @@ use crate::streams::Streams;
 
 /// The task that answers one request, for the `spawn` of [`Server::serve`]. It is `Send` when the
 /// service's future and the response's body are. Dropping it resets the stream.
+///
+/// It gives the reason if the response was not handed over whole, for your log. The error of the service or of
+/// the body is then that error's `source`.
 #[must_use = "the request is not answered unless this is polled"]
 pub struct Handler<F, B>(Job<Stage<F, B>>);
 
@@ -30,7 +33,7 @@ enum Stage<F, B> {
 
 impl Server {
     /// Answers every request with `service`, until the connection ends. `spawn` starts each
-    /// [`Handler`] as a task.
+    /// [`Handler`] as a task, as in `|handler| drop(tokio::spawn(handler))`.
     ///
     /// A reset drops its handler, which counts against the stream limit until then. An error or a panic
     /// in a handler or its body resets that stream with `INTERNAL_ERROR`. Fields that only HTTP/1 has are
@@ -98,9 +101,9 @@ where
     B: Body<Error: Into<BoxError>>,
     E: Into<BoxError>,
 {
-    type Output = ();
+    type Output = Result<(), Error>;
 
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         self.0.poll(cx, |stage, cx, send| {
             loop {
                 let (call, method) = match stage {

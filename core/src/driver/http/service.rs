@@ -34,6 +34,8 @@ pub struct ResponseFuture(Result<PendingResponse, Error>);
 
 /// The task that sends one request's body, for the `spawn` of [`Client::into_service`]. It is `Send`
 /// when the body is. Dropping it resets the stream, and so does an error or a panic in the body.
+///
+/// It gives the reason if the body was not handed over whole, as a [`Handler`](super::Handler) does.
 #[must_use = "the body is not sent unless this is polled"]
 pub struct Upload<B>(Job<(Feed<B>, bool)>);
 
@@ -114,9 +116,9 @@ impl Future for ResponseFuture {
 }
 
 impl<B: Body<Error: Into<BoxError>>> Future for Upload<B> {
-    type Output = ();
+    type Output = Result<(), Error>;
 
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         self.0.poll(cx, |(feed, is_admitted), cx, send| {
             // A request that waits for its turn holds none of its body.
             if !*is_admitted {

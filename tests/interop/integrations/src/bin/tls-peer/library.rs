@@ -112,7 +112,7 @@ impl Library {
         }
     }
 
-    pub fn spawn(self, task: impl Future<Output = ()> + Send + 'static) {
+    pub fn spawn(self, task: impl Future<Output: Send> + Send + 'static) {
         match self {
             Self::Tokio => drop(tokio::spawn(task)),
             Self::Futures => smol::spawn(task).detach(),
