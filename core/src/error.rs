@@ -48,7 +48,7 @@ pub enum ErrorKind {
     LimitExceeded,
     /// A deadline passed.
     TimedOut,
-    /// A graceful close ended before every stream had.
+    /// A connection closed gracefully, but not all that its streams were given got through.
     CutOff,
     /// Either end gave the connection up, its driver was dropped, or the service that it serves failed.
     Aborted,

@@ -33,6 +33,8 @@ pub struct ConnectionStats {
     pub window_growth: u64,
     /// Streams of the peer that were refused.
     pub refused_streams: u64,
+    /// Streams of this end that the peer refused, or on HTTP/2 left out of its GOAWAY.
+    pub turned_away_streams: u64,
     /// Streams with no handle left that were reset, with bytes unsent, at the stall deadline.
     pub stalled_streams: u64,
 }

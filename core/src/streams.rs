@@ -82,7 +82,7 @@ pub trait Streams: Machine {
     /// That may wait for the peer's credit. Bytes are sent whether or not this is called.
     ///
     /// # Errors
-    /// If the stream fails before that.
+    /// If the stream fails before that, or the peer is known to have refused it.
     fn flush(&mut self, key: StreamKey) -> Poll<Result<(), Error>>;
 
     /// Ends the send half behind the bytes that it has accepted. A second call does nothing.
@@ -202,7 +202,8 @@ pub trait Streams: Machine {
     fn answer(&mut self, key: StreamKey, take: bool);
 
     /// Ends both directions at once and discards what is unsent. Bytes that have arrived stay readable.
-    /// Without a `code`, the wire's own default is sent.
+    /// Without a `code`, the wire's own default is sent. yamux sends one only with
+    /// [`send_reset_codes`](crate::yamux::Config::send_reset_codes).
     fn reset(&mut self, key: StreamKey, code: Option<ErrorCode>);
 
     /// Ready when the stream is over.

@@ -210,6 +210,7 @@ fn limits() -> Result<(), Error> {
     exchange(&mut client, &mut server);
     assert!(events(&mut client).contains(&Event::Admitted(second)));
     assert_eq!(server.stats().refused_streams, 1_u64);
+    assert_eq!(server.stats().turned_away_streams, 0_u64);
     let refused: bool = ready(server.refuse())?;
     assert!(refused);
     exchange(&mut client, &mut server);

@@ -108,11 +108,13 @@ macro_rules! connection_methods {
 
         /// Closes gracefully: new streams are refused, running ones get `timeout` to end, and then the
         /// transport is flushed and shut down. Await this before your program exits, or what is still queued is
-        /// lost.
+        /// lost. The driver keeps the time, so it has to be running.
+        ///
+        /// `Ok` means that no loss is known. Only the peer's answer shows that its application has read a stream.
         ///
         /// # Errors
-        /// [`CutOff`](crate::ErrorKind::CutOff) if a stream was still unfinished at the deadline,
-        /// or the connection's failure.
+        /// [`CutOff`](crate::ErrorKind::CutOff) if a stream was still unfinished at the deadline, or if one that
+        /// you had dropped stalled or was refused, at any time. Or the connection's failure.
         ///
         /// # Cancel safety
         /// Once this has been polled, the close goes on even if the future is dropped.
@@ -124,8 +126,7 @@ macro_rules! connection_methods {
         /// Waits for the connection to end, without making it end.
         ///
         /// # Errors
-        /// The connection's failure, or [`CutOff`](crate::ErrorKind::CutOff) if a close ended it before its
-        /// streams.
+        /// As for [`close`](Self::close).
         ///
         /// # Cancel safety
         /// Cancelling changes nothing.

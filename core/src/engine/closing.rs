@@ -37,6 +37,8 @@ pub(super) struct Life {
     no_accepts: bool,
     /// What makes the outcome an error.
     fault: Option<Error>,
+    /// The first loss that no handle was left to hear of. It spoils only the outcome.
+    untold_loss: Option<Error>,
     /// Both ends know that the connection is over, so a transport error no longer matters by itself.
     goodbye_said: bool,
     /// What the peer said when it last announced that it was leaving.
@@ -68,6 +70,14 @@ impl Life {
         self.fault.get_or_insert(error);
     }
 
+    pub(super) fn note_untold_loss(&mut self, cause: &Error) {
+        self.untold_loss.get_or_insert_with(|| {
+            let reason =
+                alloc::format!("a stream that had been dropped was not delivered: {cause}");
+            Error::new(ErrorKind::CutOff, cause.origin(), reason).with_code(cause.code())
+        });
+    }
+
     fn lost(&self, when: &str) -> Error {
         let (reason, code) = match &self.peer_notice {
             Some(notice) => (
@@ -93,7 +103,9 @@ impl Life {
 
 impl<S: Default> Engine<S> {
     pub(crate) fn outcome(&self) -> Option<Result<(), Error>> {
-        self.life.is_done().then(|| self.life.verdict())
+        let life = &self.life;
+        let failure = || life.fault.as_ref().or(life.untold_loss.as_ref());
+        (life.is_done()).then(|| failure().cloned().map_or(Ok(()), Err))
     }
 
     /// Why the connection is not ending gracefully.

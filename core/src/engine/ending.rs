@@ -100,6 +100,18 @@ impl<S: Default> Engine<S> {
         self.end_on_wire(slot);
     }
 
+    /// Fails an own stream that the peer has turned away, so that even its flushed bytes are lost.
+    pub(crate) fn fail_turned_away(&mut self, slot: Slot, error: Error) {
+        if let Some(stream) = self.table.get_mut(slot).filter(|stream| !stream.is_over()) {
+            stream.send.lost = true;
+            self.counters.turned_away_streams += 1;
+            if !stream.is_held() && stream.send.end != SendEnd::Abandoning {
+                self.life.note_untold_loss(&error);
+            }
+        }
+        self.fail_stream(slot, error);
+    }
+
     /// Makes the stream's calls fail, and wakes whoever waits on it. The first cause stands.
     pub(super) fn mark_failed(&mut self, slot: Slot, error: Error) {
         let stream = self.table.get_mut(slot);

@@ -7,7 +7,7 @@ use core::task::{Poll, ready};
 use super::Engine;
 use super::events::{NEGOTIATED, READABLE, WRITABLE};
 use super::stream::{Gate, Length, SendEnd};
-use crate::error::Error;
+use crate::error::{Error, ErrorKind, Origin};
 use crate::key::{Slot, StreamKey};
 use crate::negotiate::{Dialog, Plan, Step};
 use crate::time::Time;
@@ -147,8 +147,13 @@ impl<S: Default> Engine<S> {
             }
             return Poll::Ready(Ok(()));
         };
-        if let Some(error) = dialog.conclusion().and_then(Result::err).or(failure) {
+        if let Some(Err(error)) = dialog.conclusion() {
             return Poll::Ready(Err(error));
+        }
+        if let Some(failure) = failure {
+            let by_dialer = (failure.kind(), failure.origin()) == (ErrorKind::Reset, Origin::Peer);
+            let given_up = dialog.as_given_up().filter(|_| by_dialer);
+            return Poll::Ready(Err(given_up.unwrap_or(failure)));
         }
         let is_assuming = dialog.is_assuming();
         if is_assuming && !dialog.output.is_empty() {

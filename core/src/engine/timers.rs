@@ -181,18 +181,17 @@ impl<S: Default> Engine<S> {
 
     fn give_up_on(&mut self, slot: Slot) {
         let reason = "a stream with no handle left could send nothing within stall_timeout";
+        let error = Error::local(ErrorKind::TimedOut, reason);
         if self
             .table
             .get(slot)
             .is_some_and(|stream| !stream.is_spent())
         {
             self.counters.stalled_streams += 1;
-            if self.life.is_draining() {
-                self.life.blame(Error::local(ErrorKind::CutOff, reason));
-            }
+            self.life.note_untold_loss(&error);
         }
         self.timers.cancel(slot);
-        self.reset_stream(slot, Error::local(ErrorKind::TimedOut, reason));
+        self.reset_stream(slot, error);
     }
 
     fn release_spare_memory(&mut self) {

@@ -112,8 +112,11 @@ impl Endpoint {
                 .get(slot)
                 .filter(|stream| stream.id > last)
             {
-                let error = if stream.wire.answered { error } else { &unseen };
-                self.engine.fail_stream(slot, error.clone());
+                if stream.wire.answered {
+                    self.engine.fail_stream(slot, error.clone());
+                } else {
+                    self.engine.fail_turned_away(slot, unseen.clone());
+                }
             }
         }
     }

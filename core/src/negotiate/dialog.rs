@@ -153,17 +153,19 @@ impl Dialog {
         if !self.wants_input() {
             return;
         }
-        self.reject_input(if self.partial.is_empty() && self.has_refused {
-            unsupported(format_args!(
-                "the dialer gave up when {} was refused",
-                Quoted(&self.last_refused)
-            ))
-        } else {
+        self.reject_input(self.as_given_up().unwrap_or_else(|| {
             Error::peer(
                 ErrorKind::UnexpectedEnd,
                 "the peer's bytes ended in the middle of the negotiation",
             )
-        });
+        }));
+    }
+
+    /// What it means if a dialer that was refused stops now, even within a message: a lazy one's payload looks like that.
+    pub(crate) fn as_given_up(&self) -> Option<Error> {
+        let name = Quoted(&self.last_refused);
+        (self.has_refused && self.wants_input())
+            .then(|| unsupported(format_args!("the dialer gave up when {name} was refused")))
     }
 
     pub(crate) fn answer(&mut self, take: bool) {

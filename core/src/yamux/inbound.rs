@@ -136,7 +136,11 @@ impl Session {
             None => alloc::format!("the peer {verb} the stream"),
         };
         let error = Error::peer(kind, reason).with_code(code.map(ErrorCode::new));
-        self.engine.fail_stream(slot, error);
+        if unanswered {
+            self.engine.fail_turned_away(slot, error);
+        } else {
+            self.engine.fail_stream(slot, error);
+        }
     }
 
     fn read_ping(&mut self, header: Header) -> Result<(), Error> {

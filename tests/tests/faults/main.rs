@@ -30,4 +30,5 @@ mod limits;
 mod ordering;
 mod timers;
 mod truncation;
+mod undelivered;
 mod wakeups;

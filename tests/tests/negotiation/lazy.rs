@@ -22,6 +22,7 @@ on_every_wire!(
     a_request_and_its_finish_do_not_wait_for_the_confirmation,
     a_refusal_is_reported_though_the_payload_looks_like_a_proposal,
     a_dialer_that_only_writes_can_learn_of_a_refusal,
+    a_listener_names_what_it_refused_however_the_dialer_gives_up,
     a_payload_of_many_windows_follows_the_proposal,
 );
 scenarios!(on_a_transport:
@@ -153,6 +154,28 @@ async fn a_dialer_that_only_writes_can_learn_of_a_refusal<W: Wire>(sim: Sim) {
         }
     }
     pair.assert_nothing_held().await;
+}
+
+async fn a_listener_names_what_it_refused_however_the_dialer_gives_up<W: Wire>(sim: Sim) {
+    let pair = Pair::<W>::new(&sim).await;
+    let plan = dial(&["/other"]);
+    for (plan, finishes) in [
+        (plan.clone(), false),
+        (plan.clone().lazy(), false),
+        (plan.lazy(), true),
+    ] {
+        let (mut near, mut far) = streams(&pair).await;
+        let listener = sim.spawn(async move { far.negotiate(&listen()).await });
+        if near.negotiate(&plan).await.is_ok() {
+            near.write_all(b"hello").await.unwrap();
+            if finishes {
+                near.finish().unwrap();
+            }
+        }
+        let error = listener.await.unwrap_err();
+        assert_cause(&error, ErrorKind::Unsupported, Origin::Peer);
+        assert!(error.to_string().contains("/other"), "{error}");
+    }
 }
 
 async fn a_payload_of_many_windows_follows_the_proposal<W: Wire>(sim: Sim) {

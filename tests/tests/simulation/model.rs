@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use sansmux::testing::Pattern;
-use sansmux::{Error, ErrorKind, StreamStats};
+use sansmux::{Error, ErrorKind, Origin, StreamStats};
 
 use crate::api::Stream;
 use crate::reads::{ALPHABET, Read};
-use crate::setup::{Setup, Wire};
+use crate::setup::{FIRST_TRY, Setup, Wire};
 use crate::watcher::Watcher;
 
 #[derive(Default)]
@@ -213,7 +213,12 @@ impl Model {
         let is_explained = match error.kind() {
             ErrorKind::Misuse | ErrorKind::InvalidSetting => false,
             _ if anyone(|party| party.will_disagree.get()) => true,
-            ErrorKind::Protocol | ErrorKind::LimitExceeded | ErrorKind::Unsupported => false,
+            ErrorKind::Protocol | ErrorKind::LimitExceeded => false,
+            // A listener cannot know that a dialer which resets after a refusal had another name.
+            ErrorKind::Unsupported => {
+                let has_refused = !party.is_opener && error.to_string().contains(FIRST_TRY);
+                has_refused && (self.is_rough() || anyone(Party::has_given_up))
+            }
             _ if self.is_rough() || (is_unseen && self.is_closing.get()) => true,
             ErrorKind::Reset => anyone(Party::has_given_up),
             ErrorKind::Refused => is_unseen && self.may_refuse.get(),
@@ -226,6 +231,17 @@ impl Model {
             "nothing explains {error:?} for party {}",
             party.number
         );
+    }
+
+    /// Whether `outcome` tells of a stream that `side` finished and dropped, and that the peer refused.
+    pub fn tells_of_refusal(&self, side: usize, outcome: &Error) -> bool {
+        let is_undelivered = |party: &Rc<Party>| {
+            let is_sent = party.side == side && party.is_opener && party.finished.get();
+            is_sent && party.is_deaf.get() && self.far(party).is_none()
+        };
+        (outcome.kind(), outcome.origin()) == (ErrorKind::CutOff, Origin::Peer)
+            && (self.may_refuse.get() || self.is_ending())
+            && self.parties.borrow().iter().any(is_undelivered)
     }
 
     pub fn check_connection_failure(&self, error: &Error) {

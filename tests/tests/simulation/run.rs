@@ -120,7 +120,9 @@ impl Run {
         self.applications.borrow_mut().push(application);
         self.running.set(self.running.get() + 1);
         world.sim.clone().spawn(async move {
-            if let Err(error) = world.wait(side, "the connection", driver).await {
+            if let Err(error) = world.wait(side, "the connection", driver).await
+                && !world.model.tells_of_refusal(side, &error)
+            {
                 assert!(
                     !self.must_end_cleanly.get(),
                     "an idle connection closes with {error:?}"

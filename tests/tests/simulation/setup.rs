@@ -12,6 +12,8 @@ pub const SERVER: usize = 1;
 /// The protocol or version that every listener takes.
 pub const KNOWN: &str = "/known";
 const UNKNOWN: &str = "/unknown";
+/// What some dialers propose first, and no listener knows.
+pub const FIRST_TRY: &str = "/other";
 
 const KIB: usize = 1024;
 
@@ -193,7 +195,7 @@ impl Dialect {
 
     pub fn dialer(self, sim: &Sim, will_agree: bool) -> Plan {
         let last = if will_agree { KNOWN } else { UNKNOWN };
-        let names = ["/other", last].into_iter().skip(sim.random(2));
+        let names = [FIRST_TRY, last].into_iter().skip(sim.random(2));
         let plan = match self {
             Self::Multistream => Plan::dial(names),
             Self::Tentacle => Plan::tentacle_dial(KNOWN, names),

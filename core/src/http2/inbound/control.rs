@@ -80,7 +80,8 @@ impl Endpoint {
             return Ok(());
         };
         let (is_client, answered) = (self.role == Role::Client, stream.wire.answered);
-        let error = if is_client && code == REFUSED_STREAM && !answered {
+        let is_refusal = is_client && code == REFUSED_STREAM && !answered;
+        let error = if is_refusal {
             Error::peer(
                 ErrorKind::Refused,
                 "the server refused the request with REFUSED_STREAM",
@@ -99,7 +100,12 @@ impl Endpoint {
         };
         self.history.take(id);
         self.history.record(id, id, Fate::Reset);
-        self.engine.fail_stream(slot, error.with_code(Some(code)));
+        let error = error.with_code(Some(code));
+        if is_refusal {
+            self.engine.fail_turned_away(slot, error);
+        } else {
+            self.engine.fail_stream(slot, error);
+        }
         if !is_client && !answered {
             self.peer_resets.spend(self.engine.now())?;
         }
