@@ -35,7 +35,10 @@ use sansmux::{FuturesIo, Time};
 ///
 /// Closing one of async-std's sockets sends no FIN. [`tcp`] makes up for that; over a wrapped socket,
 /// add [`FuturesIo::shutdown_with`].
-pub fn transport<T>(io: T) -> FuturesIo<T> {
+pub fn transport<T>(io: T) -> FuturesIo<T>
+where
+    FuturesIo<T>: sansmux::Transport,
+{
     FuturesIo::new(io)
 }
 

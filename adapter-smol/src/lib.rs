@@ -30,7 +30,10 @@ use sansmux::{FuturesIo, Time};
 ///
 /// Closing a bare `Async<TcpStream>` sends no FIN. Convert it with `into()` for [`tcp`], or add
 /// [`FuturesIo::shutdown_with`].
-pub fn transport<T>(io: T) -> FuturesIo<T> {
+pub fn transport<T>(io: T) -> FuturesIo<T>
+where
+    FuturesIo<T>: sansmux::Transport,
+{
     FuturesIo::new(io)
 }
 

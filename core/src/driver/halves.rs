@@ -20,13 +20,16 @@ const READY_STREAK: u8 = 128;
 /// Dropping it after [`finish`](Self::finish) lets its bytes drain. Dropping it before that still
 /// sends them, and then resets the stream in both directions.
 #[derive(Debug)]
+#[must_use = "dropping it unfinished resets the stream"]
 pub struct SendHalf {
     pub(super) half: Half,
 }
 
 /// The receiving direction of a [`Stream`](crate::Stream).
 ///
-/// Dropping it discards what has arrived and what still arrives. The send half goes on.
+/// Dropping it discards what has arrived and what still arrives. The send half goes on. Once that is finished
+/// too, a peer that has not finished gets a reset: at once on HTTP/2, and on yamux when both halves are dropped and
+/// 64 KiB more have come or [`linger`](crate::yamux::Config::linger) has passed.
 ///
 /// It has one reader at a time, so no two can take each other's bytes. Reads in turn compile:
 ///

@@ -14,6 +14,15 @@ impl Stream {
     /// Carries out `plan`, and leaves the bytes behind its last message to be read. A failure resets the
     /// stream. A [lazy](Plan::lazy) plan returns with its last proposal still held.
     ///
+    /// ```
+    /// use sansmux::negotiate::Plan;
+    ///
+    /// async fn speaks_version_2(stream: &mut sansmux::Stream) -> Result<bool, sansmux::Error> {
+    ///     let agreed = stream.negotiate(&Plan::dial(["/chat/2", "/chat/1"])?).await?;
+    ///     Ok(agreed.protocol() == "/chat/2") // the other end uses `Plan::listen`
+    /// }
+    /// ```
+    ///
     /// # Errors
     /// See [`Step`]. Also if the stream fails, is finished, or has an unconfirmed negotiation already.
     ///

@@ -37,6 +37,7 @@ macro_rules! buffered_reads {
             }
 
             /// Exactly `count` bytes. Check a count that comes from the peer first: it is the only limit.
+            /// Between messages, an empty [`peek(1)`](Self::peek) tells a clean end.
             ///
             /// # Errors
             /// If the stream is reset or the connection lost before the answer is whole.

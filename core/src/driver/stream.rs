@@ -24,8 +24,9 @@ use crate::urgency::Urgency;
 /// until they are through the transport's own flush, and closing is a finish and a flush.
 ///
 /// Dropping it drops a [`SendHalf`] and a [`RecvHalf`]: **unless you have called [`finish`](Self::finish), the
-/// peer gets the bytes and then a reset.**
+/// peer gets the bytes and then a reset.** Read to the end first if the peer may still be writing: see [`RecvHalf`].
 #[derive(Debug)]
+#[must_use = "dropping it unfinished resets the stream"]
 pub struct Stream {
     pub(super) recv: RecvHalf,
     pub(super) send: SendHalf,
@@ -188,7 +189,8 @@ macro_rules! either_direction {
                 self.any_half().call(|machine, key| machine.reset(key, None));
             }
 
-            /// [`reset`](Self::reset) with a code for the peer, where the wire carries one.
+            /// [`reset`](Self::reset) with a code for the peer. yamux sends it only with
+            /// [`send_reset_codes`](crate::yamux::Config::send_reset_codes).
             pub fn reset_with(&self, code: ErrorCode) {
                 self.any_half().call(|machine, key| machine.reset(key, Some(code)));
             }

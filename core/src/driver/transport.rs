@@ -17,6 +17,9 @@ use crate::time::Time;
 ///
 /// The adapter crates have one for each runtime's sockets, and [`FuturesIo`] wraps any other I/O object.
 /// Later releases add only methods that have a default.
+#[diagnostic::on_unimplemented(
+    note = "wrap a socket with your adapter's `tcp` or `unix`, and other I/O with its `transport`"
+)]
 pub trait Transport {
     /// Reads into `buffer`, which is never empty. 0 is the end of input, and so is the error
     /// `UnexpectedEof`, which TLS gives when the peer hangs up without `close_notify`.
@@ -60,6 +63,7 @@ pub trait Transport {
 /// its own.
 ///
 /// The adapter crates have one for each runtime. Later releases add only methods that have a default.
+#[diagnostic::on_unimplemented(note = "use your adapter's, such as `sansmux_tokio::Clock::new()`")]
 pub trait Clock {
     /// The time, from an origin that is fixed for this clock.
     fn now(&self) -> Time;

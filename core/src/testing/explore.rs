@@ -7,6 +7,24 @@ use super::report::SEED_VARIABLE;
 /// Runs `scenario` on a fresh [`Sim`] for each of `seeds`, or only for the seed in the environment
 /// variable `SANSMUX_SEED`, which replays a failure.
 ///
+/// ```
+/// use sansmux::testing::{Faults, explore};
+/// use sansmux::{Connection, yamux::Config};
+///
+/// explore(0..20, async |sim| {
+///     let (near, far) = sim.link(Faults::default().short_io(true));
+///     let (client, driver) = Connection::client(near, sim.clock(), Config::default());
+///     sim.spawn(driver);
+///     let (server, driver) = Connection::server(far, sim.clock(), Config::default());
+///     sim.spawn(driver);
+///
+///     let mut outbound = client.open().await.unwrap();
+///     outbound.send("hello".into()).await.unwrap();
+///     let mut inbound = server.accept().await.unwrap().unwrap();
+///     assert_eq!(inbound.recv_exact(5).await.unwrap(), "hello");
+/// });
+/// ```
+///
 /// # Panics
 /// If the scenario panics or is [`Stuck`](super::Stuck), or the variable is not a number.
 #[track_caller]

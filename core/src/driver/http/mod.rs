@@ -3,6 +3,31 @@
 //! Bodies are the same [`SendHalf`](crate::SendHalf) and [`RecvHalf`](crate::RecvHalf) as on yamux.
 //! A `RecvHalf` is also an `http_body::Body`, with trailers. [`Server::serve`] and
 //! [`Client::into_service`] connect both ends to `tower_service::Service`.
+//!
+//! Add the crate `http` 1 to your dependencies. [`Client::new`] and [`Server::new`] take an
+//! [`http2::Config`](crate::http2::Config), and give a [`Driver`](crate::Driver) to spawn.
+//!
+//! ```
+//! use http::{Request, Response};
+//! use sansmux::bytes::Bytes;
+//! use sansmux::http::{Client, Responder};
+//! use sansmux::{Error, RecvHalf};
+//!
+//! async fn post(client: &Client, request: Request<()>, body: Bytes) -> Result<Bytes, Error> {
+//!     let (mut upload, response) = client.open(request).await?;
+//!     upload.send(body).await?;
+//!     upload.finish()?;
+//!     response.await?.body_mut().recv_to_end(1 << 20).await
+//! }
+//!
+//! // A task for each request that `Server::accept` gives.
+//! async fn answer(mut request: Request<RecvHalf>, responder: Responder) -> Result<(), Error> {
+//!     let body = request.body_mut().recv_to_end(1 << 20).await?;
+//!     let mut download = responder.respond(Response::new(()))?;
+//!     download.send(body).await?;
+//!     download.finish()
+//! }
+//! ```
 
 mod body;
 mod client;

@@ -1,8 +1,8 @@
 //! Checks of a port's own [`Transport`] and [`Clock`].
 //!
-//! Await them on the port's executor. A passing run takes under a second of real time. A check that
-//! is left asleep fails after 5 s, by a thread of its own, so it needs no working clock. Cancelling
-//! a check drops what it was given.
+//! Await them in the `block_on` of the port's executor, since they need not be `Send`. A passing run takes
+//! under a second of real time. A check that is left asleep fails after 5 s, by a thread of its own, so
+//! it needs no working clock. Cancelling a check drops what it was given.
 //!
 //! ```
 //! use sansmux::FuturesIo;
