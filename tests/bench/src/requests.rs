@@ -166,19 +166,19 @@ async fn accept_connections(listener: std::net::TcpListener) -> Result<()> {
         tokio::spawn(async {
             let mut connection = h2::server::handshake(socket).await?;
             while let Some((request, responder)) = connection.accept().await.transpose()? {
-                tokio::spawn(answer(request, responder));
+                tokio::spawn(answer(request.into_body(), responder));
             }
             anyhow::Ok(())
         });
     }
 }
 
-/// As in `peer serve`, each request has a task, which first reads it to its end.
+/// As in `peer serve`, each request has a task, which gets only its body and first reads that to its end.
 async fn answer(
-    mut request: Request<RecvStream>,
+    mut request: RecvStream,
     mut responder: SendResponse<Bytes>,
 ) -> Result<(), h2::Error> {
-    while request.body_mut().data().await.transpose()?.is_some() {}
+    while request.data().await.transpose()?.is_some() {}
     let mut body = responder.send_response(Response::new(()), false)?;
     body.send_data(ANSWER.into(), true)
 }

@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 
+use futures::FutureExt;
 use http::{Method, Request, Response, StatusCode};
 use sansmux::RecvHalf;
 use sansmux::http::{Client, Responder, Server};
@@ -15,29 +16,33 @@ pub(super) async fn serve<R: Runtime>(transport: R::Tcp) {
     let (server, driver) = Server::new(transport, R::Clock::default(), Config::default());
     spawn_driver::<R>(driver);
     while let Ok(Some((request, responder))) = server.accept().await {
-        R::spawn(async move {
-            // The client learns of a failure from the reset.
-            let _ = answer(request, responder).await;
-        });
+        // The client learns of a failure from the reset.
+        R::spawn(answer(request, responder).map(drop));
     }
 }
 
 /// Echoes `POST /echo` as it arrives. Any other request is read to its end and then greeted.
-pub async fn answer(
+///
+/// The head is left behind, since a runtime copies a task several times as it spawns it.
+fn answer(
     request: Request<RecvHalf>,
     responder: Responder,
-) -> Result<(), sansmux::Error> {
-    let (head, mut recv) = request.into_parts();
-    if head.method == Method::POST && head.uri.path() == "/echo" {
-        return echo(responder.respond(Response::new(()))?, recv).await;
+) -> impl Future<Output = Result<(), sansmux::Error>> {
+    let is_echo = request.method() == Method::POST && request.uri().path() == "/echo";
+    let is_head = request.method() == Method::HEAD;
+    let mut recv = request.into_body();
+    async move {
+        if is_echo {
+            return echo(responder.respond(Response::new(()))?, recv).await;
+        }
+        while recv.recv().await?.is_some() {}
+        if is_head {
+            return responder.respond_without_body(Response::new(()));
+        }
+        let mut send = responder.respond(Response::new(()))?;
+        send.send(GREETING.into()).await?;
+        send.finish()
     }
-    while recv.recv().await?.is_some() {}
-    if head.method == Method::HEAD {
-        return responder.respond_without_body(Response::new(()));
-    }
-    let mut send = responder.respond(Response::new(()))?;
-    send.send(GREETING.into()).await?;
-    send.finish()
 }
 
 pub(super) async fn check<R: Runtime>(
