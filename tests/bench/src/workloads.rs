@@ -74,7 +74,8 @@ fn speeds() -> [Workload; 7] {
         bulk64(),
         Workload::new("ping", Load::Ping, &[Figure::cost("µs")])
             .about("1 stream, median 64 B round trip")
-            .rounds(15),
+            .rounds(45)
+            .millis(100),
         Workload::new("long", Load::Long, &[MEGABYTES])
             .about("1 stream on a 50 ms, 1 Gbit/s link; the last 60% of the run")
             .rounds(1)
@@ -124,6 +125,7 @@ fn copied_bulk(streams: u8) -> Workload {
     let figures = [MEGABYTES.of("copied"), MEGABYTES.of("as Bytes")];
     Workload::new(&format!("{name}-io"), Load::CopiedBulk(streams), &figures)
         .about(&format!("`{name}` through AsyncRead and AsyncWrite"))
+        .rounds(15)
 }
 
 impl Workload {
