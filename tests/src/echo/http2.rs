@@ -24,7 +24,7 @@ pub(super) async fn serve<R: Runtime>(transport: R::Tcp) {
 /// Echoes `POST /echo` as it arrives. Any other request is read to its end and then greeted.
 ///
 /// The head is left behind, since a runtime copies a task several times as it spawns it.
-fn answer(
+pub fn answer(
     request: Request<RecvHalf>,
     responder: Responder,
 ) -> impl Future<Output = Result<(), sansmux::Error>> {
