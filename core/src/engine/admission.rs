@@ -227,7 +227,7 @@ impl<S: Default> Engine<S> {
         }
     }
 
-    fn check_opens_allowed(&self) -> Result<(), Error> {
+    pub(crate) fn check_opens_allowed(&self) -> Result<(), Error> {
         (self.life.no_opens.clone()).map_or(Ok(()), Err)
     }
 

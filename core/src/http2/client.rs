@@ -82,6 +82,12 @@ impl ClientSession {
 
     session_methods!();
 
+    /// The error that every further request will get, if there is one.
+    #[cfg(feature = "http")]
+    pub(crate) fn check_opens_allowed(&self) -> Result<(), Error> {
+        self.0.engine.check_opens_allowed()
+    }
+
     fn open_with(&mut self, open: Open, head: Headers) -> Result<StreamKey, Error> {
         let request = check_request(&head).map_err(Malformed::by_caller)?;
         if request.extended && !self.0.peer.extended_connect {
@@ -108,3 +114,24 @@ fn released() -> Error {
 }
 
 implement_machine!(ClientSession, 0);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::http2::frame::MAX_ID;
+    use crate::{ErrorKind, Machine, StreamId, Streams, Time};
+
+    #[test]
+    fn opens_stop_as_the_last_id_is_used_and_its_stream_runs_on() {
+        let mut session = ClientSession::new(Config::default());
+        session.0.highest_id = StreamId(MAX_ID.0 - 2);
+        let request = Headers::request("GET", "http", "example.com", "/");
+        let last = session.open(request).unwrap();
+        session.0.engine.check_opens_allowed().unwrap();
+        assert!(session.poll_action(Time::ZERO).is_some());
+        assert_eq!(session.stream_stats(last).unwrap().id, Some(MAX_ID));
+        let error = session.0.engine.check_opens_allowed().unwrap_err();
+        assert!(error.kind() == ErrorKind::Closed && error.is_retry_safe());
+        assert!(session.ended(last).is_pending());
+    }
+}

@@ -16,6 +16,7 @@ use crate::settings::{Settings, common_setters};
 pub struct Config {
     pub(crate) settings: Settings,
     pub(super) announced: Values,
+    pub(super) strict_field_values: bool,
     pub(super) max_continuations: u32,
     pub(super) max_peer_resets: u32,
     pub(super) max_provoked_resets: u32,
@@ -33,6 +34,7 @@ impl Default for Config {
                 max_header_list_size: Some(64 * 1024),
                 ..Values::INITIAL
             },
+            strict_field_values: false,
             max_continuations: 128,
             max_peer_resets: 10_000,
             max_provoked_resets: 10_000,
@@ -73,6 +75,14 @@ impl Config {
     #[must_use]
     pub fn extended_connect(mut self, take: bool) -> Self {
         self.announced.extended_connect = take;
+        self
+    }
+
+    /// Whether a received field value that starts or ends with a space or a tab makes its message malformed,
+    /// as RFC 9113, 8.2.1 asks. It is off by default, since common peers send such values: they are trimmed.
+    #[must_use]
+    pub fn strict_field_values(mut self, strict: bool) -> Self {
+        self.strict_field_values = strict;
         self
     }
 

@@ -49,6 +49,7 @@ pub(crate) struct Endpoint {
     pub(super) early_priorities: BTreeMap<StreamId, Priority>,
     pub(super) leaving: Leaving,
     pub(super) last_rejection: Option<Error>,
+    pub(super) strict_field_values: bool,
     pub(super) max_continuations: u32,
     pub(super) peer_resets: Budget,
     pub(super) provoked_resets: Budget,
@@ -116,6 +117,7 @@ impl Endpoint {
             early_priorities: BTreeMap::new(),
             leaving: Leaving::default(),
             last_rejection: None,
+            strict_field_values: config.strict_field_values,
             max_continuations: config.max_continuations,
             peer_resets: Budget::new(
                 config.max_peer_resets,

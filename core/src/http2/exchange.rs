@@ -22,6 +22,8 @@ pub(crate) struct Exchange {
     pub(super) method: Method,
     /// The final response has been given, on a server, or has arrived, on a client.
     pub(super) answered: bool,
+    /// A server has given a 100 response.
+    pub(super) has_continued: bool,
     /// A CONNECT that has not been turned down, which can have no trailers (RFC 9113, 8.5).
     pub(super) is_tunnel: bool,
     /// A client's `priority` field has no `i`.

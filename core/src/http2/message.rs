@@ -291,8 +291,16 @@ fn is_token(text: &[u8]) -> bool {
 }
 
 fn is_valid_value(value: &[u8]) -> bool {
-    let is_blank = |byte: Option<&u8>| matches!(byte, Some(b' ' | b'\t'));
-    is_all(VALUE, value) && !is_blank(value.first()) && !is_blank(value.last())
+    is_all(VALUE, value) && trim_blanks(value).len() == value.len()
+}
+
+/// Unlike `trim_ascii` it leaves CR and LF, which have to stay errors.
+#[inline]
+pub(super) fn trim_blanks(mut value: &[u8]) -> &[u8] {
+    while let [b' ' | b'\t', rest @ ..] | [rest @ .., b' ' | b'\t'] = value {
+        value = rest;
+    }
+    value
 }
 
 fn parse_length(value: &[u8]) -> Option<u64> {

@@ -103,9 +103,7 @@ impl Endpoint {
     /// The stream gets its place under the limit, its id and its encoding in this one step.
     fn write_request(&mut self, slot: Slot, batch: &mut Batch) {
         let id = StreamId((self.highest_id.0 + 1) | 1);
-        if id > MAX_ID {
-            return self.engine.run_out_of_ids();
-        }
+        debug_assert!(id <= MAX_ID, "opens stop with the last id");
         if let Some(stream) = self.engine.table.get(slot)
             && let Err(error) = self.check_fits_peer(&stream.wire.head_out)
         {
@@ -115,6 +113,9 @@ impl Endpoint {
         let last = self.write_heads(slot, id, batch);
         self.engine.opened(slot, id);
         self.engine.end_turn(slot, last);
+        if id == MAX_ID {
+            self.engine.run_out_of_ids();
+        }
     }
 
     /// Writes what waits ahead of the stream's data, and says whether that ended the stream.

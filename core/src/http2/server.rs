@@ -9,6 +9,8 @@ use crate::engine::{Length, implement_machine};
 use crate::error::{Error, ErrorKind};
 use crate::key::StreamKey;
 
+const CONTINUE: u16 = 100;
+
 /// The server's end of an HTTP/2 connection, with no I/O and no clock.
 ///
 /// Drive it through [`Machine`](crate::Machine). Read request bodies and write response bodies through
@@ -62,6 +64,7 @@ impl ServerSession {
                 let reason = "too many 1xx responses wait to be sent (max_header_list_size)";
                 return Err(Error::local(ErrorKind::LimitExceeded, reason));
             }
+            stream.wire.has_continued |= response.status == CONTINUE;
         } else {
             (stream.wire.head_out, stream.wire.answered) = (head, true);
             stream.wire.is_tunnel = response.opens_tunnel(method);
@@ -85,6 +88,16 @@ impl ServerSession {
     }
 
     session_methods!();
+
+    /// Answers `expect: 100-continue`, unless the client needs that no more (RFC 9110, 10.1.1).
+    #[cfg(feature = "http")]
+    pub(crate) fn send_continue(&mut self, key: StreamKey) {
+        let stream = self.0.engine.table.lookup(key);
+        if stream.is_ok_and(|stream| !stream.wire.has_continued && !stream.recv.finished) {
+            // It fails after the final response or a reset, either of which ends the client's wait.
+            let _ = self.respond(key, Headers::response(CONTINUE));
+        }
+    }
 
     /// Resets a request that was accepted and cannot be handed on.
     #[cfg(feature = "http")]

@@ -106,9 +106,13 @@ fn judge_misuse<T>(result: Result<T, Error>, words: &str) -> Result<(), String> 
     }
 }
 
+fn strict<S: Role>() -> Peer<S> {
+    Peer::with(Config::default().strict_field_values(true), &[])
+}
+
 fn a_malformed_head_costs_its_stream<S: Role>() {
     check_rows(
-        Peer::<S>::new,
+        strict::<S>,
         bad_heads(!S::IS_CLIENT),
         |peer, (fields, words)| {
             let verdict = StreamError(PROTOCOL_ERROR, words);
@@ -131,10 +135,52 @@ fn a_malformed_head_is_not_sent<S: Role>() {
 }
 
 fn malformed_trailers_cost_their_stream<S: Role>() {
-    let row = |frame, words| (vec![frame], StreamError(PROTOCOL_ERROR, words));
     let rows = bad_trailers().into_iter();
-    let rows = rows.map(|(fields, words)| row(Frame::headers(1, &fields).end(), words));
-    check_on_open_stream::<S>(rows.chain([row(Frame::headers(1, &[("a", "b")]), "END_STREAM")]));
+    let rows = rows.map(|(fields, words)| (Frame::headers(1, &fields).end(), words));
+    let unended = (Frame::headers(1, &[("a", "b")]), "END_STREAM");
+    check_rows(
+        strict::<S>,
+        rows.chain([unended]),
+        |peer, (frame, words)| {
+            let (key, _) = peer.stream();
+            peer.feed(std::slice::from_ref(frame));
+            peer.judge_stream(key, StreamError(PROTOCOL_ERROR, words))
+        },
+    );
+}
+
+fn blanks_around_a_received_value_are_trimmed<S: Role>() {
+    let rows = [
+        ("grpc-message", "no such user: ", "no such user:"),
+        ("content-security-policy", "img-src *; ", "img-src *;"),
+        ("user-agent", " \t a  b\t ", "a  b"),
+        ("blank", "  ", ""),
+        ("content-length", " 0 ", "0"),
+    ];
+    check_rows(Peer::<S>::new, rows, |peer, (name, sent, trimmed)| {
+        let field = [(*name, *sent)];
+        let head = Frame::headers(1, &plus(S::INBOUND, &field));
+        let (key, head) = peer.head(&[head]).map_err(|error| error.to_string())?;
+        peer.feed(&[Frame::headers(1, &field).end()]);
+        for list in [&head, peer.peer_trailers(key).unwrap().unwrap()] {
+            assert_eq!(list.get(name), Some(trimmed.as_bytes()));
+        }
+        peer.judge_stream(key, Tolerated)
+    });
+}
+
+fn only_blanks_are_trimmed_and_only_from_regular_fields<S: Role>() {
+    let values = ["x\r", "\nx", " x\r\n ", "x\0 ", "\x0cx"];
+    let mut rows = values.map(|v| plus(S::INBOUND, &[("a", v)])).to_vec();
+    rows.push(if S::IS_CLIENT {
+        vec![(":status", "200 ")]
+    } else {
+        plus(&POST[..3], &[(":path", "/admin ")])
+    });
+    check_rows(Peer::<S>::new, rows, |peer, fields| {
+        let verdict = StreamError(PROTOCOL_ERROR, "value");
+        peer.judge_message(&[Frame::headers(1, fields)], verdict)
+    });
 }
 
 fn malformed_trailers_are_not_sent<S: Role>() {
@@ -205,6 +251,8 @@ in_both_roles! {
     a_malformed_head_is_not_sent,
     malformed_trailers_cost_their_stream,
     malformed_trailers_are_not_sent,
+    blanks_around_a_received_value_are_trimmed,
+    only_blanks_are_trimmed_and_only_from_regular_fields,
     a_body_must_be_as_long_as_its_head_says,
     a_short_body_never_reads_as_whole,
     a_body_that_disagrees_with_its_length_is_not_sent,
