@@ -1,6 +1,7 @@
 use std::io::{self, IoSlice};
 use std::task::{Context, Poll, ready};
 
+use super::pipe::wake;
 use super::{Faults, Pipe, Sim, SimClock};
 use crate::Transport;
 
@@ -8,11 +9,13 @@ use crate::Transport;
 ///
 /// Like TLS, it keeps written bytes until a flush or until later writes push them out. What is
 /// unflushed at a shutdown or a drop is lost. After a drop the other end reads EOF and cannot write.
+/// [`Faults::send_buffer`] makes it behave like a socket instead.
 #[derive(Debug)]
 pub struct End {
     sim: Sim,
     faults: Faults,
     arrival_timer: SimClock,
+    room_timer: SimClock,
     incoming: Pipe,
     outgoing: Pipe,
 }
@@ -24,10 +27,11 @@ impl Sim {
             sim: self.clone(),
             faults,
             arrival_timer: self.clock(),
+            room_timer: self.clock(),
             incoming: incoming.clone(),
             outgoing: outgoing.clone(),
         };
-        let [there, back] = self.network().add_link();
+        let [there, back] = self.network().add_link(faults, self.timeline());
         (end(&back, &there), end(&there, &back))
     }
 }
@@ -46,6 +50,33 @@ impl End {
         Poll::Ready(())
     }
 
+    /// How many bytes a write may add, once that is any.
+    fn poll_room(&mut self, cx: &Context<'_>) -> Poll<io::Result<usize>> {
+        let mut pipe = self.outgoing.0.borrow_mut();
+        let reset_arrives = self.incoming.0.borrow().reset_arrives();
+        if reset_arrives.is_some_and(|at| at <= self.sim.elapsed()) {
+            return Poll::Ready(Err(io::ErrorKind::BrokenPipe.into()));
+        }
+        pipe.drain_send_buffer();
+        if pipe.unflushed.len() == self.faults.capacity {
+            pipe.transmit(self.sim.elapsed());
+        }
+        let room = match &pipe.socket {
+            Some(buffer) => buffer.room(),
+            None => self.faults.capacity - pipe.unflushed.len(),
+        };
+        if room > 0 {
+            return Poll::Ready(Ok(room));
+        }
+        pipe.writer = Some(cx.waker().clone());
+        let chances = [pipe.next_chance_to_write(), reset_arrives];
+        if let Some(at) = chances.into_iter().flatten().min() {
+            let polled = self.room_timer.poll_elapsed(cx, at);
+            debug_assert!(polled.is_pending(), "all that was due has left");
+        }
+        Poll::Pending
+    }
+
     /// Favours lengths that split a frame header, without making large transfers crawl.
     fn shorten(&self, len: usize) -> usize {
         if !self.faults.short_io {
@@ -60,12 +91,14 @@ impl Transport for End {
     fn poll_read(&mut self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
         ready!(self.poll_turn(cx));
         let mut pipe = self.incoming.0.borrow_mut();
+        pipe.drain_send_buffer();
         pipe.reader = Some(cx.waker().clone());
         if pipe.stalled {
             return Poll::Pending;
         }
         let Some(&(arrival, _)) = pipe.arrivals.front() else {
             let ending = ready!(pipe.ending.map_or(Poll::Pending, Poll::Ready));
+            ready!(self.arrival_timer.poll_elapsed(cx, pipe.ending_arrives));
             pipe.reader = None;
             return Poll::Ready(ending.map(|()| 0).map_err(io::Error::from));
         };
@@ -82,19 +115,12 @@ impl Transport for End {
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
         ready!(self.poll_turn(cx));
-        let mut pipe = self.outgoing.0.borrow_mut();
-        pipe.check_writable()?;
-        if pipe.write_result == Some(Ok(())) {
+        self.outgoing.0.borrow().check_writable()?;
+        if self.outgoing.0.borrow().write_result == Some(Ok(())) {
             return Poll::Ready(Ok(0));
         }
-        if pipe.unflushed.len() == self.faults.capacity {
-            pipe.transmit(self.sim.elapsed(), &self.faults);
-        }
-        let room = self.faults.capacity - pipe.unflushed.len();
-        if room == 0 {
-            pipe.writer = Some(cx.waker().clone());
-            return Poll::Pending;
-        }
+        let room = ready!(self.poll_room(cx))?;
+        let mut pipe = self.outgoing.0.borrow_mut();
         let usable = if self.faults.vectored { usize::MAX } else { 1 };
         let slices = slices.iter().filter(|slice| !slice.is_empty()).take(usable);
         let offered: usize = slices.clone().map(|slice| slice.len()).sum();
@@ -109,6 +135,8 @@ impl Transport for End {
             );
             left -= part.len();
         }
+        pipe.drain_send_buffer();
+        self.incoming.0.borrow_mut().reset_if_dropped(&pipe);
         Poll::Ready(Ok(accepted))
     }
 
@@ -117,7 +145,7 @@ impl Transport for End {
         let mut pipe = self.outgoing.0.borrow_mut();
         pipe.check_writable()?;
         if !pipe.flushes_held {
-            pipe.transmit(self.sim.elapsed(), &self.faults);
+            pipe.transmit(self.sim.elapsed());
             if pipe.unflushed.is_empty() {
                 return Poll::Ready(Ok(()));
             }
@@ -139,10 +167,17 @@ impl Transport for End {
 
 impl Drop for End {
     fn drop(&mut self) {
-        self.outgoing.0.borrow_mut().end();
-        // The news that nobody reads any more has to cross the link too.
-        if !self.outgoing.0.borrow().black_hole {
+        let mut outgoing = self.outgoing.0.borrow_mut();
+        if let Some(buffer) = &mut outgoing.socket {
+            buffer.mark_dropped();
+            let mut incoming = self.incoming.0.borrow_mut();
+            incoming.drain_send_buffer();
+            outgoing.reset_if_dropped(&incoming);
+            wake(&mut incoming.writer);
+        } else if !outgoing.black_hole {
+            // The news that nobody reads any more has to cross the link too.
             self.incoming.fail_writes(io::ErrorKind::BrokenPipe);
         }
+        outgoing.end();
     }
 }

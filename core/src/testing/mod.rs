@@ -19,6 +19,7 @@ mod pattern;
 mod pipe;
 mod random;
 mod report;
+mod socket;
 mod task;
 #[cfg(test)]
 mod tests;

@@ -5,7 +5,9 @@ use std::rc::{Rc, Weak};
 use std::string::String;
 use std::vec::Vec;
 
+use super::Faults;
 use super::pipe::{Pipe, PipeState};
+use super::time::Timeline;
 use super::transcript::Transcript;
 
 #[derive(Default)]
@@ -16,9 +18,9 @@ pub(super) struct Network {
 
 impl Network {
     /// The two directions of a new link.
-    pub(super) fn add_link(&self) -> [Pipe; 2] {
+    pub(super) fn add_link(&self, faults: Faults, timeline: &Rc<Timeline>) -> [Pipe; 2] {
         let mut pipes = self.pipes.borrow_mut();
-        let link = [1, 2].map(|end| Pipe::new(pipes.len() + end));
+        let link = [1, 2].map(|end| Pipe::new(pipes.len() + end, faults, timeline.clone()));
         pipes.extend(link.iter().map(|pipe| Rc::downgrade(&pipe.0)));
         link
     }

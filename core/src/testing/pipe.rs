@@ -8,10 +8,12 @@ use std::vec::Vec;
 use std::{format, io};
 
 use super::Faults;
+use super::socket::SendBuffer;
+use super::time::Timeline;
 use super::transcript::{Direction, Splitter, Transcript};
 
 /// The most bytes that arrive at one instant on a link with a bandwidth.
-const PACKET: usize = 1024;
+pub(super) const PACKET: usize = 1024;
 
 /// One direction of a link, to watch or break while it is in use.
 #[derive(Clone, Debug)]
@@ -21,6 +23,11 @@ pub struct Pipe(pub(super) Rc<RefCell<PipeState>>);
 pub(super) struct PipeState {
     /// The number of the end that writes.
     pub(super) from: usize,
+    /// This direction's own copy, since its bandwidth and delay can change.
+    pub(super) faults: Faults,
+    pub(super) timeline: Rc<Timeline>,
+    /// On a link that is shaped like a socket, it takes the place of `unflushed`.
+    pub(super) socket: Option<SendBuffer>,
     pub(super) splitter: Splitter,
     recorded: Option<Vec<u8>>,
     delivered: u64,
@@ -28,10 +35,13 @@ pub(super) struct PipeState {
     pub(super) under_way: VecDeque<u8>,
     /// When each run of `under_way` arrives, and its length.
     pub(super) arrivals: VecDeque<(Duration, usize)>,
-    busy_until: Duration,
+    /// When the latest packet has left.
+    pub(super) busy_until: Duration,
     written: u64,
     /// What the reader gets after the last byte.
     pub(super) ending: Option<Result<(), io::ErrorKind>>,
+    /// The reader gets the ending no sooner.
+    pub(super) ending_arrives: Duration,
     pub(super) write_result: Option<Result<(), io::ErrorKind>>,
     pub(super) stalled: bool,
     pub(super) flushes_held: bool,
@@ -71,6 +81,16 @@ impl Pipe {
         self.change(|pipe| pipe.write_result = Some(Err(kind)));
     }
 
+    /// Sets how fast the bytes that have not left yet cross, at least 1 a second.
+    pub fn set_bandwidth(&self, bytes_per_second: u32) {
+        self.change(|pipe| pipe.faults = pipe.faults.bandwidth(bytes_per_second));
+    }
+
+    /// Sets how long the bytes that have not left yet take to cross. None overtakes another.
+    pub fn set_delay(&self, one_way: Duration) {
+        self.change(|pipe| pipe.faults = pipe.faults.delay(one_way));
+    }
+
     /// How many bytes writes have accepted.
     pub fn written(&self) -> u64 {
         self.0.borrow().written
@@ -96,15 +116,19 @@ impl Pipe {
         (self.0.borrow_mut().recorded.as_mut()).map_or_else(Vec::new, std::mem::take)
     }
 
-    pub(super) fn new(from: usize) -> Self {
+    pub(super) fn new(from: usize, faults: Faults, timeline: Rc<Timeline>) -> Self {
         Self(Rc::new(RefCell::new(PipeState {
             from,
+            faults,
+            timeline,
+            socket: faults.send_buffer.map(SendBuffer::new),
             ..PipeState::default()
         })))
     }
 
     fn change(&self, change: impl FnOnce(&mut PipeState)) {
         let mut pipe = self.0.borrow_mut();
+        pipe.drain_send_buffer();
         change(&mut pipe);
         wake(&mut pipe.reader);
         wake(&mut pipe.writer);
@@ -113,7 +137,10 @@ impl Pipe {
 
 impl PipeState {
     pub(super) fn accept(&mut self, bytes: &[u8], now: Duration, transcript: &mut Transcript) {
-        self.unflushed.extend(bytes);
+        match &mut self.socket {
+            Some(buffer) => buffer.push(bytes),
+            None => self.unflushed.extend(bytes),
+        }
         self.written += bytes.len() as u64;
         self.splitter.feed(bytes, now, self.from, transcript);
         if let Some(recorded) = &mut self.recorded {
@@ -124,7 +151,9 @@ impl PipeState {
     /// `None` if there is nothing to say of it.
     pub(super) fn describe(&self) -> Option<String> {
         let (unflushed, under_way) = (self.unflushed.len(), self.under_way.len());
+        let unsent = self.socket.as_ref().map_or(0, SendBuffer::len);
         let facts = [
+            (unsent > 0, format!("{unsent} bytes are in the send buffer")),
             (
                 unflushed > 0,
                 format!("{unflushed} bytes are written and not flushed"),
@@ -149,12 +178,16 @@ impl PipeState {
             _ if self.black_hole => Ok(()),
             (Some(Err(kind)), _) | (_, Some(Err(kind))) => Err(kind.into()),
             (_, Some(Ok(()))) => Err(io::ErrorKind::BrokenPipe.into()),
+            _ if self.socket.as_ref().is_some_and(SendBuffer::is_shut_down) => {
+                Err(io::ErrorKind::BrokenPipe.into())
+            }
             _ => Ok(()),
         }
     }
 
     /// Sends as many unflushed bytes on their way as there is room for.
-    pub(super) fn transmit(&mut self, now: Duration, faults: &Faults) {
+    pub(super) fn transmit(&mut self, now: Duration) {
+        let faults = self.faults;
         if self.black_hole {
             return self.unflushed.clear();
         }
@@ -198,21 +231,30 @@ impl PipeState {
                 self.arrivals.pop_front();
             }
         }
+        let was_full = self.under_way.len() >= self.faults.capacity;
         io::Read::read_exact(&mut self.under_way, &mut buffer[..count])?;
         self.delivered += count as u64;
-        wake(&mut self.writer);
+        // A socket's writer has a timer for as long as bytes can leave.
+        if was_full || self.socket.is_none() {
+            wake(&mut self.writer);
+        }
+        self.drain_send_buffer();
         Ok(count)
     }
 
     pub(super) fn end(&mut self) {
-        if !self.black_hole {
+        self.drain_send_buffer();
+        if let Some(buffer) = &mut self.socket {
+            buffer.shut_down();
+            self.drain_send_buffer();
+        } else if !self.black_hole {
             self.ending.get_or_insert(Ok(()));
             wake(&mut self.reader);
         }
     }
 }
 
-fn wake(slot: &mut Option<Waker>) {
+pub(super) fn wake(slot: &mut Option<Waker>) {
     if let Some(waker) = slot.take() {
         waker.wake();
     }

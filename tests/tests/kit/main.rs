@@ -3,3 +3,4 @@
 mod conformance;
 mod pair;
 mod reports;
+mod socket;
