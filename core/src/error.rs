@@ -9,8 +9,22 @@ use core::fmt;
 /// Why a call, a stream or a connection failed. It is cheap to clone. Its text names the cause for people, and
 /// may change; programs ask for its [`kind`](Self::kind).
 ///
-/// With the feature `std` it converts to a `std::io::Error` of a fitting kind, from which `get_ref` and
-/// `downcast_ref` bring it back.
+/// With the feature `std` it converts to a `std::io::Error`, from which `get_ref` and `downcast_ref` bring it
+/// back. Only the peer's own finish gives `UnexpectedEof`.
+///
+/// | [`ErrorKind`] | `std::io::ErrorKind` |
+/// | --- | --- |
+/// | `Reset` | `ConnectionReset` |
+/// | `Refused` | `ConnectionRefused` |
+/// | `Closed` | `NotConnected` |
+/// | `ConnectionLost`, `CutOff`, `Aborted` | `ConnectionAborted` |
+/// | `Transport` | The transport's own. `UnexpectedEof` becomes `ConnectionAborted`, and one that asks for a retry `Other` |
+/// | `UnexpectedEnd` | `UnexpectedEof` |
+/// | `Unsupported` | `Unsupported` |
+/// | `Protocol` | `InvalidData` |
+/// | `LimitExceeded` | `QuotaExceeded` |
+/// | `TimedOut` | `TimedOut` |
+/// | `Misuse`, `InvalidSetting` | `InvalidInput` |
 #[derive(Clone)]
 pub struct Error(Arc<Detail>);
 
@@ -217,19 +231,25 @@ impl From<Error> for std::io::Error {
             ErrorKind::Reset => Io::ConnectionReset,
             ErrorKind::Refused => Io::ConnectionRefused,
             ErrorKind::Closed => Io::NotConnected,
-            ErrorKind::ConnectionLost | ErrorKind::UnexpectedEnd => Io::UnexpectedEof,
+            ErrorKind::UnexpectedEnd => Io::UnexpectedEof,
             ErrorKind::Unsupported => Io::Unsupported,
             ErrorKind::Protocol => Io::InvalidData,
             ErrorKind::LimitExceeded => Io::QuotaExceeded,
             ErrorKind::TimedOut => Io::TimedOut,
-            ErrorKind::CutOff | ErrorKind::Aborted => Io::ConnectionAborted,
+            ErrorKind::ConnectionLost | ErrorKind::CutOff | ErrorKind::Aborted => {
+                Io::ConnectionAborted
+            }
             ErrorKind::Misuse | ErrorKind::InvalidSetting => Io::InvalidInput,
             ErrorKind::Transport => (error.0.cause.as_ref())
                 .and_then(|cause| cause.0.downcast_ref::<Self>())
                 .map(Self::kind)
                 // Callers retry these two, which would spin on a failure that is final.
                 .filter(|kind| !matches!(kind, Io::Interrupted | Io::WouldBlock))
-                .unwrap_or(Io::Other),
+                // Framed readers, and a connection nested in a stream, take this one for the clean end.
+                .map_or(Io::Other, |kind| match kind {
+                    Io::UnexpectedEof => Io::ConnectionAborted,
+                    kind => kind,
+                }),
         };
         Self::new(kind, error)
     }

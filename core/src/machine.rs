@@ -17,6 +17,16 @@ pub trait Sealed {
     fn describe(&self, waiters: Waiters<'_>) -> String;
 }
 
+/// What the driver needs of a multiplexer beyond its public calls.
+#[cfg(feature = "driver")]
+pub(crate) trait Driven {
+    /// Keeps a stream that waits for the limit off the wire, also once it is admitted, or lets it go.
+    fn withhold(&mut self, key: crate::StreamKey, is_withheld: bool);
+
+    /// Whether a tick at `now` would do more than free spare memory.
+    fn has_timeout_by(&self, now: Time) -> bool;
+}
+
 /// Names the tasks that wait on the stream with an index. No other crate can make one, which keeps
 /// [`Sealed::describe`] out of the API.
 #[cfg(feature = "testing")]

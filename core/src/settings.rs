@@ -25,9 +25,11 @@ pub(crate) struct Settings {
     pub(crate) receive_budget: u32,
     pub(crate) keep_alive: Option<KeepAlive>,
     pub(crate) handshake_timeout: Duration,
-    pub(crate) stall_timeout: Duration,
-    pub(crate) accept_timeout: Duration,
-    pub(crate) linger: Duration,
+    /// This and the next two are `None` unless the user has set them. A set one is a plain deadline,
+    /// while the default gives a peer that shows signs of life more time.
+    pub(crate) stall_timeout: Option<Duration>,
+    pub(crate) accept_timeout: Option<Duration>,
+    pub(crate) linger: Option<Duration>,
     pub(crate) close_timeout: Duration,
 }
 
@@ -35,6 +37,8 @@ pub(crate) struct Settings {
 pub(crate) struct KeepAlive {
     pub(crate) interval: Duration,
     pub(crate) timeout: Duration,
+    /// The user has asked for these pings, so they go out whatever the peer may think of them.
+    pub(crate) is_explicit: bool,
 }
 
 impl Default for Settings {
@@ -53,13 +57,28 @@ impl Default for Settings {
             keep_alive: Some(KeepAlive {
                 interval: Duration::from_secs(30),
                 timeout: Duration::from_secs(20),
+                is_explicit: false,
             }),
             handshake_timeout: Duration::from_secs(10),
-            stall_timeout: Duration::from_secs(60),
-            accept_timeout: Duration::from_secs(30),
-            linger: Duration::from_secs(10),
+            stall_timeout: None,
+            accept_timeout: None,
+            linger: None,
             close_timeout: Duration::from_secs(30),
         }
+    }
+}
+
+impl Settings {
+    pub(crate) fn stall_timeout(&self) -> Duration {
+        self.stall_timeout.unwrap_or(Duration::from_secs(60))
+    }
+
+    pub(crate) fn accept_timeout(&self) -> Duration {
+        self.accept_timeout.unwrap_or(Duration::from_secs(30))
+    }
+
+    pub(crate) fn linger(&self) -> Duration {
+        self.linger.unwrap_or(Duration::from_secs(10))
     }
 }
 
@@ -162,7 +181,8 @@ macro_rules! common_setters {
         }
 
         /// Pings after `interval` with no sign of the peer, and fails after `timeout` more. The defaults are 30
-        /// s and 20 s.
+        /// s and 20 s. Unless this is called, an HTTP/2 client sends an empty SETTINGS frame in place of a PING
+        /// that a gRPC server would count against it.
         ///
         /// # Errors
         /// [`InvalidSetting`](crate::ErrorKind::InvalidSetting) if either is below 1 ms.
@@ -174,6 +194,7 @@ macro_rules! common_setters {
             self.settings.keep_alive = Some($crate::settings::KeepAlive {
                 interval: $crate::settings::timeout("the keep-alive interval", interval)?,
                 timeout: $crate::settings::timeout("the keep-alive timeout", timeout)?,
+                is_explicit: true,
             });
             Ok(self)
         }
@@ -189,13 +210,15 @@ macro_rules! common_setters {
             /// How long the peer has for its first frame. The default is 10 s.
             handshake_timeout,
             /// How long the transport may take no bytes before the connection fails, and how long a
-            /// stream with no handle left may send nothing before it is reset. The default is 60 s.
+            /// stream with no handle left may send nothing before it is reset. Unless it is set, both
+            /// get 60 s if the peer is silent, and at least 6 minutes if it is heard.
             stall_timeout,
-            /// How long a stream of the peer waits to be accepted before it is refused. The default
-            /// is 30 s, since some peers end the whole connection at 75 s.
+            /// How long a stream of the peer waits to be accepted before it is refused. Unless it is
+            /// set, streams wait until the application has accepted none for 30 s.
             accept_timeout,
             /// How long to wait for the peer's end after ours, on a closing connection and on a
-            /// finished stream with no handle left. The default is 10 s.
+            /// finished stream with no handle left. Unless it is set, a connection waits until the peer
+            /// is known to have its bytes and then 10 s, and a stream at least 6 minutes.
             linger,
             /// How long the graceful close may take that starts when the last async handle is
             /// dropped. The default is 30 s.
@@ -211,7 +234,7 @@ macro_rules! timeout_setters {
         /// # Errors
         /// [`InvalidSetting`](crate::ErrorKind::InvalidSetting) below 1 ms.
         pub fn $name(mut self, timeout: core::time::Duration) -> Result<Self, $crate::Error> {
-            self.settings.$name = $crate::settings::timeout(stringify!($name), timeout)?;
+            self.settings.$name = $crate::settings::timeout(stringify!($name), timeout)?.into();
             Ok(self)
         }
     )*};

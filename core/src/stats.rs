@@ -33,9 +33,11 @@ pub struct ConnectionStats {
     pub window_growth: u64,
     /// Streams of the peer that were refused.
     pub refused_streams: u64,
+    /// Streams of the peer that had ended unaccepted, and were then dropped with their bytes or their finish.
+    pub discarded_streams: u64,
     /// Streams of this end that the peer refused, or on HTTP/2 left out of its GOAWAY.
     pub turned_away_streams: u64,
-    /// Streams with no handle left that were reset, with bytes unsent, at the stall deadline.
+    /// Streams with no handle left that were reset at a deadline, with bytes unsent or perhaps unread.
     pub stalled_streams: u64,
 }
 

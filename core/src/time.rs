@@ -20,6 +20,9 @@ impl Time {
     /// The origin.
     pub const ZERO: Self = Self(0);
 
+    /// Where a deadline ends up that is too far off to count.
+    pub(crate) const NEVER: Self = Self(u64::MAX);
+
     /// The moment that lies `nanos` nanoseconds after the origin.
     pub const fn from_nanos(nanos: u64) -> Self {
         Self(nanos)

@@ -64,10 +64,15 @@ pub enum Incoming {
 impl Incoming {
     /// As [`RecvHalf::recv`], after the response if that is due.
     pub async fn recv(&mut self) -> Result<Option<Bytes>, Error> {
+        self.body().await?.recv().await
+    }
+
+    /// The half, after the response if that is due.
+    pub async fn body(&mut self) -> Result<&mut RecvHalf, Error> {
         if let Self::Awaited(response) = self {
             *self = response.await?.into_body().into();
         }
-        self.half().recv().await
+        Ok(self.half())
     }
 
     /// The half of a stream that was accepted, or has been read from.

@@ -46,7 +46,13 @@ impl<M: Multiplexer> Handle<M> {
         &self,
         open: impl FnOnce(&mut M) -> Result<StreamKey, Error>,
     ) -> Result<Stream, Error> {
-        let (mut stream, admitted) = self.open(open)?;
+        let (mut stream, admitted) = self.open(|machine| {
+            let key = open(machine)?;
+            if machine.admitted(key).is_pending() {
+                machine.withhold(key, true);
+            }
+            Ok(key)
+        })?;
         if !admitted {
             stream.admitted().await?;
         }

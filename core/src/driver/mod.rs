@@ -19,6 +19,7 @@ mod reads;
 mod run;
 mod shared;
 mod stream;
+mod timer;
 mod transport;
 mod wait_reset;
 mod wakers;

@@ -6,12 +6,13 @@ use super::deferred::{Deferred, Purpose};
 use super::wakers::{Side, Topic, Wakers};
 #[cfg(feature = "http")]
 use crate::http2::{ClientSession, ServerSession};
+use crate::machine::Driven;
 use crate::streams::{Event, Streams};
 use crate::urgency::Urgency;
 use crate::yamux;
 
 /// A machine that the driver can run.
-pub(super) trait Multiplexer: Streams + Send + 'static {
+pub(super) trait Multiplexer: Streams + Driven + Send + 'static {
     /// A stream half knows no wire, and finds the calls of HTTP/2 through this.
     #[cfg(feature = "http")]
     fn as_http(&mut self) -> Option<HttpSession<'_>> {
@@ -22,7 +23,7 @@ pub(super) trait Multiplexer: Streams + Send + 'static {
     /// questions to the machine.
     #[inline(always)]
     fn notify(&mut self, wakers: &mut Wakers, deferred: &mut Deferred) {
-        if wakers.driver.is_some() && self.needs_poll() {
+        if wakers.driver.is_some() && self.needs_poll() && !wakers.is_driver_yielding_here() {
             deferred.wake(&mut wakers.driver);
         }
         if let Some(event) = self.poll_event() {

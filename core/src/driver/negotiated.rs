@@ -12,6 +12,7 @@ use bytes::{Buf, Bytes};
 use super::negotiate::{agreed, listed};
 use super::pump::{Arrival, Completion};
 use super::read_buffer::ReadBuffer;
+use super::timer::Timer;
 use super::transport::{Clock, Transport};
 use crate::error::Error;
 use crate::machine::{Action, Machine};
@@ -32,6 +33,7 @@ pub struct Negotiated<T, C> {
 struct Exchange<T, C> {
     transport: T,
     clock: C,
+    timer: Timer,
     negotiator: Negotiator,
     action: Option<Action>,
     buffer: ReadBuffer,
@@ -148,6 +150,7 @@ impl<T: Transport, C: Clock> Exchange<T, C> {
         Self {
             transport,
             clock,
+            timer: Timer::default(),
             negotiator: Negotiator::new(plan),
             action: None,
             buffer: ReadBuffer::default(),
@@ -185,7 +188,7 @@ impl<T: Transport, C: Clock> Exchange<T, C> {
             let Some(deadline) = self.negotiator.deadline() else {
                 return Poll::Pending;
             };
-            ready!(self.clock.poll_until(cx, deadline));
+            ready!(self.timer.poll(&mut self.clock, cx, deadline, |_| true));
             self.negotiator.tick(self.clock.now().max(deadline));
         }
     }

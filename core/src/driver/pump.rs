@@ -39,8 +39,7 @@ impl<'a> Arrival<'a> {
         Poll::Ready(match ready!(retry_interrupted(result, cx)) {
             Ok(0) => Self::End,
             Ok(count) => Self::Bytes(buffer.filled(count)),
-            // TLS without `close_notify`, which many peers omit. The framing shows what was cut off.
-            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Self::End,
+            Err(error) if is_missing_close_notify(&error) => Self::End,
             Err(error) => Self::Failure(error),
         })
     }
@@ -98,6 +97,15 @@ impl Completion {
             Self::Failure(error) => machine.write_failed(error.into()),
         }
     }
+}
+
+/// Many TLS peers omit `close_notify`, and the framing shows what was cut off. An error of our own with the
+/// same kind, such as that of a lazy negotiation which was never confirmed, is a failure.
+fn is_missing_close_notify(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::UnexpectedEof
+        && !error
+            .get_ref()
+            .is_some_and(|inner| inner.is::<crate::Error>())
 }
 
 fn poll_write(

@@ -9,6 +9,7 @@ use super::multiplexer::Multiplexer;
 use super::pacing::Pacing;
 use super::pump::{Arrival, Completion};
 use super::read_buffer::ReadBuffer;
+use super::timer::Timer;
 use super::transport::{Clock, Transport};
 use super::wakers::Topic;
 use crate::engine::IDLE_PERIOD;
@@ -43,6 +44,7 @@ pub struct Driver<T, C> {
     outcome: Option<Result<(), Error>>,
     /// What the timer is set to. It is moved only to an earlier time, since most deadlines recede.
     alarm: Option<Time>,
+    timer: Timer,
     /// When spare buffers are freed, unless there is I/O first.
     idle_at: Option<Time>,
     pacing: Pacing,
@@ -65,6 +67,7 @@ impl<T: Transport, C: Clock> Driver<T, C> {
             deadline: None,
             outcome: None,
             alarm: None,
+            timer: Timer::default(),
             idle_at: None,
             pacing: Pacing::new(high_watermark),
         }
@@ -73,12 +76,17 @@ impl<T: Transport, C: Clock> Driver<T, C> {
     /// One round of writing, reading, timers and wakes. True if there is more to do at once.
     fn turn(&mut self, cx: &mut Context<'_>) -> bool {
         self.read_clock();
-        self.exchange_if(cx, |machine, _| machine.needs_poll());
+        // A look at the machine tells it that the write below is a retry which the transport has not asked for.
+        let is_alarm_due = self.alarm.is_some_and(|at| at <= self.now);
+        self.exchange_if(cx, |machine, _| is_alarm_due || machine.needs_poll());
         let mut write_budget = BYTE_BUDGET;
         self.write(cx, &mut write_budget);
-        // The timer is acted on after one more read and write. A runtime that has fired the
-        // timer has also seen what I/O is ready, so a pause of this process kills no live peer.
-        let rang = (self.alarm).is_some_and(|at| self.clock.poll_until(cx, at).is_ready());
+        // The timer is acted on after one more read and write.
+        let rang = self.alarm.is_some_and(|at| {
+            let times_out_by = |now| self.shared.with_machine(|m| m.has_timeout_by(now));
+            let polled = self.timer.poll(&mut self.clock, cx, at, times_out_by);
+            polled.is_ready()
+        });
         let was_writing = self.action.is_some();
         let mut busy = self.read(cx);
         if !was_writing || rang {
@@ -189,6 +197,7 @@ impl<T: Transport, C: Clock> Driver<T, C> {
                     }
                     self.outcome = state.machine.outcome();
                 }
+                state.wakers.yielded_on = None;
                 deferred.register(&mut state.wakers.driver, cx.waker());
             });
     }
@@ -208,8 +217,7 @@ impl<T: Transport, C: Clock> Future for Driver<T, C> {
             return Poll::Ready(outcome);
         }
         if busy {
-            // A handle's wake would cut the yield short.
-            this.shared.withdraw_driver();
+            this.shared.note_yield();
             this.clock.yield_now(cx);
         }
         Poll::Pending

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::deferred::Deferred;
 use super::multiplexer::Multiplexer;
-use super::wakers::{Side, Ticket, Topic, Wakers};
+use super::wakers::{Side, Ticket, Topic, Wakers, this_thread};
 use crate::key::StreamKey;
 
 /// No I/O, wake or waker drop happens under this lock.
@@ -120,6 +120,12 @@ impl<M: Multiplexer + ?Sized> Shared<M> {
     /// No call wakes the driver until it has been here again.
     pub(super) fn withdraw_driver(&self) {
         self.call(|state, deferred| deferred.discard(state.wakers.driver.take()));
+    }
+
+    /// No call on this thread wakes the driver until it has been here again.
+    pub(super) fn note_yield(&self) {
+        let thread = this_thread();
+        self.lock().state.wakers.yielded_on = thread;
     }
 
     pub(super) fn leave(&self, ticket: Ticket) {

@@ -3,7 +3,7 @@
 use std::future::poll_fn;
 use std::io::{self, IoSlice};
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use bytes::{BufMut, Bytes};
 use futures_io::{AsyncBufRead, AsyncRead, AsyncWrite};
@@ -49,11 +49,14 @@ impl Stream {
         Self { recv, send }
     }
 
+    /// Waits for the turn of a stream that is withheld, and lets it go.
     pub(super) async fn admitted(&mut self) -> Result<(), Error> {
         poll_fn(|cx| {
-            self.send
-                .half
-                .poll(cx, |machine, key| machine.admitted(key))
+            self.send.half.poll(cx, |machine, key| {
+                let admitted = ready!(machine.admitted(key));
+                machine.withhold(key, false);
+                Poll::Ready(admitted)
+            })
         })
         .await
     }

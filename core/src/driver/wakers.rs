@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::task::Waker;
+use std::thread::{self, ThreadId};
 use std::vec::Vec;
 
 use super::deferred::Deferred;
@@ -39,6 +40,8 @@ pub(super) struct Waiter {
 pub(super) struct Wakers {
     /// `None` while the driver is sure to come.
     pub(super) driver: Option<Waker>,
+    /// The thread on which the driver has yielded, until it is back.
+    pub(super) yielded_on: Option<ThreadId>,
     /// By stream index and [`Side`]. A half is not `Clone`, so one place each is enough.
     halves: Vec<[Option<Waker>; 2]>,
     waiters: BTreeMap<Ticket, Waiter>,
@@ -46,7 +49,23 @@ pub(super) struct Wakers {
     reset_waiters: usize,
 }
 
+std::thread_local! {
+    /// `thread::current` would count a reference at each call.
+    static THIS_THREAD: ThreadId = thread::current().id();
+}
+
+pub(super) fn this_thread() -> Option<ThreadId> {
+    THIS_THREAD.try_with(|id| *id).ok()
+}
+
 impl Wakers {
+    /// A driver that has yielded comes back behind its thread's other tasks, and a wake from one of them
+    /// would cut their batch short. Another thread wakes it, since a task that blocks may be among them.
+    #[inline]
+    pub(super) fn is_driver_yielding_here(&self) -> bool {
+        self.yielded_on.is_some() && self.yielded_on == this_thread()
+    }
+
     #[inline]
     pub(super) fn half(&mut self, key: StreamKey, side: Side) -> &mut Option<Waker> {
         if key.index() >= self.halves.len() {

@@ -1,6 +1,6 @@
 //! Stream limits: which streams may start, and in what order.
 
-use core::task::Poll;
+use core::task::{Poll, ready};
 
 use super::Engine;
 use super::chain::Chain;
@@ -9,6 +9,7 @@ use super::stream::{Owner, Phase, Stream};
 use super::window::{Credit, Window};
 use crate::error::{Error, ErrorKind};
 use crate::key::{Slot, StreamId, StreamKey};
+use crate::time::Time;
 use crate::trace::event;
 
 const WAITING: usize = 0;
@@ -27,8 +28,18 @@ pub(super) struct Admission {
     /// The peer's streams that are in the table.
     pub(super) peer_slots: u32,
     pub(super) unaccepted: u32,
+    pub(super) parked: u32,
+    /// When the application last took a stream, or was given room to. `None` until the time is next told.
+    accepted_at: Option<Time>,
     /// What the peer allows this end, on a wire where it can say so.
     granted_limit: Option<u32>,
+}
+
+impl Admission {
+    #[inline]
+    pub(super) fn arm(&mut self, now: Time) {
+        self.accepted_at.get_or_insert(now);
+    }
 }
 
 impl<S: Default> Engine<S> {
@@ -74,13 +85,25 @@ impl<S: Default> Engine<S> {
         }
     }
 
+    #[cfg(feature = "driver")]
+    pub(crate) fn withhold(&mut self, key: StreamKey, is_withheld: bool) {
+        if let Ok(stream) = self.table.lookup_mut(key) {
+            debug_assert!(!is_withheld || stream.phase == Phase::Waiting);
+            stream.is_withheld = is_withheld;
+            if stream.phase == Phase::Reserved {
+                self.admission.lists.join(RESERVED, key.slot);
+                self.needs_poll = true;
+            }
+        }
+    }
+
     pub(crate) fn set_max_own_streams(&mut self, limit: u32) {
         self.settings.max_own_streams = limit;
         self.admit_waiting();
     }
 
     pub(crate) fn set_max_peer_streams(&mut self, limit: u32) {
-        self.events.incoming |= self.is_accept_held_back();
+        self.retry_held_back_accept();
         self.settings.max_peer_streams = limit;
     }
 
@@ -98,13 +121,51 @@ impl<S: Default> Engine<S> {
         self.admission.own_live + self.admission.peer_live
     }
 
-    /// A peer that counts only live streams may open one for each that has ended. While the
-    /// application still holds the ended ones, the new ones wait.
+    /// The peer may have more streams than the limit: it counts only the live ones, and it may have opened
+    /// them before it learned the limit. The application gets no more than the limit at once.
+    #[inline]
     pub(crate) fn is_accept_held_back(&self) -> bool {
         let admission = &self.admission;
-        admission.unaccepted > 0
-            && admission.peer_slots > admission.peer_live
+        self.rules.holds_back_accepts
+            && admission.unaccepted > 0
             && admission.peer_slots - admission.unaccepted >= self.settings.max_peer_streams.max(1)
+    }
+
+    /// For a change that may give the application room for another stream.
+    #[inline]
+    pub(super) fn retry_held_back_accept(&mut self) {
+        if self.is_accept_held_back() {
+            self.events.incoming = true;
+            self.restart_accept_timer();
+        }
+    }
+
+    /// The stream that is refused next, and when.
+    pub(super) fn accept_deadline(&self) -> Option<(Slot, Time)> {
+        let slot = self.oldest_unaccepted()?;
+        let mut since = self.table.get(slot)?.since;
+        if self.settings.accept_timeout.is_none() {
+            // Streams that wait can hold all of the connection's window, and so block those that they wait for.
+            let window = self.connection_window.as_ref();
+            if self.is_accept_held_back() && !window.is_some_and(Window::is_exhausted) {
+                return None;
+            }
+            since = since.max(self.admission.accepted_at.unwrap_or(self.now));
+        }
+        Some((slot, since + self.settings.accept_timeout()))
+    }
+
+    /// The idle timer's tick tells the time soon enough, and costs a busy driver no wake.
+    #[inline]
+    fn restart_accept_timer(&mut self) {
+        self.admission.accepted_at = None;
+        self.note_activity();
+    }
+
+    /// When the stream came that has waited longest to be accepted.
+    #[inline]
+    pub(crate) fn unaccepted_since(&self) -> Option<Time> {
+        Some(self.table.get(self.oldest_unaccepted()?)?.since)
     }
 
     /// Hands out whatever room the limit has, in order.
@@ -120,7 +181,10 @@ impl<S: Default> Engine<S> {
             stream.phase = Phase::Reserved;
             self.admission.waiting -= 1;
             self.admission.reserved += 1;
-            self.admission.lists.move_to_back(RESERVED, slot);
+            self.admission.lists.remove(slot);
+            if !stream.is_withheld {
+                self.admission.lists.join(RESERVED, slot);
+            }
             self.events.raise(slot, stream, ADMITTED);
         }
         self.needs_poll |= self.admission.reserved > 0;
@@ -152,7 +216,7 @@ impl<S: Default> Engine<S> {
     pub(crate) fn make_room_for_peer(&mut self) -> bool {
         let limit = self.settings.max_peer_streams;
         if self.admission.peer_slots == limit
-            && let Some(slot) = self.timers.oldest_evictable()
+            && let Some(slot) = self.timers.evictable.front(0)
         {
             self.discard_unaccepted(slot);
         }
@@ -179,21 +243,33 @@ impl<S: Default> Engine<S> {
         slot
     }
 
-    pub(super) fn oldest_unaccepted(&self) -> Option<Slot> {
+    fn oldest_unaccepted(&self) -> Option<Slot> {
         self.admission.lists.front(UNACCEPTED)
     }
 
     pub(crate) fn accept(&mut self) -> Poll<Result<Option<StreamKey>, Error>> {
         self.poll_unaccepted().map_ok(|slot| {
             self.take_unaccepted(slot?);
+            self.note_accept();
             self.table.key(slot?)
         })
     }
 
     /// Refuses the stream that [`accept`](Self::accept) would give.
     pub(crate) fn refuse(&mut self) -> Poll<Result<bool, Error>> {
-        self.poll_unaccepted()
-            .map_ok(|slot| slot.map(|slot| self.discard_unaccepted(slot)).is_some())
+        let Some(slot) = ready!(self.poll_unaccepted())? else {
+            return Poll::Ready(Ok(false));
+        };
+        self.discard_unaccepted(slot);
+        self.note_accept();
+        Poll::Ready(Ok(true))
+    }
+
+    #[inline]
+    fn note_accept(&mut self) {
+        if self.admission.unaccepted > 0 {
+            self.restart_accept_timer();
+        }
     }
 
     fn poll_unaccepted(&self) -> Poll<Result<Option<Slot>, Error>> {
@@ -207,13 +283,23 @@ impl<S: Default> Engine<S> {
     /// Drops a stream that the application has not seen, and refuses it if it is still live.
     pub(super) fn discard_unaccepted(&mut self, slot: Slot) {
         self.take_unaccepted(slot);
-        if (self.table.get(slot)).is_some_and(|stream| !stream.is_over()) {
-            self.count_refusal();
-            let refusal = Error::local(ErrorKind::Refused, "the stream was refused");
-            self.reset_stream(slot, refusal);
+        match self.table.get(slot) {
+            Some(stream) if !stream.is_over() => {
+                self.count_refusal();
+                let refusal = Error::local(ErrorKind::Refused, "the stream was refused");
+                self.reset_stream(slot, refusal);
+            }
+            Some(stream) if self.has_unread_message(stream) => self.counters.discarded_streams += 1,
+            _ => {}
         }
         self.release_recv_at(slot);
         self.release_send_at(slot);
+    }
+
+    /// Whether a stream that has ended unaccepted brought anything. On a wire where a reset cancels a
+    /// request, an empty one is nothing.
+    pub(super) fn has_unread_message(&self, stream: &Stream<S>) -> bool {
+        !stream.recv.queue.is_empty() || (stream.recv.finished && self.rules.keeps_reset_streams)
     }
 
     fn take_unaccepted(&mut self, slot: Slot) {
@@ -223,7 +309,7 @@ impl<S: Default> Engine<S> {
             self.admission.unaccepted -= 1;
             // An accept that was held back can now be told that no more will come.
             self.events.incoming |= self.admission.unaccepted == 0 && !self.takes_peer_streams();
-            self.timers.cancel(slot);
+            self.timers.evictable.remove(slot);
         }
     }
 
@@ -231,7 +317,7 @@ impl<S: Default> Engine<S> {
         (self.life.no_opens.clone()).map_or(Ok(()), Err)
     }
 
-    fn own_limit(&self) -> u32 {
+    pub(crate) fn own_limit(&self) -> u32 {
         let granted = self.admission.granted_limit.unwrap_or(u32::MAX);
         self.settings.max_own_streams.min(granted)
     }

@@ -1,5 +1,6 @@
 //! The ways in which a connection ends.
 
+use alloc::string::String;
 use core::time::Duration;
 
 use super::Engine;
@@ -44,6 +45,10 @@ pub(super) struct Life {
     /// What the peer said when it last announced that it was leaving.
     peer_notice: Option<Error>,
     input_ended: bool,
+    /// The peer ended its side before the transport had failed in any way.
+    peer_closed_cleanly: bool,
+    has_write_failed: bool,
+    ignores_input: bool,
     drain: Countdown,
     linger: Countdown,
 }
@@ -62,6 +67,11 @@ impl Life {
         self.stage == Stage::Done
     }
 
+    /// No input can change the outcome any more.
+    fn is_settled(&self) -> bool {
+        self.fault.is_some() || self.input_ended || self.ignores_input || self.is_done()
+    }
+
     pub(super) fn verdict(&self) -> Result<(), Error> {
         self.fault.clone().map_or(Ok(()), Err)
     }
@@ -78,7 +88,27 @@ impl Life {
         });
     }
 
+    fn note_unconfirmed(&mut self, ending: &Error) {
+        let mut reason =
+            String::from("the connection ended with no sign that the peer got its last bytes");
+        if ending.kind() == ErrorKind::Transport {
+            reason = alloc::format!("{reason}: {ending}");
+        }
+        self.untold_loss
+            .get_or_insert(Error::new(ErrorKind::CutOff, ending.origin(), reason));
+    }
+
+    /// The error with which the peer announced its end, if it did so for a failure.
+    fn peer_abort(&self) -> Option<Error> {
+        self.peer_notice
+            .clone()
+            .filter(|notice| notice.kind() == ErrorKind::Aborted)
+    }
+
     fn lost(&self, when: &str) -> Error {
+        if let Some(abort) = self.peer_abort() {
+            return abort;
+        }
         let (reason, code) = match &self.peer_notice {
             Some(notice) => (
                 alloc::format!("the connection ended {when}; {notice}"),
@@ -113,8 +143,50 @@ impl<S: Default> Engine<S> {
         self.life.fault.as_ref()
     }
 
+    /// Input is still decoded behind our last frame, for a pong or a refusal that decides the outcome.
+    #[inline]
     pub(crate) fn takes_input(&self) -> bool {
-        self.life.no_reads.is_none()
+        self.life.no_reads.is_none() || !self.life.is_settled()
+    }
+
+    /// A clean outcome hangs on a sign that the peer has received the payload, and one can still come.
+    fn awaits_confirmation(&self) -> bool {
+        !self.life.is_settled() && !self.liveness.is_payload_confirmed()
+    }
+
+    /// False once we have left and all has arrived, when a fault of the peer costs nothing.
+    fn has_anything_at_stake(&self) -> bool {
+        self.life.no_reads.is_none() || self.awaits_confirmation()
+    }
+
+    /// For input that breaks a rule or a limit.
+    pub(super) fn fail_input(&mut self, error: Error) {
+        if self.has_anything_at_stake() {
+            self.fail(error);
+        } else {
+            self.life.ignores_input = true;
+        }
+    }
+
+    /// The peer has refused a stream that this end had closed the connection over.
+    pub(crate) fn note_late_refusal(&mut self, error: &Error) {
+        self.counters.turned_away_streams += 1;
+        self.life.note_untold_loss(error);
+    }
+
+    pub(crate) fn is_payload_confirmed(&self) -> bool {
+        self.liveness.is_payload_confirmed()
+    }
+
+    pub(crate) fn has_peer_announced_end(&self) -> bool {
+        self.life.peer_notice.is_some()
+    }
+
+    pub(super) fn is_close_due(&self) -> bool {
+        self.life
+            .drain
+            .deadline(self.now)
+            .is_some_and(|at| at <= self.now)
     }
 
     pub(crate) fn takes_peer_streams(&self) -> bool {
@@ -166,6 +238,9 @@ impl<S: Default> Engine<S> {
             self.stop_opens(&error);
         }
         event!(DEBUG, self.id, "the peer is closing the connection");
+        if error.kind() == ErrorKind::Aborted && self.has_anything_at_stake() {
+            self.life.blame(error.clone());
+        }
         self.life.peer_notice = Some(error);
     }
 
@@ -192,7 +267,7 @@ impl<S: Default> Engine<S> {
         self.life.blame(error.clone());
         self.leave(&error);
         self.fail_streams(&error);
-        self.life.linger.request(self.settings.linger);
+        self.life.linger.request(self.settings.linger());
     }
 
     /// Ends the connection with nothing more written.
@@ -209,12 +284,14 @@ impl<S: Default> Engine<S> {
     }
 
     pub(crate) fn receive_eof(&mut self, within_frame: bool) {
-        if self.life.is_done() || core::mem::replace(&mut self.life.input_ended, true) {
+        if self.life.is_done() || self.life.input_ended {
             return;
         }
-        if within_frame && self.takes_input() {
+        if within_frame && self.has_anything_at_stake() {
             self.life.blame(self.life.lost("in the middle of a frame"));
         }
+        self.life.input_ended = true;
+        self.life.peer_closed_cleanly = !self.life.has_write_failed;
         let unfinished = self.life.lost("before the stream did");
         for slot in self.table.all_slots() {
             let Some(stream) = self.table.get(slot).filter(|stream| !stream.is_spent()) else {
@@ -236,7 +313,10 @@ impl<S: Default> Engine<S> {
 
     pub(crate) fn read_failed(&mut self, cause: Cause) {
         if !self.life.is_done() {
-            let error = Error::transport("read", cause);
+            let error = self
+                .life
+                .peer_abort()
+                .unwrap_or(Error::transport("read", cause));
             if !self.life.goodbye_said {
                 self.life.blame(error.clone());
             }
@@ -253,6 +333,7 @@ impl<S: Default> Engine<S> {
             self.life.blame(error.clone());
         }
         self.life.stage = Stage::Left;
+        self.life.has_write_failed = true;
         self.stop_writes(&error);
         self.stop_output(&error);
         self.await_end_of_input();
@@ -262,14 +343,29 @@ impl<S: Default> Engine<S> {
     /// the last bytes that were sent.
     pub(super) fn await_end_of_input(&mut self) {
         self.needs_poll = true;
-        self.life.linger.request(self.settings.linger);
+        let may_be_under_way = self.awaits_confirmation() && !self.life.has_write_failed;
+        if !may_be_under_way || self.settings.linger.is_some() {
+            self.life.linger.request(self.settings.linger());
+        } else if self.life.drain.deadline(self.now) == Some(Time::NEVER) {
+            // No ping can follow a shutdown, so nothing else would find a peer that has died.
+            self.life.linger.request(self.longest_pause());
+        }
         if self.life.input_ended {
             self.conclude_lingering();
         }
     }
 
+    pub(super) fn linger_if_confirmed(&mut self) {
+        if self.outbox.is_closed() && self.liveness.is_payload_confirmed() {
+            self.life.linger.request(self.settings.linger());
+        }
+    }
+
     pub(super) fn check_closing(&mut self) {
         if self.life.drain.expire(self.now) {
+            if self.outbox.is_closed() && self.awaits_confirmation() {
+                return self.conclude_lingering();
+            }
             let reason = "the connection was closed at its deadline with streams unfinished";
             let cut_off = Error::local(ErrorKind::CutOff, reason);
             self.fail_streams(&cut_off);
@@ -281,15 +377,25 @@ impl<S: Default> Engine<S> {
         }
     }
 
-    /// The last frame, once there is nothing else to send and the connection is ending.
+    /// The last frames, once there is nothing else to send and the connection is ending.
     pub(super) fn farewell(&mut self, may_leave: bool) -> Option<Work> {
-        let admission = &self.admission;
-        let own = admission.waiting + admission.reserved + admission.own_live;
-        if self.life.is_draining() && may_leave && own == 0 && admission.peer_live == 0 {
-            self.leave(&closed());
+        if self.life.is_draining() {
+            let admission = &self.admission;
+            let own = admission.waiting + admission.reserved + admission.own_live;
+            if may_leave && own == 0 && admission.peer_live == 0 && admission.parked == 0 {
+                self.leave(&closed());
+            } else if self.rules.patience.is_some() {
+                // The peer may never finish a lingering stream, and the deadline leaves no time to ask.
+                return self.liveness.take_ping_behind_end(self.now);
+            }
         }
         if self.life.stage != Stage::Leaving {
             return None;
+        }
+        if self.awaits_confirmation()
+            && let Some(ping) = self.liveness.take_last_ping(self.now)
+        {
+            return Some(ping);
         }
         let reason = "the connection ended before the stream's bytes could be sent";
         self.fail_streams(&Error::peer(ErrorKind::ConnectionLost, reason));
@@ -308,6 +414,9 @@ impl<S: Default> Engine<S> {
         self.leave(error);
         self.fail_streams(error);
         self.stop_output(error);
+        if !self.life.peer_closed_cleanly && !self.liveness.is_payload_confirmed() {
+            self.life.note_unconfirmed(error);
+        }
         self.life.stage = Stage::Done;
         event!(
             DEBUG,

@@ -5,7 +5,6 @@ use core::task::Poll;
 use super::Engine;
 use super::events::{ENDED, READABLE};
 use super::stream::{Gate, Owner, Phase, SendEnd};
-use super::timers::Wait;
 use crate::error::{Error, ErrorCode, ErrorKind};
 use crate::key::{Slot, StreamKey};
 use crate::trace::event;
@@ -112,6 +111,19 @@ impl<S: Default> Engine<S> {
         self.fail_stream(slot, error);
     }
 
+    /// For a connection that is ending. Fails a finished stream that nobody reads and of which the peer has
+    /// given no sign, since nothing else would tell that it may not have been taken.
+    pub(crate) fn fail_unacknowledged(&mut self, slot: Slot, error: &Error) {
+        if let Some(stream) = self.table.get_mut(slot).filter(|stream| !stream.is_over())
+            && stream.send.end == SendEnd::Finished
+            && !stream.recv.held
+        {
+            stream.send.lost = true;
+            self.life.note_untold_loss(error);
+            self.fail_stream(slot, error.clone());
+        }
+    }
+
     /// Makes the stream's calls fail, and wakes whoever waits on it. The first cause stands.
     pub(super) fn mark_failed(&mut self, slot: Slot, error: Error) {
         let stream = self.table.get_mut(slot);
@@ -129,7 +141,7 @@ impl<S: Default> Engine<S> {
         if let Some(stream) = self.table.get_mut(slot) {
             stream.phase = Phase::Resetting;
             self.events.raise(slot, stream, ENDED);
-            self.timers.cancel(slot);
+            self.orphans.cancel(slot);
             self.scheduler.control.join(0, slot);
             self.needs_poll = true;
         }
@@ -157,11 +169,12 @@ impl<S: Default> Engine<S> {
         let Some(stream) = self.table.get_mut(slot) else {
             return;
         };
-        let (id, owner) = (stream.id, stream.owner);
+        let (id, owner, since) = (stream.id, stream.owner, stream.since);
         let count = match core::mem::replace(&mut stream.phase, Phase::Ended) {
             Phase::Ended => return,
             Phase::Waiting => &mut self.admission.waiting,
             Phase::Reserved => &mut self.admission.reserved,
+            _ if owner == Owner::Parked => &mut self.admission.parked,
             _ if owner == Owner::Own => &mut self.admission.own_live,
             _ => &mut self.admission.peer_live,
         };
@@ -175,22 +188,25 @@ impl<S: Default> Engine<S> {
             failure = crate::trace::failure(stream.failure.as_ref()),
             "stream ended"
         );
-        let worth_accepting = stream.recv.finished || !stream.recv.queue.is_empty();
         self.events.raise(slot, stream, ENDED);
         self.table.ids.unbind(id);
         self.scheduler.control.remove(slot);
-        self.timers.cancel(slot);
+        self.orphans.end(slot, since, self.now);
         self.needs_poll |= self.life.is_draining();
+        let is_worth_accepting = |stream| self.has_unread_message(stream);
         match owner {
             Owner::Own => {
                 self.admission.lists.remove(slot);
                 self.admit_waiting();
             }
-            Owner::Unaccepted if worth_accepting && self.rules.keeps_reset_streams => {
-                self.timers.start(Wait::Eviction, slot);
+            Owner::Unaccepted
+                if self.rules.keeps_reset_streams
+                    && self.table.get(slot).is_some_and(is_worth_accepting) =>
+            {
+                self.timers.evictable.join(0, slot);
             }
             Owner::Unaccepted => return self.discard_unaccepted(slot),
-            Owner::Accepted => {}
+            Owner::Accepted | Owner::Parked => {}
         }
         self.settle(slot);
     }
@@ -215,7 +231,7 @@ impl<S: Default> Engine<S> {
                 self.fail_stream(slot, abandoned());
             }
             (_, Some(patience)) if stream.recv.unwanted > patience => self.owe_reset(slot),
-            _ => self.needs_poll |= self.timers.start(Wait::Unarmed, slot),
+            _ => self.needs_poll |= self.orphans.adopt(slot),
         }
     }
 
@@ -224,8 +240,8 @@ impl<S: Default> Engine<S> {
             return;
         };
         self.counters.window_growth -= u64::from(stream.recv.window.take_growth());
-        if stream.owner != Owner::Own {
-            self.events.incoming |= self.is_accept_held_back();
+        if stream.owner == Owner::Accepted {
+            self.retry_held_back_accept();
             self.admission.peer_slots -= 1;
         }
         self.table.remove(slot);

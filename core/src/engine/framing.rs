@@ -2,7 +2,7 @@
 
 use super::Engine;
 use super::ending::abandoned;
-use super::stream::{Phase, SendEnd};
+use super::stream::{Owner, Phase, SendEnd};
 use crate::batch::Batch;
 use crate::key::{Slot, StreamId};
 
@@ -19,7 +19,10 @@ pub(crate) struct Allowance {
 /// A frame for the protocol to encode. Each names the call that must follow.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Work {
+    /// A ping that has to be one on the wire.
     Ping(u64),
+    /// A ping of the engine's own, for which any frame will do that the peer answers in order.
+    Probe(u64),
     /// Credit for a stream, or with id 0 for the connection.
     Grant(StreamId, u32),
     /// Then [`Engine::end_on_wire`].
@@ -48,10 +51,10 @@ impl<S: Default> Engine<S> {
             return None;
         }
         if self.life.no_reads.is_none()
-            && let Some(number) = self.liveness.take_ping(self.now)
+            && let Some(ping) = self.liveness.take_ping(self.now)
         {
             self.outbox.hasten_flush();
-            return Some(Work::Ping(number));
+            return Some(ping);
         }
         if let Some(window) = (self.connection_window.as_mut()).filter(|window| window.runs_low()) {
             self.outbox.hasten_flush();
@@ -82,10 +85,11 @@ impl<S: Default> Engine<S> {
         if stream.phase == Phase::Resetting {
             return Some(Work::Reset(slot, id));
         }
-        if stream.recv.finished {
+        if !stream.recv.finished {
+            self.grow_window(slot);
+        } else if !self.is_progress_report_due(slot) {
             return None;
         }
-        self.grow_window(slot);
         let amount = self.grant(slot);
         (amount > 0).then_some(Work::Grant(id, amount))
     }
@@ -126,6 +130,7 @@ impl<S: Default> Engine<S> {
         stream.send.queue.move_into(batch, len, &mut self.pool);
         stream.send.credit.spend(len);
         stream.send.total += len as u64;
+        self.liveness.note_payload();
         self.outbox.record(slot, stream.serial, len, batch);
     }
 
@@ -138,6 +143,11 @@ impl<S: Default> Engine<S> {
             stream.send.end = SendEnd::Finished;
             self.scheduler.withdraw(slot, stream);
             self.outbox.record_end();
+            // Where no stream lingers, an empty request is answered, fails or is cancelled. It needs no pong.
+            if self.rules.patience.is_some() || stream.owner != Owner::Own || stream.send.total > 0
+            {
+                self.liveness.note_end_of_stream();
+            }
             self.framed(slot);
             self.settle(slot);
         }
@@ -149,7 +159,7 @@ impl<S: Default> Engine<S> {
         let Some(stream) = self.table.get_mut(slot) else {
             return;
         };
-        stream.send.last_batch = self.outbox.filling();
+        stream.send.last_batch = self.outbox.claim_batch();
         let owes_frames = stream.owes_frames();
         if stream.send.flush_wanted && !owes_frames {
             self.outbox.await_flush(slot);
@@ -158,7 +168,7 @@ impl<S: Default> Engine<S> {
             self.scheduler.offer(slot, stream);
         }
         if !stream.is_held() {
-            self.restart_orphan_timer(slot);
+            self.note_orphan_progress(slot);
         }
     }
 }

@@ -14,6 +14,7 @@ mod framing;
 mod ids;
 mod liveness;
 mod negotiating;
+mod orphans;
 mod outbox;
 mod protocol;
 mod queue;
@@ -30,9 +31,9 @@ mod window;
 #[cfg(feature = "driver")]
 pub(crate) use chain::grow_gently;
 pub(crate) use framing::{Allowance, Work};
-pub(crate) use protocol::{Input, Protocol, implement_machine};
+pub(crate) use protocol::{Ending, Input, Protocol, implement_machine};
 pub(crate) use replies::Replies;
-pub(crate) use stream::{Length, SendEnd};
+pub(crate) use stream::{Length, Owner, SendEnd};
 #[cfg(feature = "driver")]
 pub(crate) use timers::IDLE_PERIOD;
 pub(crate) use window::Credit;
@@ -60,6 +61,8 @@ pub(crate) struct Rules {
     pub(crate) patience: Option<u32>,
     /// Whether a stream that is reset before it is accepted can still be accepted for its bytes.
     pub(crate) keeps_reset_streams: bool,
+    /// Whether the peer's streams wait to be accepted while the application holds as many as the limit.
+    pub(crate) holds_back_accepts: bool,
 }
 
 #[derive(Debug)]
@@ -75,6 +78,7 @@ pub(crate) struct Engine<S> {
     events: events::Events,
     liveness: liveness::Liveness,
     timers: timers::Timers,
+    orphans: orphans::Orphans,
     life: closing::Life,
     negotiations: negotiating::Negotiations,
     pool: queue::Pool,
@@ -99,6 +103,7 @@ impl<S: Default> Engine<S> {
             events: events::Events::default(),
             liveness: liveness::Liveness::new(&settings),
             timers: timers::Timers::default(),
+            orphans: orphans::Orphans::default(),
             life: closing::Life::default(),
             negotiations: negotiating::Negotiations::default(),
             pool: queue::Pool::default(),

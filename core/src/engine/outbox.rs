@@ -25,6 +25,8 @@ pub(super) struct Outbox {
     spare: Option<Batch>,
     filled: u64,
     flushed: u64,
+    /// The latest batch that a stream counts on. It is flushed even if the protocol had no bytes for it.
+    claimed: u64,
     /// The latest batch with a stream's bytes or end in it.
     last_with_payload: u64,
     /// Someone waits for what is framed, so the flush goes ahead of the next batch.
@@ -37,6 +39,11 @@ pub(super) struct Outbox {
     /// When the latest batch with a stream's bytes in it was made.
     pub(super) data_filled_at: Time,
     progress_at: Time,
+    /// The latest time in which a batch was held up.
+    blocked_at: Time,
+    resumed_at: Time,
+    /// When the driver last came for something else while an action was out.
+    visited_at: Option<Time>,
     /// Streams that have everything framed and wait for the flush.
     pub(super) flush_waiters: Chain<1>,
 }
@@ -63,8 +70,19 @@ struct Entry {
 
 impl Outbox {
     #[inline]
-    pub(super) fn filling(&self) -> u64 {
+    fn filling(&self) -> u64 {
         self.filled + 1
+    }
+
+    /// The number of the batch that is being filled.
+    #[inline]
+    pub(super) fn claim_batch(&mut self) -> u64 {
+        self.claimed = self.filling();
+        self.claimed
+    }
+
+    pub(super) fn note_visit(&mut self, now: Time) {
+        self.visited_at = Some(now);
     }
 
     #[inline]
@@ -152,6 +170,7 @@ impl<S: Default> Engine<S> {
             }
             busy => {
                 outbox.state = busy;
+                outbox.note_visit(self.now);
                 Err(None)
             }
         }
@@ -174,6 +193,7 @@ impl<S: Default> Engine<S> {
             return Some(self.lend_action(State::Writing, Action::NeedWrite(batch)));
         }
         outbox.spare = Some(batch);
+        outbox.filled = outbox.filled.max(outbox.claimed);
         if outbox.flushed < outbox.filled {
             Some(self.lend_action(State::Flushing, Action::NeedFlush))
         } else if !self.life.is_framing() {
@@ -262,10 +282,23 @@ impl<S: Default> Engine<S> {
     }
 
     fn note_write_progress(&mut self) {
-        self.outbox.progress_at = self.now;
-        let held_up = self.now.duration_since(self.outbox.filled_at) >= HELD_UP;
-        if held_up && self.outbox.has_unflushed_payload() {
-            self.liveness.saw_peer(self.now);
+        let (outbox, now) = (&mut self.outbox, self.now);
+        outbox.progress_at = now;
+        if now.duration_since(outbox.filled_at) < HELD_UP || !outbox.has_unflushed_payload() {
+            return;
         }
+        if now.duration_since(outbox.resumed_at) >= HELD_UP {
+            outbox.blocked_at = outbox.resumed_at.max(outbox.filled_at);
+            outbox.resumed_at = now;
+        }
+        // A driver that comes for a timer or a call also retries its write. The room that it finds then
+        // may have been there ever since the write blocked, too little for the kernel to announce.
+        let blocked_at = outbox.blocked_at;
+        let is_retry = outbox
+            .visited_at
+            .is_some_and(|at| now.duration_since(at) < HELD_UP)
+            || self.deadline().is_some_and(|at| at <= now);
+        self.liveness
+            .saw_peer(if is_retry { blocked_at } else { now });
     }
 }

@@ -51,6 +51,12 @@ impl<'a> Input<'a> {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ending {
+    ByPeer,
+    AtDeadline,
+}
+
 pub(crate) trait Protocol {
     /// What the protocol keeps for each stream.
     type Stream: Default;
@@ -83,7 +89,20 @@ pub(crate) trait Protocol {
     /// The connection has gone idle.
     fn release_spare_memory(&mut self) {}
 
+    /// The connection is about to end, by the peer's end of input or at a close's deadline.
+    fn before_end(&mut self, _: Ending) {}
+
+    fn take_eof(&mut self) {
+        self.before_end(Ending::ByPeer);
+        let within_frame = self.is_within_frame();
+        self.engine_mut().receive_eof(within_frame);
+    }
+
     fn take_tick(&mut self, now: Time) {
+        self.engine_mut().advance(now);
+        if self.engine().is_close_due() {
+            self.before_end(Ending::AtDeadline);
+        }
         self.engine_mut().tick(now);
         if self.engine_mut().check_idle() {
             self.release_spare_memory();
@@ -106,10 +125,14 @@ pub(crate) trait Protocol {
         let engine = self.engine_mut();
         engine.advance(now);
         engine.counters.bytes_received += rest.len() as u64;
-        if rest.is_empty() || !engine.takes_input() {
+        if rest.is_empty() {
             return;
         }
-        engine.heard_peer();
+        engine.liveness.saw_peer(engine.now);
+        if !engine.takes_input() {
+            return;
+        }
+        engine.ping_if_quiet();
         engine.note_activity();
         engine.needs_poll = true;
         let block = shared.map(|(bytes, backing)| Block {
@@ -118,7 +141,7 @@ pub(crate) trait Protocol {
             number: engine.counters.bytes_received,
         });
         if let Err(error) = self.decode(Input { rest, block }) {
-            self.engine_mut().fail(error);
+            self.engine_mut().fail_input(error);
         }
         self.engine_mut().advance(now);
     }
@@ -144,6 +167,17 @@ macro_rules! implement_machine {
                 #[cfg(feature = "testing")]
                 fn describe(&self, waiters: $crate::machine::Waiters<'_>) -> alloc::string::String {
                     self$(.$protocol)?.engine().describe(self$(.$protocol)?.name(), waiters.0)
+                }
+            }
+
+            #[cfg(feature = "driver")]
+            impl $crate::machine::Driven for $machine {
+                fn withhold(&mut self, key: StreamKey, is_withheld: bool) {
+                    self$(.$protocol)?.engine_mut().withhold(key, is_withheld);
+                }
+
+                fn has_timeout_by(&self, now: Time) -> bool {
+                    self$(.$protocol)?.engine().next_timeout().is_some_and(|at| at <= now)
                 }
             }
 
@@ -179,8 +213,7 @@ macro_rules! implement_machine {
                 }
 
                 fn receive_eof(&mut self) {
-                    let within_frame = self$(.$protocol)?.is_within_frame();
-                    self$(.$protocol)?.engine_mut().receive_eof(within_frame);
+                    self$(.$protocol)?.take_eof();
                 }
             }
 

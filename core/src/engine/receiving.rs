@@ -1,6 +1,7 @@
 //! A stream's inbound bytes: their arrival, their reading, and the credit that goes back.
 
 use core::task::{Poll, ready};
+use core::time::Duration;
 
 use bytes::{BufMut, Bytes};
 
@@ -10,6 +11,10 @@ use super::queue::{Block, Pool, Queue};
 use super::stream::{Gate, Phase, SendEnd, Stream};
 use crate::error::Error;
 use crate::key::{Slot, StreamId, StreamKey};
+
+/// A slow reader can take many minutes over half a window. So that its peer does not take it for one that
+/// has stopped, it returns credit this often.
+const PROGRESS_REPORT: Duration = Duration::from_secs(10);
 
 impl<S: Default> Engine<S> {
     /// The stream with this id, unless it is over.
@@ -163,11 +168,25 @@ impl<S: Default> Engine<S> {
             return;
         };
         stream.recv.window.refund(count);
-        if stream.recv.window.is_grant_due() && stream.phase == Phase::Live && !stream.recv.finished
-        {
+        let is_due = stream.recv.window.is_grant_due() && !stream.recv.finished;
+        if stream.phase == Phase::Live && (is_due || self.is_progress_report_due(slot)) {
             self.scheduler.control.join(0, slot);
             self.needs_poll = true;
         }
+    }
+
+    /// The peer watches a stream's progress while it waits for credit or, on a wire where finished streams
+    /// linger, for our FIN.
+    #[inline]
+    pub(super) fn is_progress_report_due(&self, slot: Slot) -> bool {
+        self.table.get(slot).is_some_and(|stream| {
+            let recv = &stream.recv;
+            let is_watched = || match recv.finished {
+                true => recv.held && self.rules.patience.is_some(),
+                false => recv.window.runs_low(),
+            };
+            recv.window.is_refund_older_than(PROGRESS_REPORT, self.now) && is_watched()
+        })
     }
 
     /// Spends the peer's credit for the whole connection, or says how little it has.

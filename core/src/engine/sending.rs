@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::Engine;
 use super::queue::{Pool, Queue};
-use super::stream::{Gate, Length, SendEnd, Stream};
+use super::stream::{Gate, Length, Owner, SendEnd, Stream};
 use super::window::Overflow;
 use crate::error::Error;
 use crate::key::{Slot, StreamKey};
@@ -146,6 +146,9 @@ impl<S: Default> Engine<S> {
         if let Some(stream) = self.table.get_mut(slot) {
             stream.send.credit.add(change, ceiling)?;
             self.scheduler.offer(slot, stream);
+            if stream.owner == Owner::Parked {
+                self.note_orphan_progress(slot);
+            }
         }
         Ok(())
     }

@@ -24,12 +24,14 @@ pub(crate) struct Stream<S> {
     /// Within its urgency level it goes by its id, and does not take turns.
     pub(super) sequential: bool,
     pub(super) gate: Gate,
+    /// The `open` that made it may still be cancelled, so it is not announced yet.
+    pub(super) is_withheld: bool,
     /// The pending events, as bits.
     pub(super) events: u8,
     /// Why the stream did not, or will not, end cleanly.
     pub(crate) failure: Option<Error>,
     /// When its present wait for accept, for progress or for the peer's end began.
-    pub(super) since: Time,
+    pub(crate) since: Time,
     pub(crate) send: Sending,
     pub(crate) recv: Receiving,
     pub(crate) wire: S,
@@ -41,6 +43,8 @@ pub(crate) enum Owner {
     /// The peer opened it, and the application has no key yet.
     Unaccepted,
     Accepted,
+    /// Either end's stream that only waits for the peer's FIN, and counts against no limit any more.
+    Parked,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -132,6 +136,7 @@ impl<S> Stream<S> {
             urgency: Urgency::default(),
             sequential: false,
             gate: Gate::Open,
+            is_withheld: false,
             events: 0,
             failure: None,
             since: Time::ZERO,

@@ -94,6 +94,16 @@ impl Window {
         self.refund > 0 && i64::from(self.refund) >= self.credit.0
     }
 
+    pub(crate) fn is_exhausted(&self) -> bool {
+        self.credit.available() == 0
+    }
+
+    /// Whether the peer has gone `period` without learning of bytes that are read.
+    #[inline]
+    pub(crate) fn is_refund_older_than(&self, period: Duration, now: Time) -> bool {
+        self.granted_at + period <= now && self.refund > 0
+    }
+
     /// Follows a change of the initial window, which moves the peer's credit with no frame.
     pub(crate) fn shift(&mut self, from: u32, to: u32) {
         self.size = self.size.saturating_sub(from).saturating_add(to);

@@ -102,7 +102,10 @@ impl ClientSession {
         engine.table.lookup_mut(key)?.send.length =
             request.content_length.map_or(Length::Any, Length::Exactly);
         if let Some(priority) = request.priority {
-            engine.table.lookup_mut(key)?.wire.wants_sequence = !priority.incremental;
+            let exchange = &mut engine.table.lookup_mut(key)?.wire;
+            exchange.wants_sequence = !priority.incremental;
+            exchange.urgency_wanted = priority.urgency;
+            exchange.urgency_told = priority.urgency;
             engine.set_urgency(key, priority.urgency);
         }
         Ok(key)

@@ -14,6 +14,7 @@ use super::history::History;
 use super::hpack::{Decoder, Encoder};
 use super::message::{Malformed, check_trailers};
 use super::priority::Priority;
+use super::probe::PingAllowance;
 use super::reader::Reader;
 use super::role::Role;
 use super::settings::{ASSUMED_STREAMS, OwnSettings, PeerSettings, Setting, Values};
@@ -38,6 +39,9 @@ pub(crate) struct Endpoint {
     pub(super) in_force: Values,
     pub(super) peer: PeerSettings,
     pub(super) has_peer_settings: bool,
+    /// False once a server's first SETTINGS have shown that it keeps to the old priorities (RFC 9218, 2.1.1).
+    pub(super) takes_priority_updates: bool,
+    pub(super) ping_allowance: PingAllowance,
     /// What the peer allows the whole connection to send.
     pub(super) credit: Credit,
     /// The client's latest stream. All even ids and all higher ones are idle.
@@ -97,6 +101,7 @@ impl Endpoint {
             growth_budget: settings.receive_budget / 2,
             patience: None,
             keeps_reset_streams: false,
+            holds_back_accepts: true,
         };
         let mut endpoint = Self {
             replies: Replies::new(settings.max_owed_replies),
@@ -110,6 +115,8 @@ impl Endpoint {
             in_force: initial,
             peer: initial,
             has_peer_settings: false,
+            takes_priority_updates: true,
+            ping_allowance: PingAllowance::default(),
             credit: Credit::new(initial.initial_window_size),
             highest_id: StreamId(0),
             last_accepted: StreamId(0),
@@ -270,11 +277,16 @@ impl Protocol for Endpoint {
 
     fn change_urgency(&mut self, key: StreamKey, urgency: Urgency) {
         self.engine.set_urgency(key, urgency);
-        if self.role == Role::Client
-            && let Ok(stream) = self.engine.table.lookup_mut(key)
-        {
-            stream.wire.urgency_owed = Some(urgency);
-            self.engine.owe_head(key.slot);
+        let Ok(stream) = self.engine.table.lookup_mut(key) else {
+            return;
+        };
+        if self.role == Role::Client {
+            stream.wire.urgency_wanted = urgency;
+            // A request that is not sent yet takes it along in its `priority` field.
+            let is_running = !stream.is_unframed() && !stream.recv.finished;
+            if is_running && self.takes_priority_updates && stream.wire.urgency_told != urgency {
+                self.engine.owe_head(key.slot);
+            }
         }
     }
 

@@ -5,6 +5,7 @@ use alloc::collections::VecDeque;
 
 use super::headers::Headers;
 use super::message::{Malformed, Method, require};
+use super::priority::Priority;
 use crate::urgency::Urgency;
 
 /// An empty list stands for none, since every head has a pseudo-field.
@@ -28,8 +29,9 @@ pub(crate) struct Exchange {
     pub(super) is_tunnel: bool,
     /// A client's `priority` field has no `i`.
     pub(super) wants_sequence: bool,
-    /// What a client has asked for and not yet told the server.
-    pub(super) urgency_owed: Option<Urgency>,
+    /// What a client has asked for, and what its head or its latest PRIORITY_UPDATE says.
+    pub(super) urgency_wanted: Urgency,
+    pub(super) urgency_told: Urgency,
 }
 
 /// What few streams have.
@@ -53,6 +55,17 @@ impl Exchange {
 
     pub(super) fn extras(&mut self) -> &mut Extras {
         self.extras.get_or_insert_default()
+    }
+
+    /// The priority to tell the server now, if it has changed.
+    #[inline]
+    pub(super) fn take_new_priority(&mut self) -> Option<Priority> {
+        let urgency = self.urgency_wanted;
+        let is_new = core::mem::replace(&mut self.urgency_told, urgency) != urgency;
+        is_new.then_some(Priority {
+            urgency,
+            incremental: !self.wants_sequence,
+        })
     }
 
     pub(super) fn trailers_in(&self) -> Option<&Headers> {

@@ -20,7 +20,7 @@ const DEBUG_SHOWN: usize = 256;
 impl Endpoint {
     pub(super) fn start_leaving(&mut self, timeout: Duration) {
         let settings = &mut self.engine.settings;
-        settings.accept_timeout = settings.accept_timeout.min(GRACE);
+        settings.accept_timeout = Some(settings.accept_timeout().min(GRACE));
         self.engine.close(timeout);
     }
 
@@ -92,7 +92,8 @@ impl Endpoint {
         if self.role == Role::Client && last < self.highest_id {
             self.fail_unprocessed(last, &error);
         }
-        if !is_graceful {
+        // A server may go on with the requests that it has taken, whatever the code (6.8). nghttp2 does.
+        if !is_graceful && self.role == Role::Server {
             return Err(error);
         }
         self.engine.peer_is_leaving(error);

@@ -20,6 +20,7 @@ mod message;
 mod outbound;
 mod preface;
 mod priority;
+mod probe;
 mod reader;
 mod role;
 mod server;

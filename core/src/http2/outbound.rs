@@ -7,7 +7,7 @@ use super::frame::{
     PRIORITY_UPDATE, RST_STREAM, SETTINGS, WINDOW_UPDATE, encode,
 };
 use super::headers::Headers;
-use super::priority::Priority;
+use super::probe::PingAllowance;
 use super::role::Role;
 use crate::batch::Batch;
 use crate::engine::{Allowance, SendEnd, Work};
@@ -77,7 +77,16 @@ impl Endpoint {
     #[inline]
     fn write_work(&mut self, work: Work, batch: &mut Batch) {
         match work {
-            Work::Ping(number) => put_frame(batch, PING, 0, CONNECTION, &[&number.to_be_bytes()]),
+            Work::Probe(number)
+                if self.role == Role::Client && self.ping_allowance != PingAllowance::Free =>
+            {
+                self.own.note_probe(number);
+                put_frame(batch, SETTINGS, 0, CONNECTION, &[]);
+            }
+            Work::Ping(number) | Work::Probe(number) => {
+                self.ping_allowance = PingAllowance::Awaiting(number);
+                put_frame(batch, PING, 0, CONNECTION, &[&number.to_be_bytes()]);
+            }
             Work::Grant(id, amount) => {
                 put_frame(batch, WINDOW_UPDATE, 0, id, &[&amount.to_be_bytes()])
             }
@@ -109,12 +118,31 @@ impl Endpoint {
         {
             return self.engine.fail_stream(slot, error);
         }
+        self.put_priority_in_head(slot);
         self.highest_id = id;
         let last = self.write_heads(slot, id, batch);
         self.engine.opened(slot, id);
         self.engine.end_turn(slot, last);
         if id == MAX_ID {
             self.engine.run_out_of_ids();
+        }
+    }
+
+    /// A field costs the server less than a PRIORITY_UPDATE, of which nghttp2 takes only so many.
+    #[inline]
+    fn put_priority_in_head(&mut self, slot: Slot) {
+        let Some(stream) = self.engine.table.get_mut(slot) else {
+            return;
+        };
+        let Some(priority) = stream.wire.take_new_priority() else {
+            return;
+        };
+        let head = priority.written_into(&stream.wire.head_out);
+        // A hint is not worth the request.
+        if self.check_fits_peer(&head).is_ok()
+            && let Some(stream) = self.engine.table.get_mut(slot)
+        {
+            stream.wire.head_out = head;
         }
     }
 
@@ -131,10 +159,9 @@ impl Endpoint {
         };
         let (exchange, send) = (&mut stream.wire, &stream.send);
         let head = core::mem::take(&mut exchange.head_out);
-        let priority = exchange.urgency_owed.take().map(|urgency| Priority {
-            urgency,
-            incremental: !exchange.wants_sequence,
-        });
+        let priority = exchange
+            .take_new_priority()
+            .filter(|_| self.takes_priority_updates);
         let is_all =
             send.end == SendEnd::Finishing && send.queue.is_empty() && !exchange.has_trailers_out();
         if !head.is_empty() {

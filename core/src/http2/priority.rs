@@ -1,5 +1,6 @@
 //! The value of a `priority` field or a PRIORITY_UPDATE frame (RFC 9218).
 
+use super::headers::Headers;
 use crate::urgency::Urgency;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -30,6 +31,24 @@ impl Priority {
         value[2] += self.urgency.level();
         value[8] += u8::from(self.incremental);
         value
+    }
+
+    /// The request with this priority in its `priority` field. Members of other names stay.
+    pub(super) fn written_into(self, request: &Headers) -> Headers {
+        let (mut updated, mut value) = (Headers::new(), self.encode().to_vec());
+        for field in request.iter() {
+            if field.name != b"priority" {
+                updated.push_field(field.name, field.value, field.sensitive);
+                continue;
+            }
+            for member in members(field.value).map(<[u8]>::trim_ascii) {
+                let name = member.split(|byte| matches!(byte, b'=' | b';')).next();
+                if !matches!(name, Some(b"u" | b"i" | b"")) {
+                    value.extend([b", ", member].concat());
+                }
+            }
+        }
+        updated.with("priority", value)
     }
 }
 

@@ -18,7 +18,7 @@ const INITIAL_WINDOW_SIZE: u16 = 4;
 const MAX_FRAME_SIZE: u16 = 5;
 const MAX_HEADER_LIST_SIZE: u16 = 6;
 const ENABLE_CONNECT_PROTOCOL: u16 = 8;
-const NO_RFC7540_PRIORITIES: u16 = 9;
+pub(super) const NO_RFC7540_PRIORITIES: u16 = 9;
 
 const FRAME_SIZES: RangeInclusive<u32> = 1 << 14..=(1 << 24) - 1;
 
@@ -103,12 +103,12 @@ impl Values {
         Ok(())
     }
 
-    /// Takes an entry from the peer, and gives its id.
+    /// Takes an entry from the peer, and gives its id and its value.
     pub(super) fn apply(
         &mut self,
         entry: [u8; SETTING_LEN],
         from_server: bool,
-    ) -> Result<u16, Error> {
+    ) -> Result<(u16, u32), Error> {
         let [high, low, value @ ..] = entry;
         let (id, value) = (u16::from_be_bytes([high, low]), u32::from_be_bytes(value));
         let invalid = |name, source| {
@@ -139,7 +139,7 @@ impl Values {
             }
             _ => {}
         }
-        Ok(id)
+        Ok((id, value))
     }
 
     fn entries(&self) -> [(u16, Option<u32>); 6] {
@@ -174,8 +174,19 @@ pub(super) struct OwnSettings {
     pub(super) wanted: Values,
     /// `None` until the first frame is made.
     sent: Option<Values>,
-    unacknowledged: VecDeque<(Values, Time)>,
+    unacknowledged: VecDeque<Sent>,
+    /// How many of those are changes.
+    changes: usize,
     acknowledged: Values,
+}
+
+/// A SETTINGS frame of ours.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Sent {
+    /// With the time at which it was made.
+    Change(Values, Time),
+    /// An empty one that stands for the ping with this number.
+    Probe(u64),
 }
 
 impl OwnSettings {
@@ -184,6 +195,7 @@ impl OwnSettings {
             wanted,
             sent: None,
             unacknowledged: VecDeque::new(),
+            changes: 0,
             // The protocol starts with no limit on these two, which no peer can be allowed.
             acknowledged: Values {
                 max_concurrent_streams: (wanted.max_concurrent_streams).map(|_| ASSUMED_STREAMS),
@@ -195,7 +207,10 @@ impl OwnSettings {
 
     /// The peer may be acting on any of the values that it has been sent.
     pub(super) fn in_force(&self) -> Values {
-        let on_their_way = self.unacknowledged.iter().map(|(values, _)| *values);
+        let on_their_way = self.unacknowledged.iter().filter_map(|sent| match sent {
+            Sent::Change(values, _) => Some(*values),
+            Sent::Probe(_) => None,
+        });
         on_their_way.fold(self.acknowledged.loosest(self.wanted), Values::loosest)
     }
 
@@ -206,11 +221,13 @@ impl OwnSettings {
     /// The payload of the frame that is due, if one is.
     #[inline]
     pub(super) fn take_frame(&mut self, now: Time, is_client: bool) -> Option<Vec<u8>> {
-        if self.sent == Some(self.wanted) || self.unacknowledged.len() == MAX_UNACKNOWLEDGED {
+        if self.sent == Some(self.wanted) || self.changes == MAX_UNACKNOWLEDGED {
             return None;
         }
         let before = self.sent.replace(self.wanted);
-        self.unacknowledged.push_back((self.wanted, now));
+        self.unacknowledged
+            .push_back(Sent::Change(self.wanted, now));
+        self.changes += 1;
         let changes = (self.wanted.entries().into_iter())
             .zip(before.unwrap_or(Values::INITIAL).entries())
             .filter_map(|(new, old)| (new != old).then_some(new));
@@ -227,10 +244,17 @@ impl OwnSettings {
         Some(payload)
     }
 
-    /// Retires the oldest frame, and says when it was made.
-    pub(super) fn acknowledge(&mut self) -> Option<Time> {
-        let (values, sent_at) = self.unacknowledged.pop_front()?;
-        self.acknowledged = values;
-        Some(sent_at)
+    pub(super) fn note_probe(&mut self, number: u64) {
+        self.unacknowledged.push_back(Sent::Probe(number));
+    }
+
+    /// Retires the oldest frame.
+    pub(super) fn acknowledge(&mut self) -> Option<Sent> {
+        let sent = self.unacknowledged.pop_front()?;
+        if let Sent::Change(values, _) = sent {
+            self.acknowledged = values;
+            self.changes -= 1;
+        }
+        Some(sent)
     }
 }

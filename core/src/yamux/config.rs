@@ -12,6 +12,7 @@ use crate::settings::{Settings, common_setters};
 pub struct Config {
     pub(crate) settings: Settings,
     pub(super) send_reset_codes: bool,
+    pub(super) early_go_away: bool,
 }
 
 impl Config {
@@ -22,6 +23,15 @@ impl Config {
     #[must_use]
     pub fn send_reset_codes(mut self, send: bool) -> Self {
         self.send_reset_codes = send;
+        self
+    }
+
+    /// Whether a graceful close sends its GoAway at once, so that the peer's later opens fail as
+    /// [safe to retry](crate::Error::is_retry_safe). Use it only with peers whose streams outlive a GoAway,
+    /// as those of sansmux and hashicorp/yamux do. It is off by default: the GoAway follows the last stream.
+    #[must_use]
+    pub fn early_go_away(mut self, early: bool) -> Self {
+        self.early_go_away = early;
         self
     }
 }

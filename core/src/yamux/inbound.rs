@@ -5,7 +5,7 @@ use super::reader::Body;
 use super::session::{Handshake, Reply, Session};
 use crate::engine::Input;
 use crate::error::{Error, ErrorCode, ErrorKind};
-use crate::key::{Slot, StreamId};
+use crate::key::Slot;
 use crate::trace::event;
 
 impl Session {
@@ -58,6 +58,10 @@ impl Session {
         else {
             // The stream may just have ended, but none ever had more credit than the largest window.
             check_credit(header, self.engine.settings.max_window)?;
+            if !self.engine.is_framing() && self.backlog.remove(id) && header.has(RST) {
+                let error = Error::peer(ErrorKind::Refused, "the peer refused the stream");
+                self.engine.note_late_refusal(&error);
+            }
             return Ok(None);
         };
         let exceeded = |credit| Violation::CreditExceeded { id, length, credit };
@@ -71,12 +75,13 @@ impl Session {
             if !header.has(RST) {
                 stream.wire = Handshake::Complete;
             }
-            self.leave_backlog(id);
+            self.backlog.answer(id, header.has(RST), self.engine.now());
         }
         // On a reset the length is an error code.
         if header.kind == Kind::WindowUpdate && !header.has(RST) {
             (self.engine.add_credit(slot, header.length.into(), u32::MAX))
                 .map_err(|_| Violation::CreditOverflow(id))?;
+            self.engine.note_peer_reads();
         }
         Ok(Some(slot))
     }
@@ -121,8 +126,9 @@ impl Session {
     }
 
     fn read_reset(&mut self, slot: Slot, header: Header) {
-        let unanswered = (self.engine.table.get(slot)).is_some_and(|stream| {
-            stream.wire == Handshake::Unanswered && header.id.0 % 2 == self.own_parity
+        let unanswered = self.engine.table.get(slot).is_some_and(|stream| {
+            let is_unaccepted = stream.wire == Handshake::Unanswered || header.has(ACK);
+            is_unaccepted && header.id.0 % 2 == self.own_parity
         });
         // Not safe to retry: some peers give the application a stream before they acknowledge it.
         let (kind, verb) = if unanswered {
@@ -151,10 +157,9 @@ impl Session {
             self.engine
                 .receive_pong(|number| number as u32 == header.length);
         }
-        let answered = |(ping, _): &mut (_, StreamId)| self.engine.is_answered(*ping);
-        if let Some((_, last_read)) = self.backlog_probe.take_if(answered) {
-            self.backlog.retain(|id| *id > last_read);
-        }
+        let engine = &self.engine;
+        self.backlog
+            .end_probe(engine.now(), |ping| engine.is_answered(ping));
         Ok(())
     }
 

@@ -1,5 +1,6 @@
 //! The yamux wire, as a pure machine.
 
+mod backlog;
 mod config;
 mod frame;
 mod inbound;

@@ -1,14 +1,15 @@
-use alloc::collections::VecDeque;
 use core::task::Poll;
 use core::time::Duration;
 
+use super::backlog::Backlog;
 use super::config::Config;
 use super::frame::INITIAL_CREDIT;
 use super::reader::Reader;
 use crate::batch::Batch;
-use crate::engine::{Engine, Input, Protocol, Replies, Rules, implement_machine};
-use crate::error::Error;
-use crate::key::{PingKey, StreamId, StreamKey};
+use crate::engine::{Ending, Engine, Input, Protocol, Replies, Rules, implement_machine};
+use crate::error::{Error, ErrorKind};
+use crate::key::{StreamId, StreamKey};
+use crate::time::Time;
 
 /// Go peers lose unread bytes on a reset, so a short reply that nobody wants is let through.
 const PATIENCE: u32 = 64 * 1024;
@@ -27,17 +28,26 @@ pub struct Session {
     /// `None` once the ids are used up.
     pub(super) next_id: Option<StreamId>,
     pub(super) own_parity: u32,
-    /// Own streams of which the peer has given no sign, in the order of their ids.
-    pub(super) backlog: VecDeque<StreamId>,
-    /// A ping whose answer shows that the peer has read the backlog up to this id.
-    pub(super) backlog_probe: Option<(PingKey, StreamId)>,
+    pub(super) backlog: Backlog,
+    /// The streams that wait to be accepted are not looked over for their ACK before this.
+    pub(super) next_ack_sweep: Time,
+    pub(super) go_away: GoAway,
     pub(super) send_reset_codes: bool,
+}
+
+/// When the GoAway of a graceful close is sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum GoAway {
+    /// Behind the last stream, since most peers end every stream when they see it.
+    Last,
+    First,
+    Sent,
 }
 
 /// How far a stream's SYN and ACK have got.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Handshake {
-    /// An own stream with no frame from the peer yet, or one of the peer's that is not accepted.
+    /// An own stream with no frame from the peer yet, or one of the peer's that is owed no ACK yet.
     #[default]
     Unanswered,
     AckOwed,
@@ -88,6 +98,7 @@ impl Session {
         let accepted = self.engine.accept();
         if let Poll::Ready(Ok(Some(key))) = accepted
             && let Some(stream) = self.engine.table.get_mut(key.slot)
+            && stream.wire == Handshake::Unanswered
         {
             stream.wire = Handshake::AckOwed;
             self.engine.owe_head(key.slot);
@@ -111,6 +122,7 @@ impl Session {
             growth_budget: config.settings.receive_budget,
             patience: Some(PATIENCE),
             keeps_reset_streams: true,
+            holds_back_accepts: false,
         };
         let replies = Replies::new(config.settings.max_owed_replies);
         let mut engine = Engine::new(config.settings, rules);
@@ -122,17 +134,14 @@ impl Session {
             replies,
             next_id: Some(first_id),
             own_parity: first_id.0 % 2,
-            backlog: VecDeque::new(),
-            backlog_probe: None,
+            backlog: Backlog::default(),
+            next_ack_sweep: Time::ZERO,
+            go_away: if config.early_go_away {
+                GoAway::First
+            } else {
+                GoAway::Last
+            },
             send_reset_codes: config.send_reset_codes,
-        }
-    }
-
-    pub(super) fn leave_backlog(&mut self, id: StreamId) {
-        if self.backlog.front() == Some(&id) {
-            self.backlog.pop_front();
-        } else if let Ok(index) = self.backlog.binary_search(&id) {
-            self.backlog.remove(index);
         }
     }
 }
@@ -171,7 +180,6 @@ impl Protocol for Session {
         self.write_frames(batch);
     }
 
-    // The GoAway comes last, since most peers end every stream when they see it.
     fn begin_close(&mut self, timeout: Duration) {
         self.engine.close(timeout);
         self.engine.refuse_peer_streams();
@@ -179,6 +187,32 @@ impl Protocol for Session {
 
     fn limit_peer_streams(&mut self, limit: u32) {
         self.engine.set_max_peer_streams(limit);
+    }
+
+    /// A pong shows that the peer has a stream's bytes, but only an ACK that its application has the stream.
+    fn before_end(&mut self, ending: Ending) {
+        let engine = &mut self.engine;
+        let (is_in_doubt, reason) = match ending {
+            Ending::ByPeer => (
+                engine.has_peer_announced_end() && !engine.is_payload_confirmed(),
+                "it crossed the peer's GoAway",
+            ),
+            Ending::AtDeadline => (
+                self.backlog.has_peer_acknowledged_any(),
+                "the peer had not accepted it at the close's deadline",
+            ),
+        };
+        if !is_in_doubt {
+            return;
+        }
+        let error = Error::peer(ErrorKind::CutOff, reason);
+        for slot in engine.table.all_slots() {
+            if engine.table.get(slot).is_some_and(|stream| {
+                stream.wire == Handshake::Unanswered && stream.id.0 % 2 == self.own_parity
+            }) {
+                engine.fail_unacknowledged(slot, &error);
+            }
+        }
     }
 }
 

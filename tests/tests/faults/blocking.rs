@@ -141,6 +141,7 @@ async fn a_link_saturated_both_ways_runs_across_keep_alive_intervals<W: Wire>(si
 }
 
 async fn opens_go_on_when_the_peer_never_acknowledges(sim: Sim) {
+    sim.set_time_limit(30 * SECOND);
     let mut end = Scripted::new(&sim, Role::Client).await;
     end.connection.set_max_own_streams(400);
     let open = |_| {
@@ -155,8 +156,10 @@ async fn opens_go_on_when_the_peer_never_acknowledges(sim: Sim) {
     let mut frames = end.peer.drain().await.unwrap();
     assert_eq!(streams_with(SYN, &frames).len(), 256);
 
-    end.send(frames.iter().filter_map(Frame::pong)).await;
-    frames.extend(end.frames().await);
+    for _ in 0..30 {
+        sim.sleep(SECOND).await;
+        frames.extend(end.frames().await);
+    }
     assert_eq!(streams_with(SYN, &frames).len(), 400);
     assert_eq!(payload_len(&frames), 4000);
 }

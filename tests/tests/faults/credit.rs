@@ -4,7 +4,7 @@ use futures::{AsyncReadExt, AsyncWriteExt};
 use sansmux::http2::Setting;
 use sansmux::testing::Sim;
 use sansmux::{ErrorKind, Origin};
-use sansmux_tests::defaults::LINGER;
+use sansmux_tests::defaults::{LINGER, LONGEST_PAUSE};
 use sansmux_tests::harness::*;
 use sansmux_tests::on_every_wire;
 use sansmux_tests::raw_yamux::{ACK, FIN, Frame, RST};
@@ -102,8 +102,12 @@ async fn a_finished_and_dropped_stream_is_reset_at_the_linger_deadline(sim: Sim)
     sim.sleep(LINGER / 2).await;
     end.send([Frame::data(1, b"this does not extend it")]).await;
     end.wait_for(RST).await;
-    assert_eq!(sim.elapsed(), LINGER);
+    assert_eq!(sim.elapsed(), LINGER + LONGEST_PAUSE);
     assert_holds_nothing(&end.connection);
+    // A Go peer that had not read it has lost it now.
+    assert_eq!(end.connection.stats().stalled_streams, 1);
+    drop(end.peer);
+    assert_fails(end.driver.await, ErrorKind::CutOff, Origin::Local);
 }
 
 async fn a_finished_and_dropped_stream_that_the_peer_finishes_is_never_reset(sim: Sim) {

@@ -6,7 +6,9 @@ use bytes::Bytes;
 use futures::AsyncWriteExt;
 use sansmux::testing::Sim;
 use sansmux::{ErrorKind, Origin, http2};
-use sansmux_tests::defaults::{HIGH_WATERMARK, LINGER, LOW_WATERMARK, STALL_TIMEOUT};
+use sansmux_tests::defaults::{
+    HIGH_WATERMARK, LINGER, LOW_WATERMARK, STALL_TIMEOUT, longest_pause,
+};
 use sansmux_tests::harness::*;
 use sansmux_tests::on_every_wire;
 use sansmux_tests::raw_yamux::{Frame, INITIAL_WINDOW, Kind, RST, SYN};
@@ -85,8 +87,8 @@ async fn a_dropped_stream_without_credit_is_freed_at_the_stall_deadline<W: Wire>
         ErrorKind::Reset,
         Origin::Peer,
     );
-    assert_eq!(sim.elapsed(), STALL_TIMEOUT);
     let stats = pair.client.stats();
+    assert_eq!(sim.elapsed(), longest_pause(&stats));
     assert_eq!((stats.stalled_streams, stats.queued_to_send), (1, 0));
 }
 
@@ -166,8 +168,12 @@ async fn unaccepted_streams_that_are_filled_and_reset_stay_within_the_stream_lim
     }
     let _live = pair.client.open().await.unwrap();
     sim.settle().await;
-    let refused = pair.server.stats().refused_streams;
-    assert_eq!(refused, 0, "dead streams kept a live one out");
+    let stats = pair.server.stats();
+    assert_eq!(stats.refused_streams, 0, "dead streams kept a live one out");
+    assert_eq!(
+        stats.discarded_streams + u64::from(stats.waiting_for_accept),
+        41
+    );
 }
 
 async fn an_open_and_reset_loop_leaves_nothing_behind(sim: Sim) {

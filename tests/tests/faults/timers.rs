@@ -3,7 +3,7 @@
 use sansmux::testing::{Faults, Sim};
 use sansmux::{Connection, ErrorKind, Origin};
 use sansmux_tests::defaults::{
-    ACCEPT_TIMEOUT, HANDSHAKE_TIMEOUT, KEEP_ALIVE_INTERVAL, KEEP_ALIVE_TIMEOUT, STALL_TIMEOUT,
+    ACCEPT_TIMEOUT, HANDSHAKE_TIMEOUT, KEEP_ALIVE_INTERVAL, KEEP_ALIVE_TIMEOUT, LONGEST_PAUSE,
 };
 use sansmux_tests::harness::*;
 use sansmux_tests::on_every_wire;
@@ -26,7 +26,7 @@ on_every_wire!(
 );
 on_yamux!(
     a_trickle_does_not_extend_the_handshake_deadline,
-    inbound_bytes_do_not_extend_the_stall_deadline,
+    inbound_bytes_extend_the_stall_deadline_only_to_the_longest_pause,
 );
 
 #[track_caller]
@@ -139,12 +139,12 @@ async fn a_trickle_does_not_extend_the_handshake_deadline(sim: Sim) {
     assert_eq!(sim.elapsed(), HANDSHAKE_TIMEOUT);
 }
 
-async fn inbound_bytes_do_not_extend_the_stall_deadline(sim: Sim) {
-    sim.set_time_limit(STALL_TIMEOUT);
+async fn inbound_bytes_extend_the_stall_deadline_only_to_the_longest_pause(sim: Sim) {
+    sim.set_time_limit(LONGEST_PAUSE);
     let mut end = Scripted::over(&sim, Role::Client, faults(&sim).capacity(KIB)).await;
     let mut stream = end.open().await;
     fill(&sim, &mut stream.tx, 1).await;
-    while sim.elapsed() < STALL_TIMEOUT {
+    while sim.elapsed() < LONGEST_PAUSE {
         end.send([Frame::header(Kind::Data, 0, 1, 0)]).await;
         assert!(!end.driver.is_finished());
         sim.sleep(5 * SECOND).await;

@@ -73,12 +73,12 @@ async fn a_hang_up_without_close_notify_is_clean_once_streams_have_ended<W: Wire
 }
 
 async fn the_io_traits_never_turn_a_cut_into_eof<W: Wire>(sim: Sim) {
-    use io::ErrorKind::{ConnectionReset, HostUnreachable, UnexpectedEof};
-    for kind in [ConnectionReset, UnexpectedEof, HostUnreachable] {
+    use io::ErrorKind::{ConnectionAborted, ConnectionReset, HostUnreachable};
+    for kind in [ConnectionReset, ConnectionAborted, HostUnreachable] {
         let (pair, near, mut far) = mid_stream::<W>(&sim).await;
         match kind {
             ConnectionReset => near.tx.reset(),
-            UnexpectedEof => pair.to_server.cut(Ok(())),
+            ConnectionAborted => pair.to_server.cut(Ok(())),
             _ => pair.to_server.cut(Err(kind)),
         }
         let mut received = Vec::new();

@@ -3,7 +3,7 @@
 use futures::AsyncWriteExt;
 use sansmux::testing::Sim;
 use sansmux::{Connection, ErrorKind, Origin};
-use sansmux_tests::defaults::{ACCEPT_TIMEOUT, STALL_TIMEOUT};
+use sansmux_tests::defaults::{ACCEPT_TIMEOUT, LONGEST_PAUSE};
 use sansmux_tests::harness::*;
 use sansmux_tests::on_every_wire;
 use sansmux_tests::wire::{Http, Wire};
@@ -98,7 +98,7 @@ async fn a_dropped_stream_that_stalled_long_ago_fails_the_close<W: Wire>(sim: Si
     fill(&sim, &mut near.tx, 1).await;
     near.tx.finish().unwrap();
     drop(near);
-    sim.sleep(2 * STALL_TIMEOUT).await;
+    sim.sleep(2 * LONGEST_PAUSE).await;
     drop(far);
     pair.assert_alive().await;
     let closed = pair.client.close(SECOND).await;

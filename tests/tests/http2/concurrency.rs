@@ -157,3 +157,28 @@ fn a_lowered_limit_binds_a_client_from_its_acknowledgement() {
     server.request(GET);
     server.judge_stream(running, Tolerated).unwrap();
 }
+
+#[test]
+fn a_first_flight_over_the_limit_is_handed_out_within_it_and_none_is_lost() {
+    let mut server = Server::greeted(Config::default().max_peer_streams(4).no_keep_alive(), &[]);
+    let flight = (0..100).map(|index| Frame::headers(2 * index + 1, GET).end());
+    server.exchange(&flight.collect::<Vec<_>>());
+    server.exchange(&[Frame::settings_ack()]);
+    for _ in 0..25 {
+        let keys = [(); 4].map(|()| ready(server.accept()).unwrap().unwrap().0);
+        assert!(server.accept().is_pending());
+        // Handlers that take longer than the accept deadline.
+        server.wait(100 * SECOND);
+        server.events();
+        for key in keys {
+            server.respond(key, headers(OK)).unwrap();
+            server.finish(key).unwrap();
+            server.release(key);
+        }
+        server.wait(SECOND);
+        let is_more = server.stats().waiting_for_accept > 0;
+        assert_eq!(server.events().contains(&Event::Incoming), is_more);
+    }
+    assert_eq!(of_kind(&server.log, HEADERS).count(), 100);
+    assert_eq!(of_kind(&server.log, RST_STREAM).count(), 0);
+}

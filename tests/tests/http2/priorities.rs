@@ -36,6 +36,10 @@ fn sequential_pair(server: &mut Server) -> [StreamKey; 2] {
     })
 }
 
+fn client_of_a_server_with_new_priorities() -> Client {
+    Client::with(Config::default(), &[(NO_RFC7540_PRIORITIES, 1)])
+}
+
 #[test]
 fn the_priority_field_sets_the_order() {
     for (priorities, expected) in [
@@ -94,7 +98,7 @@ fn a_dropped_response_waits_its_turn_for_as_long_as_the_one_ahead_moves() {
         server.put(dropped, "body");
         server.finish(dropped).unwrap();
         server.release(dropped);
-        for _ in 0..10 {
+        for _ in 0..16 {
             server.wait(25 * SECOND);
             server.exchange(&[if credit > 0 {
                 Frame::credit(0, credit)
@@ -108,7 +112,7 @@ fn a_dropped_response_waits_its_turn_for_as_long_as_the_one_ahead_moves() {
 
 #[test]
 fn a_flush_is_woken_when_the_stream_ends_before_its_update_is_sent() {
-    let mut client = Client::new();
+    let mut client = client_of_a_server_with_new_priorities();
     let key = client.request(GET);
     client.finish(key).unwrap();
     client.output();
@@ -143,10 +147,85 @@ fn updates_are_checked() {
 
 #[test]
 fn a_client_tells_the_server_of_a_new_urgency() {
-    let mut client = Client::new();
+    let mut client = client_of_a_server_with_new_priorities();
     let key = client.request(GET);
     client.set_urgency(key, Urgency::HIGHEST);
     let frames = client.output();
     assert_eq!(outline(&frames), [(PRIORITY_UPDATE, 0)]);
     assert!(frames[0].payload.starts_with(b"\0\0\0\x01u=0"));
+}
+
+#[test]
+fn an_urgency_that_is_set_before_the_head_is_sent_goes_in_its_priority_field() {
+    for (given, sent) in [
+        (None, "u=0, i=?1"),
+        (Some("u=5, x=\"a,b\""), "u=0, i=?0, x=\"a,b\""),
+        (Some("i"), "u=0, i=?1"),
+    ] {
+        let mut client = client_of_a_server_with_new_priorities();
+        let field = given.map(|value| ("priority", value));
+        let key = client.open(headers(&plus(GET, field.as_slice()))).unwrap();
+        client.set_urgency(key, Urgency::LOWEST);
+        client.set_urgency(key, Urgency::HIGHEST);
+        let frames = client.output();
+        assert_eq!(outline(&frames), [(HEADERS, 1)]);
+        assert_eq!(frames[0].fields.len(), GET.len() + 1);
+        assert_eq!(frames[0].field("priority"), Some(sent));
+    }
+}
+
+#[test]
+fn an_urgency_that_the_server_knows_or_no_longer_needs_is_not_sent() {
+    let mut client = client_of_a_server_with_new_priorities();
+    let plain = client.request(GET);
+    let stated = client.request(&plus(GET, &[("priority", "u=0")]));
+    client.set_urgency(plain, Urgency::default());
+    client.set_urgency(stated, Urgency::HIGHEST);
+    assert_eq!(client.output(), []);
+
+    for expected in [&[(PRIORITY_UPDATE, 0)][..], &[]] {
+        client.set_urgency(plain, Urgency::LOWEST);
+        assert_eq!(outline(&client.output()), expected);
+    }
+    client.exchange(&[Frame::headers(3, OK).end()]);
+    client.set_urgency(stated, Urgency::LOWEST);
+    assert_eq!(client.output(), []);
+}
+
+#[test]
+fn a_server_that_keeps_to_the_old_priorities_gets_no_update() {
+    for settings in [&[][..], &[(NO_RFC7540_PRIORITIES, 0)]] {
+        let mut client = Client::with(Config::default(), settings);
+        let key = client.request(GET);
+        client.set_urgency(key, Urgency::HIGHEST);
+        assert_eq!(client.output(), []);
+    }
+}
+
+#[test]
+fn a_flush_completes_after_set_urgency_wherever_the_batch_ends() {
+    let filler = "~".repeat(8000);
+    for count in 30..36 {
+        let mut client = client_of_a_server_with_new_priorities();
+        let open = |_| client.open(headers(&plus(GET, &[("x", &filler)]))).unwrap();
+        let keys: Vec<_> = (0..count).map(open).collect();
+        for key in &keys {
+            client.set_urgency(*key, Urgency::LOWEST);
+            assert!(client.flush(*key).is_pending());
+        }
+        client.output();
+        assert!(keys.iter().all(|key| client.flush(*key).is_ready()));
+    }
+}
+
+#[test]
+fn a_flush_completes_after_an_urgency_that_is_taken_back() {
+    let mut client = client_of_a_server_with_new_priorities();
+    let key = client.request(GET);
+    client.set_urgency(key, Urgency::LOWEST);
+    client.set_urgency(key, Urgency::default());
+    assert!(client.flush(key).is_pending());
+    assert_eq!(client.output(), []);
+    assert!(client.events().contains(&Event::Flushed(key)));
+    ready(client.flush(key)).unwrap();
 }

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use sansmux::http2::{ClientSession, Config, Headers, ServerSession};
+use sansmux::http2::{ClientSession, Config, Headers};
 use sansmux::{Machine, StreamKey, Streams};
-use sansmux_tests::raw_http2::{Frame, INITIAL_WINDOW, PREFACE, Reader, encoded, kind, setting};
+use sansmux_tests::raw_http2::{Frame, INITIAL_WINDOW, Reader, encoded, kind, setting};
 
 use crate::support::{NOW, output_at, ready};
 
@@ -57,27 +57,4 @@ fn a_spent_connection_window_counts_as_one_stall() {
     ready(client.write(key, &vec![0; INITIAL_WINDOW + 1])).unwrap();
     output_at(&mut client, NOW);
     assert_eq!(client.stats().credit_stalls, 1);
-}
-
-#[test]
-fn live_requests_that_came_before_the_limit_was_known_are_all_accepted() {
-    let mut server = ServerSession::new(Config::default().max_peer_streams(1));
-    let get = [
-        (":method", "GET"),
-        (":scheme", "http"),
-        (":authority", "a"),
-        (":path", "/"),
-    ];
-    server.receive(NOW, PREFACE);
-    server.receive(
-        NOW,
-        &encoded(&[
-            Frame::settings(&[]),
-            Frame::headers(1, &get),
-            Frame::headers(3, &get),
-        ]),
-    );
-    for _ in 0..2 {
-        assert!(ready(server.accept()).unwrap().is_some());
-    }
 }

@@ -21,7 +21,7 @@ fn a_stream_is_opened_written_and_finished_with_the_specified_bytes() {
     let expected = [
         &[0, 1, 0, 1, 0, 0, 0, 1, 0, 0, 0, 0][..],
         &[0, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 2, b'h', b'i'],
-        &[0, 1, 0, 4, 0, 0, 0, 1, 0, 0, 0, 0],
+        &[0, 0, 0, 4, 0, 0, 0, 1, 0, 0, 0, 0],
     ];
     assert_eq!(output_at(&mut session, NOW), expected.concat());
 }

@@ -1,8 +1,9 @@
 //! Random programs on both ends of both wires, under random faults, at machine level and through the
-//! driver. A model checks what the applications see, and a watcher what is on the wire.
+//! driver. A model checks what the applications see, and a watcher what is on the wire. The runs in
+//! [`slow`] add slow links and slow applications.
 //!
 //! `SANSMUX_SEEDS=0..1000000` picks other seeds than the default ones. `SANSMUX_SEED=7` replays one,
-//! and prints every call and frame.
+//! and prints what it does.
 
 mod api;
 mod frames;
@@ -14,6 +15,7 @@ mod pump;
 mod reads;
 mod run;
 mod setup;
+mod slow;
 mod tap;
 mod watcher;
 mod world;
@@ -26,27 +28,39 @@ const DEFAULT_SEEDS: std::ops::Range<u64> = 0..2_000;
 /// Enough to tell one fault from several.
 const FAILURES_SHOWN: usize = 8;
 
+type Simulate = fn(u64, bool);
+
 #[test]
 fn random_programs_keep_every_guarantee() {
-    let number = |text: &str| text.parse::<u64>().expect("a seed is a number");
-    if let Ok(seed) = env::var("SANSMUX_SEED") {
-        return run::simulate(number(&seed), true);
-    }
-    check(env::var("SANSMUX_SEEDS").map_or(DEFAULT_SEEDS, |range| {
-        let (start, end) = range.split_once("..").expect("seeds are START..END");
-        number(start)..number(end)
-    }));
+    check_chosen(run::simulate);
+}
+
+#[test]
+fn slow_peers_lose_nothing_and_are_not_cut_off() {
+    check_chosen(slow::simulate);
 }
 
 /// A flush that a read on a negotiated transport had unblocked, twice; a negotiation's end held back
 /// like a blocked writer.
 #[test]
 fn seeds_that_once_failed_pass() {
-    check([10_910, 26_034, 36_422]);
+    check(run::simulate, [10_910, 26_034, 36_422]);
 }
 
-fn check(seeds: impl IntoIterator<Item = u64>) {
-    let fails = |seed: &u64| catch_unwind(|| run::simulate(*seed, false)).is_err();
+fn check_chosen(simulate: Simulate) {
+    let number = |text: &str| text.parse::<u64>().expect("a seed is a number");
+    if let Ok(seed) = env::var("SANSMUX_SEED") {
+        return simulate(number(&seed), true);
+    }
+    let seeds = env::var("SANSMUX_SEEDS").map_or(DEFAULT_SEEDS, |range| {
+        let (start, end) = range.split_once("..").expect("seeds are START..END");
+        number(start)..number(end)
+    });
+    check(simulate, seeds);
+}
+
+fn check(simulate: Simulate, seeds: impl IntoIterator<Item = u64>) {
+    let fails = |seed: &u64| catch_unwind(|| simulate(*seed, false)).is_err();
     let failing = seeds.into_iter().filter(fails).take(FAILURES_SHOWN);
     let failed: Vec<_> = failing
         .inspect(|seed| eprintln!("replay that with SANSMUX_SEED={seed}"))

@@ -16,7 +16,7 @@ use crate::reads::Read;
 use crate::setup::{CLIENT, Dialect, Dice, KNOWN, Wire, http2_window};
 use crate::world::World;
 
-/// Longer than any run.
+/// Longer than any run on a link that works.
 pub const PATIENT: Duration = Duration::from_secs(3_600);
 
 #[derive(Clone)]

@@ -19,8 +19,8 @@ use crate::tap::Tap;
 use crate::world::World;
 use crate::{handles, port, pump};
 
-/// Long enough for every default deadline to pass.
-const TIME_LIMIT: Duration = Duration::from_secs(600);
+/// Long enough for every default deadline to pass, and that of a close whose peer has gone silent.
+const TIME_LIMIT: Duration = PATIENT.saturating_mul(2);
 
 struct Run {
     world: Rc<World>,

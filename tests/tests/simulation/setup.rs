@@ -141,6 +141,10 @@ impl Setup {
             .short_io(sim.one_in(2))
             .pending(sim.one_in(3))
             .vectored(sim.one_in(2));
+        let faults = match sim.seed() % 4 {
+            3 => faults.send_buffer(self.capacity * sim.pick(&[1, 16])),
+            _ => faults,
+        };
         match sim.random(6) {
             0 | 1 => faults.delay(sim.millis(4)),
             2 if self.message < 64 * KIB => faults.bandwidth(200_000),

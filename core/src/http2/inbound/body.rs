@@ -17,6 +17,7 @@ impl Endpoint {
     #[inline]
     pub(super) fn start_body(&mut self, header: Header, len: usize) -> Result<Body, Error> {
         let mut target = self.find_stream(header)?;
+        self.ping_allowance.note_message_frame();
         (self.engine.charge_connection(header.len))
             .map_err(|credit| exceeded(header, "connection", credit))?;
         if len > 0 {

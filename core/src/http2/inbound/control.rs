@@ -7,7 +7,7 @@ use crate::http2::frame::{CONNECTION, Header, SETTING_LEN};
 use crate::http2::history::Fate;
 use crate::http2::priority::Priority;
 use crate::http2::role::Role;
-use crate::http2::settings::HEADER_TABLE_SIZE;
+use crate::http2::settings::{HEADER_TABLE_SIZE, NO_RFC7540_PRIORITIES, Sent};
 use crate::http2::violation::{protocol_error, violation};
 use crate::key::{Slot, StreamId};
 use crate::settings::MAX_WINDOW;
@@ -19,11 +19,17 @@ impl Endpoint {
     pub(super) fn read_settings(&mut self, entries: &[[u8; SETTING_LEN]]) -> Result<(), Error> {
         if self.has_peer_settings {
             self.count_empty_frame()?;
+        } else {
+            self.takes_priority_updates = false;
         }
         let mut lowest_table = u32::MAX;
         for entry in entries {
-            if self.peer.apply(*entry, self.role == Role::Client)? == HEADER_TABLE_SIZE {
-                lowest_table = lowest_table.min(self.peer.header_table_size);
+            match self.peer.apply(*entry, self.role == Role::Client)? {
+                (HEADER_TABLE_SIZE, size) => lowest_table = lowest_table.min(size),
+                (NO_RFC7540_PRIORITIES, value) if !self.has_peer_settings => {
+                    self.takes_priority_updates = value == 1;
+                }
+                _ => {}
             }
         }
         (self
@@ -40,11 +46,14 @@ impl Endpoint {
     }
 
     pub(super) fn read_settings_ack(&mut self) -> Result<(), Error> {
-        let Some(sent_at) = self.own.acknowledge() else {
-            return self.count_empty_frame();
-        };
-        self.engine.sample_round_trip(sent_at);
-        self.enforce_own_settings();
+        match self.own.acknowledge() {
+            Some(Sent::Change(_, sent_at)) => {
+                self.engine.sample_round_trip(sent_at);
+                self.enforce_own_settings();
+            }
+            Some(Sent::Probe(probe)) => self.engine.receive_pong(|number| number == probe),
+            None => self.count_empty_frame()?,
+        }
         Ok(())
     }
 
@@ -53,6 +62,7 @@ impl Endpoint {
         header: Header,
         increment: u32,
     ) -> Result<(), Error> {
+        self.engine.note_peer_reads();
         if header.id == CONNECTION {
             return (self.credit.add(increment.into(), MAX_WINDOW))
                 .map_err(|_| overflow("WINDOW_UPDATE", "the connection"));

@@ -28,6 +28,7 @@ impl Endpoint {
         if self.role == Role::Server && self.is_idle(id) {
             return self.read_request(id, head);
         }
+        self.ping_allowance.note_message_frame();
         let Some(slot) = self.find_stream(header)? else {
             if head.ends_stream {
                 self.end_unwanted_message(id);

@@ -105,6 +105,7 @@ impl Endpoint {
             )),
             Frame::Ping(value) => self.owe(Reply::Pong(value)),
             Frame::Pong(value) => {
+                self.ping_allowance.note_pong(value);
                 self.engine.receive_pong(|number| number == value);
                 Ok(())
             }
