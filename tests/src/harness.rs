@@ -4,6 +4,7 @@ use std::fmt::Debug;
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures::AsyncReadExt;
 use sansmux::testing::{End, Faults, Pattern, Pipe, Sim, Task, explore};
 use sansmux::{Error, ErrorKind, Origin, SendHalf, http2};
 
@@ -62,6 +63,14 @@ pub fn faults(sim: &Sim) -> Faults {
         .pending(bit(2))
 }
 
+/// The seed's faults on a link that is shaped like a socket, with these sizes in bytes.
+pub fn socket(sim: &Sim, send_buffer: usize, bytes_per_second: u32) -> Faults {
+    faults(sim)
+        .send_buffer(send_buffer)
+        .capacity(8 * KIB)
+        .bandwidth(bytes_per_second)
+}
+
 /// The task that runs a driver.
 pub type Driver = Task<Result<(), Error>>;
 
@@ -95,7 +104,8 @@ impl<W: Wire> Pair<W> {
         Self::start(sim, faults, |role, end| W::start(role, end, sim.clock())).await
     }
 
-    async fn start<D: Future<Output = Result<(), Error>> + 'static>(
+    /// Two ends that `start` makes, on a link with these faults.
+    pub async fn start<D: Future<Output = Result<(), Error>> + 'static>(
         sim: &Sim,
         faults: Faults,
         start: impl Fn(Role, End) -> (W, D),
@@ -245,6 +255,24 @@ pub async fn expect_whole(rx: &mut Incoming, pattern: u64, len: usize) {
     let (received, ending) = receive(rx, pattern).await;
     assert!(ending.is_ok(), "{ending:?} after {received} bytes");
     assert_eq!(received, len);
+}
+
+/// Expects the same as [`expect_whole`], and takes `step` bytes after each `pause`.
+pub async fn expect_slowly(
+    sim: &Sim,
+    rx: &mut Incoming,
+    (pattern, len): (u64, usize),
+    (step, pause): (usize, Duration),
+) {
+    let body = rx.body().await.unwrap();
+    for offset in (0..len).step_by(step) {
+        sim.sleep(pause).await;
+        let expected = payload(pattern, offset, step.min(len - offset));
+        let mut piece = vec![0; expected.len()];
+        body.read_exact(&mut piece).await.unwrap();
+        assert!(piece == expected, "wrong bytes at {offset}");
+    }
+    assert_eq!(body.recv().await.unwrap(), None);
 }
 
 /// Expects exactly `len` bytes and then an error.

@@ -156,10 +156,7 @@ async fn opens_go_on_when_the_peer_never_acknowledges(sim: Sim) {
     let mut frames = end.peer.drain().await.unwrap();
     assert_eq!(streams_with(SYN, &frames).len(), 256);
 
-    for _ in 0..30 {
-        sim.sleep(SECOND).await;
-        frames.extend(end.frames().await);
-    }
+    frames.extend(end.frames_within(&sim, 30).await);
     assert_eq!(streams_with(SYN, &frames).len(), 400);
     assert_eq!(payload_len(&frames), 4000);
 }

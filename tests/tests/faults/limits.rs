@@ -14,6 +14,7 @@ on_every_wire!(
     an_open_past_the_limit_waits_and_a_try_open_fails_alone,
     waiting_opens_are_admitted_in_order,
     a_cancelled_open_passes_its_turn_on,
+    an_open_that_is_admitted_and_then_dropped_sends_nothing,
     two_hundred_requests_at_once_trip_no_guard,
     a_thousand_unread_small_writes_are_merged,
     frames_that_race_many_cancellations_are_ignored,
@@ -81,6 +82,27 @@ async fn a_cancelled_open_passes_its_turn_on<W: Wire>(sim: Sim) {
 
     drop(first);
     let _stream = second.await.unwrap();
+    assert_eq!(open_streams(&pair.client), 1);
+}
+
+async fn an_open_that_is_admitted_and_then_dropped_sends_nothing<W: Wire>(sim: Sim) {
+    let pair = Pair::<W>::new(&sim).await;
+    pair.client.set_max_own_streams(0);
+    let mut open = Box::pin(pair.client.open());
+    assert!(open.as_mut().now_or_never().is_none());
+    let before = pair.to_server.written();
+    pair.client.set_max_own_streams(2);
+    sim.settle().await;
+    assert_eq!(pair.to_server.written(), before);
+
+    // It holds up no other while nobody polls it.
+    let (near, _far) = pair.stream().await;
+    assert_eq!(wire_id(&near), Some(1));
+    sim.settle().await;
+    let before = pair.to_server.written();
+    drop(open);
+    sim.settle().await;
+    assert_eq!(pair.to_server.written(), before);
     assert_eq!(open_streams(&pair.client), 1);
 }
 

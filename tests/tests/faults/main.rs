@@ -21,13 +21,17 @@ macro_rules! on_http2 {
 mod interrupt;
 mod scripted;
 
+mod accepting;
 mod blocking;
 mod closing;
 mod credit;
+mod evidence;
 mod flush;
 mod growth;
 mod limits;
 mod ordering;
+mod runtime_quirks;
+mod slow_peers;
 mod timers;
 mod truncation;
 mod undelivered;

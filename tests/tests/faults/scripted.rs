@@ -2,9 +2,10 @@
 
 use sansmux::Connection;
 use sansmux::testing::{Faults, Pipe, Sim};
-use sansmux_tests::harness::{Driver, Halves, faults};
+use sansmux::yamux::Config;
+use sansmux_tests::harness::{Driver, Halves, SECOND, faults};
 use sansmux_tests::raw_yamux::{Frame, RawPeer};
-use sansmux_tests::wire::{Role, Wire};
+use sansmux_tests::wire::Role;
 
 pub struct Scripted {
     pub connection: Connection,
@@ -20,9 +21,16 @@ impl Scripted {
     }
 
     pub async fn over(sim: &Sim, role: Role, faults: Faults) -> Self {
+        Self::configured(sim, role, faults, Config::default()).await
+    }
+
+    pub async fn configured(sim: &Sim, role: Role, faults: Faults, config: Config) -> Self {
         let (near, far) = sim.link(faults);
         let to_peer = near.outgoing();
-        let (connection, driver) = Connection::start(role, near, sim.clock());
+        let (connection, driver) = match role {
+            Role::Client => Connection::client(near, sim.clock(), config),
+            Role::Server => Connection::server(near, sim.clock(), config),
+        };
         let mut scripted = Self {
             connection,
             driver: sim.spawn(driver),
@@ -44,6 +52,16 @@ impl Scripted {
     /// All that the connection has to say for now, apart from pings, which are answered.
     pub async fn frames(&mut self) -> Vec<Frame> {
         self.peer.drain_answering().await.unwrap()
+    }
+
+    /// The same as [`frames`](Self::frames), for each of so many seconds.
+    pub async fn frames_within(&mut self, sim: &Sim, seconds: u32) -> Vec<Frame> {
+        let mut frames = self.frames().await;
+        for _ in 0..seconds {
+            sim.sleep(SECOND).await;
+            frames.extend(self.frames().await);
+        }
+        frames
     }
 
     /// Waits, answering pings, for a frame with `flag`.

@@ -2,13 +2,14 @@
 
 use std::io;
 
-use futures::AsyncReadExt;
+use futures::{AsyncReadExt, AsyncWriteExt};
+use sansmux::negotiate::Plan;
 use sansmux::testing::Sim;
-use sansmux::{ErrorKind, Origin};
+use sansmux::{Connection, ErrorKind, FuturesIo, Negotiated, Origin, Stream};
 use sansmux_tests::harness::*;
 use sansmux_tests::on_every_wire;
 use sansmux_tests::raw_yamux::{Frame, Kind, SYN};
-use sansmux_tests::wire::{Role, Wire};
+use sansmux_tests::wire::{Incoming, Role, Wire};
 
 use crate::scripted::Scripted;
 
@@ -17,6 +18,8 @@ on_every_wire!(
     a_lost_transport_gives_the_bytes_so_far_and_then_its_cause,
     a_hang_up_without_close_notify_is_clean_once_streams_have_ended,
     the_io_traits_never_turn_a_cut_into_eof,
+    only_the_peers_finish_gives_read_exact_an_unexpected_eof,
+    a_nested_connection_fails_when_the_outer_one_is_lost,
     an_abandoned_upload_never_looks_whole,
     a_finished_half_stays_finished,
     a_reset_ends_both_directions,
@@ -25,6 +28,7 @@ on_every_wire!(
 on_yamux!(
     eof_inside_a_frame_keeps_the_part_that_arrived,
     a_protocol_error_keeps_the_bytes_before_it,
+    a_connection_fails_when_its_lazy_negotiation_is_never_confirmed,
 );
 
 /// A stream whose server end holds 1,000 unread bytes of pattern 1.
@@ -86,6 +90,58 @@ async fn the_io_traits_never_turn_a_cut_into_eof<W: Wire>(sim: Sim) {
         assert_eq!(error.kind(), kind, "{error}");
         assert_eq!(received, payload(1, 0, 1000));
     }
+}
+
+async fn only_the_peers_finish_gives_read_exact_an_unexpected_eof<W: Wire>(sim: Sim) {
+    use io::ErrorKind::{ConnectionAborted, UnexpectedEof};
+    for cut in [None, Some(Ok(())), Some(Err(UnexpectedEof))] {
+        let (pair, mut near, mut far) = mid_stream::<W>(&sim).await;
+        match cut {
+            None => near.tx.finish().unwrap(),
+            Some(ending) => pair.to_server.cut(ending),
+        }
+        let error = far.rx.half().read_exact(&mut [0; 1001]).await.unwrap_err();
+        assert_eq!(
+            error.kind(),
+            cut.map_or(UnexpectedEof, |_| ConnectionAborted)
+        );
+    }
+
+    let (pair, _near, mut far) = mid_stream::<W>(&sim).await;
+    pair.to_client.fail_writes(UnexpectedEof);
+    let error = async { far.tx.write_all(b"x").await.and(far.tx.flush().await) };
+    assert_eq!(error.await.unwrap_err().kind(), ConnectionAborted);
+}
+
+async fn a_nested_connection_fails_when_the_outer_one_is_lost<W: Wire>(sim: Sim) {
+    let pair = Pair::<W>::new(&sim).await;
+    let (near, far) = pair.stream().await;
+    let mut nested = Vec::new();
+    for (role, mut stream) in [(Role::Client, near), (Role::Server, far)] {
+        stream.rx.body().await.unwrap();
+        let Incoming::Here(rx) = stream.rx else {
+            unreachable!("the response has come");
+        };
+        let transport = FuturesIo::new(Stream::from_halves(stream.tx, rx));
+        let (connection, driver) = W::start(role, transport, sim.clock());
+        nested.push((connection, sim.spawn(driver)));
+    }
+    nested[0].0.ping().await.unwrap();
+    sim.settle().await;
+    pair.to_server.cut(Ok(()));
+    let (_server, driver) = nested.pop().unwrap();
+    assert_fails(driver.await, ErrorKind::Transport, Origin::Transport);
+}
+
+async fn a_connection_fails_when_its_lazy_negotiation_is_never_confirmed(sim: Sim) {
+    let (near, far) = sim.link(faults(&sim));
+    let plan = Plan::dial(["/yamux/1.0.0"]).unwrap().lazy();
+    let transport = Negotiated::new(near, sim.clock(), &plan).await.unwrap();
+    let (_client, driver) = Connection::start(Role::Client, transport, sim.clock());
+    let driver = sim.spawn(driver);
+    sim.settle().await;
+    far.outgoing().cut(Ok(()));
+    assert_fails(driver.await, ErrorKind::Transport, Origin::Transport);
 }
 
 async fn an_abandoned_upload_never_looks_whole<W: Wire>(sim: Sim) {

@@ -123,6 +123,30 @@ fn a_client_finishes_the_covered_requests_and_may_retry_the_others() {
 }
 
 #[test]
+fn requests_below_a_go_away_with_an_error_finish_if_their_answers_come() {
+    let mut client = Client::new();
+    let [answered, unanswered, beyond] = [(); 3].map(|()| client.request(POST));
+    client.exchange(&[Frame::go_away(3, ENHANCE_YOUR_CALM)]);
+    assert!(failure(client.response(beyond)).is_retry_safe());
+    assert!(client.open(headers(GET)).unwrap_err().is_retry_safe());
+    client.finish(answered).unwrap();
+    client.output();
+    client.exchange(&[Frame::headers(1, OK), Frame::data(1, "whole").end()]);
+    assert_eq!(client.read_to_end(answered), b"whole");
+    ready(client.ended(answered)).unwrap();
+
+    assert!(client.response(unanswered).is_pending());
+    client.read_failed(sansmux::Cause::new("reset"));
+    for error in [
+        failure(client.response(unanswered)),
+        client.outcome().unwrap().unwrap_err(),
+    ] {
+        let calm = Some(ErrorCode::new(ENHANCE_YOUR_CALM));
+        assert_eq!((error.kind(), error.code()), (ErrorKind::Aborted, calm));
+    }
+}
+
+#[test]
 fn a_closing_client_says_so_and_waits_for_its_responses() {
     let mut client = Client::new();
     let key = client.request(GET);

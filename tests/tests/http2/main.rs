@@ -20,6 +20,7 @@ mod flow;
 mod framing;
 mod go_away;
 mod guards;
+mod keep_alive;
 mod malformed;
 mod preface;
 mod priorities;
