@@ -62,7 +62,7 @@ pub enum ErrorKind {
     LimitExceeded,
     /// A deadline passed.
     TimedOut,
-    /// A connection closed gracefully, but not all that its streams were given got through.
+    /// A connection closed gracefully, but not all that its streams were given is known to have got through.
     CutOff,
     /// Either end gave the connection up, its driver was dropped, or the service that it serves failed.
     Aborted,

@@ -98,8 +98,8 @@ pub trait Machine: Sealed {
     /// When [`tick`](Self::tick) is next due.
     fn deadline(&self) -> Option<Time>;
 
-    /// Acts on the deadlines that have passed. Hand over any input that is ready first, so that a
-    /// pause of this process is not taken for a dead peer.
+    /// Acts on the deadlines that have passed. Look for input once more after the timer has fired, and
+    /// hand it over first, so that a pause of this process is not taken for a dead peer.
     fn tick(&mut self, now: Time);
 
     /// How the machine ended, once it has. Then abandon any I/O in progress and drop the transport.

@@ -247,7 +247,8 @@ pub trait Streams: Machine {
 
     /// Starts a graceful close: new streams are refused, running ones get `timeout` to end, and then
     /// the transport is flushed and shut down. [`Machine::outcome`] is
-    /// [`CutOff`](crate::ErrorKind::CutOff) if anything was. A later call can only shorten the time.
+    /// [`CutOff`](crate::ErrorKind::CutOff) if anything was, or if the peer has by then neither answered a
+    /// ping behind the last byte nor closed the transport cleanly. A later call can only shorten the time.
     fn close(&mut self, timeout: Duration);
 
     /// Ends the connection at once, with nothing more written. `reason` goes into the errors of this

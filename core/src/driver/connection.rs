@@ -62,7 +62,7 @@ impl Connection {
     }
 
     /// Waits for a stream from the peer. `None` means that the connection is closing cleanly and no more will
-    /// come. A stream that is not accepted within [`Config::accept_timeout`] is refused.
+    /// come. Streams are refused if the application stops accepting: see [`Config::accept_timeout`].
     ///
     /// # Errors
     /// If the connection has failed, once the streams that arrived before that are taken.

@@ -116,11 +116,13 @@ macro_rules! connection_methods {
         /// transport is flushed and shut down. Await this before your program exits, or what is still queued is
         /// lost. The driver keeps the time, so it has to be running.
         ///
-        /// `Ok` means that no loss is known. Only the peer's answer shows that its application has read a stream.
+        /// `Ok` means that the peer has answered a ping behind the last byte or closed the transport cleanly, and
+        /// that no loss is known. Only the peer's answer shows that its application has read a stream.
         ///
         /// # Errors
-        /// [`CutOff`](crate::ErrorKind::CutOff) if a stream was still unfinished at the deadline, or if one that
-        /// you had dropped stalled or was refused, at any time. Or the connection's failure.
+        /// [`CutOff`](crate::ErrorKind::CutOff) if a stream was still unfinished at the deadline, if the peer
+        /// gave neither sign by then, or if a stream that you had dropped was given up or refused, at any time.
+        /// Or the connection's failure.
         ///
         /// # Cancel safety
         /// Once this has been polled, the close goes on even if the future is dropped.

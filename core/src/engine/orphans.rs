@@ -7,7 +7,7 @@ use core::time::Duration;
 
 use super::Engine;
 use super::chain::Chain;
-use super::stream::{Owner, SendEnd};
+use super::stream::{Gate, Owner, SendEnd};
 use crate::error::{Error, ErrorKind};
 use crate::key::Slot;
 use crate::time::{Time, earliest};
@@ -16,9 +16,9 @@ use crate::time::{Time, earliest};
 /// nothing of those that wait.
 const QUEUED: Duration = Duration::from_secs(10);
 
-/// How many streams may be parked for each that the two stream limits allow: as many as can come, 10 s
-/// apart, in the 6 minutes that one stays.
-const PARKED_PER_PLACE: u32 = 36;
+/// How many streams may be parked for each that the two stream limits allow. So many fit into what
+/// docs/memory.md counts for one stream's state.
+const PARKED_PER_PLACE: u32 = 20;
 
 /// What an orphan waits for.
 #[derive(Clone, Copy, Debug)]
@@ -210,6 +210,9 @@ impl<S: Default> Engine<S> {
             return;
         };
         self.counters.window_growth -= u64::from(stream.recv.window.take_growth());
+        if stream.gate != Gate::Negotiating {
+            self.negotiations.forget(slot);
+        }
         self.admission.parked += 1;
         if core::mem::replace(&mut stream.owner, Owner::Parked) == Owner::Own {
             self.admission.own_live -= 1;

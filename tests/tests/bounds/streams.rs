@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use sansmux::Streams;
 use sansmux_tests::by_hand::ready;
 
 use crate::cost::{assert_bounded, cost};
@@ -180,4 +181,24 @@ fn a_relay_to_a_stalled_stream_pins_a_limited_number_of_read_blocks<W: Wire>() {
         (blocks / 2 * BLOCK..blocks * BLOCK).contains(&cost.peak),
         "{cost:?}"
     );
+}
+
+#[test]
+fn streams_that_the_peer_never_finishes_fit_into_the_formulas_stream_state() {
+    const STREAM_STATE: usize = 8 * KIB;
+    const STREAMS: u32 = 500;
+    let cost = cost::<sansmux::yamux::Session>(Limits::streams(STREAMS), |peer| {
+        peer.server.set_max_own_streams(0);
+        for _ in 0..100 {
+            for _ in 0..STREAMS {
+                let (key, _) = peer.stream();
+                peer.server.finish(key).unwrap();
+                peer.release(key);
+            }
+            peer.drain();
+            peer.wait(Duration::from_secs(10));
+        }
+        assert_eq!(peer.server.stats().refused_streams, 0);
+    });
+    assert!(cost.peak <= STREAMS as usize * STREAM_STATE, "{cost:?}");
 }

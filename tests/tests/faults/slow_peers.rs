@@ -164,7 +164,7 @@ async fn unfinished_streams_beyond_a_limit_are_reset_and_reported(sim: Sim) {
     sim.set_time_limit(HOUR);
     let config = Config::default().max_own_streams(1).max_peer_streams(0);
     let mut end = Scripted::configured(&sim, Role::Client, faults(&sim), config).await;
-    send_messages(&sim, &end.connection, 40);
+    send_messages(&sim, &end.connection, 24);
     let (mut opened, mut reset) = (Vec::new(), Vec::new());
     for _ in 0..41 {
         let frames = end.frames_within(&sim, 10).await;
@@ -174,7 +174,7 @@ async fn unfinished_streams_beyond_a_limit_are_reset_and_reported(sim: Sim) {
         end.send(opened.iter().map(|id| Frame::credit(*id, 1)))
             .await;
     }
-    assert_eq!((opened.len(), reset.len()), (40, 4));
+    assert_eq!((opened.len(), reset.len()), (24, 4));
     assert_eq!(end.connection.stats().stalled_streams, 4);
 }
 
