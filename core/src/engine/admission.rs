@@ -157,7 +157,7 @@ impl<S: Default> Engine<S> {
 
     /// The idle timer's tick tells the time soon enough, and costs a busy driver no wake.
     #[inline]
-    fn restart_accept_timer(&mut self) {
+    pub(super) fn restart_accept_timer(&mut self) {
         self.admission.accepted_at = None;
         self.note_activity();
     }

@@ -47,6 +47,8 @@ pub(super) struct Life {
     input_ended: bool,
     /// The peer ended its side before the transport had failed in any way.
     peer_closed_cleanly: bool,
+    /// The latest batch with payload at that time.
+    payload_at_eof: u64,
     has_write_failed: bool,
     ignores_input: bool,
     drain: Countdown,
@@ -291,6 +293,7 @@ impl<S: Default> Engine<S> {
             self.life.blame(self.life.lost("in the middle of a frame"));
         }
         self.life.input_ended = true;
+        self.life.payload_at_eof = self.outbox.last_with_payload;
         self.life.peer_closed_cleanly = !self.life.has_write_failed;
         let unfinished = self.life.lost("before the stream did");
         for slot in self.table.all_slots() {
@@ -334,6 +337,8 @@ impl<S: Default> Engine<S> {
         }
         self.life.stage = Stage::Left;
         self.life.has_write_failed = true;
+        // The peer's close says nothing of bytes that followed it and met a reset.
+        self.life.peer_closed_cleanly &= self.outbox.last_with_payload <= self.life.payload_at_eof;
         self.stop_writes(&error);
         self.stop_output(&error);
         self.await_end_of_input();

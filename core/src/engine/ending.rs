@@ -111,16 +111,17 @@ impl<S: Default> Engine<S> {
         self.fail_stream(slot, error);
     }
 
-    /// For a connection that is ending. Fails a finished stream that nobody reads and of which the peer has
-    /// given no sign, since nothing else would tell that it may not have been taken.
-    pub(crate) fn fail_unacknowledged(&mut self, slot: Slot, error: &Error) {
+    /// For a connection that is ending. Fails a finished stream that nobody reads, since nothing else would
+    /// tell that the peer may not have taken it.
+    pub(super) fn fail_in_doubt(&mut self, slot: Slot, reason: &'static str) {
         if let Some(stream) = self.table.get_mut(slot).filter(|stream| !stream.is_over())
             && stream.send.end == SendEnd::Finished
             && !stream.recv.held
         {
+            let error = Error::peer(ErrorKind::CutOff, reason);
             stream.send.lost = true;
-            self.life.note_untold_loss(error);
-            self.fail_stream(slot, error.clone());
+            self.life.note_untold_loss(&error);
+            self.fail_stream(slot, error);
         }
     }
 
@@ -241,7 +242,16 @@ impl<S: Default> Engine<S> {
         };
         self.counters.window_growth -= u64::from(stream.recv.window.take_growth());
         if stream.owner == Owner::Accepted {
-            self.retry_held_back_accept();
+            // A refusal is no sign that the application is at work.
+            if stream
+                .failure
+                .as_ref()
+                .is_some_and(|error| error.kind() == ErrorKind::Refused)
+            {
+                self.events.incoming |= self.is_accept_held_back();
+            } else {
+                self.retry_held_back_accept();
+            }
             self.admission.peer_slots -= 1;
         }
         self.table.remove(slot);

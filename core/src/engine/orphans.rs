@@ -16,6 +16,9 @@ use crate::time::{Time, earliest};
 /// nothing of those that wait.
 const QUEUED: Duration = Duration::from_secs(10);
 
+/// A peer that is slow to finish lingering streams is still working through them at this interval.
+const SLOWEST_FINISH: Duration = Duration::from_secs(30);
+
 /// How many streams may be parked for each that the two stream limits allow. So many fit into what
 /// docs/memory.md counts for one stream's state.
 const PARKED_PER_PLACE: u32 = 20;
@@ -38,8 +41,8 @@ pub(super) struct Orphans {
     waits: Chain<4>,
     /// When the peer last served an orphan that was [`QUEUED`]. While it works through them, it has not paused.
     queue_moved_at: Time,
-    /// When the peer last finished the oldest lingering stream. While it does, the stream limit is back-pressure.
-    oldest_finished_at: Time,
+    /// While the peer keeps finishing the oldest lingering stream, the stream limit is back-pressure.
+    no_parking_before: Time,
 }
 
 impl Orphans {
@@ -59,8 +62,10 @@ impl Orphans {
     #[inline]
     pub(super) fn end(&mut self, slot: Slot, since: Time, now: Time) {
         if self.waits.contains(slot) {
-            if self.oldest(Wait::Parked).or(self.oldest(Wait::Linger)) == Some(slot) {
-                self.oldest_finished_at = now;
+            let parked = self.oldest(Wait::Parked);
+            if parked.or(self.oldest(Wait::Linger)) == Some(slot) {
+                let is_slow = parked.is_some() || now.duration_since(since) >= QUEUED;
+                self.no_parking_before = now + if is_slow { SLOWEST_FINISH } else { QUEUED };
             }
             self.note_progress(slot, since, now);
             self.waits.remove(slot);
@@ -114,18 +119,24 @@ impl<S: Default> Engine<S> {
         ])
     }
 
+    /// A parked stream that has held up a close until its own deadline.
+    pub(super) fn next_to_leave_behind(&self) -> Option<Slot> {
+        self.next_expired(Wait::Parked)
+            .filter(|_| self.life.is_draining())
+    }
+
+    /// Ends the stream with no reset: the connection's end tells the peer, and discards nothing there.
+    pub(super) fn leave_behind(&mut self, slot: Slot) {
+        self.orphans.cancel(slot);
+        self.end_on_wire(slot);
+    }
+
     pub(super) fn expire_orphans(&mut self) {
         if self.next_probe().is_some_and(|at| at <= self.now) {
             self.probe();
         }
         while let Some(slot) = self.next_expired(Wait::Parked) {
-            if self.life.is_draining() {
-                // The connection's end tells the peer, and unlike a reset it discards nothing there.
-                self.orphans.cancel(slot);
-                self.end_on_wire(slot);
-            } else {
-                self.give_up_on(slot, "the peer did not finish it, and may not have read it");
-            }
+            self.give_up_on(slot, "the peer did not finish it, and may not have read it");
         }
         while let Some(slot) = self.next_expired(Wait::Linger) {
             let batch = self.table.get(slot).map_or(0, |s| s.send.last_batch);
@@ -183,7 +194,7 @@ impl<S: Default> Engine<S> {
                 since + timeout
             }
             (Wait::Linger, ..) => {
-                since.max(self.orphans.oldest_finished_at) + self.settings.linger()
+                (since + self.settings.linger()).max(self.orphans.no_parking_before)
             }
             (Wait::Progress, ..) => {
                 let if_silent = self.silent_since(since) + self.settings.stall_timeout();

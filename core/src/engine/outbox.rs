@@ -28,7 +28,7 @@ pub(super) struct Outbox {
     /// The latest batch that a stream counts on. It is flushed even if the protocol had no bytes for it.
     claimed: u64,
     /// The latest batch with a stream's bytes or end in it.
-    last_with_payload: u64,
+    pub(super) last_with_payload: u64,
     /// Someone waits for what is framed, so the flush goes ahead of the next batch.
     flush_is_urgent: bool,
     /// The data frames of the batch that is out, in order.
@@ -39,9 +39,8 @@ pub(super) struct Outbox {
     /// When the latest batch with a stream's bytes in it was made.
     pub(super) data_filled_at: Time,
     progress_at: Time,
-    /// The latest time in which a batch was held up.
-    blocked_at: Time,
-    resumed_at: Time,
+    /// The last two times at which the driver tried to write, at least a second apart.
+    attempts: [Time; 2],
     /// When the driver last came for something else while an action was out.
     visited_at: Option<Time>,
     /// Streams that have everything framed and wait for the flush.
@@ -83,6 +82,14 @@ impl Outbox {
 
     pub(super) fn note_visit(&mut self, now: Time) {
         self.visited_at = Some(now);
+        self.note_attempt(now);
+    }
+
+    fn note_attempt(&mut self, now: Time) {
+        let latest = self.attempts[1].max(self.filled_at);
+        if now.duration_since(latest) >= Duration::from_secs(1) {
+            self.attempts = [latest, now];
+        }
     }
 
     #[inline]
@@ -267,6 +274,7 @@ impl<S: Default> Engine<S> {
     }
 
     pub(crate) fn shutdown_done(&mut self, now: Time) {
+        self.advance(now);
         if matches!(self.outbox.state, State::ShuttingDown) {
             self.close_outbox();
             self.await_end_of_input();
@@ -287,13 +295,10 @@ impl<S: Default> Engine<S> {
         if now.duration_since(outbox.filled_at) < HELD_UP || !outbox.has_unflushed_payload() {
             return;
         }
-        if now.duration_since(outbox.resumed_at) >= HELD_UP {
-            outbox.blocked_at = outbox.resumed_at.max(outbox.filled_at);
-            outbox.resumed_at = now;
-        }
+        outbox.note_attempt(now);
         // A driver that comes for a timer or a call also retries its write. The room that it finds then
-        // may have been there ever since the write blocked, too little for the kernel to announce.
-        let blocked_at = outbox.blocked_at;
+        // may have been there ever since its previous attempt, too little for the kernel to announce.
+        let blocked_at = outbox.attempts[0].max(outbox.filled_at);
         let is_retry = outbox
             .visited_at
             .is_some_and(|at| now.duration_since(at) < HELD_UP)

@@ -9,7 +9,7 @@ use super::Engine;
 use super::queue::Block;
 use crate::batch::Batch;
 use crate::error::Error;
-use crate::key::StreamKey;
+use crate::key::{Slot, StreamKey};
 use crate::machine::Action;
 use crate::time::Time;
 use crate::urgency::Urgency;
@@ -89,11 +89,21 @@ pub(crate) trait Protocol {
     /// The connection has gone idle.
     fn release_spare_memory(&mut self) {}
 
-    /// The connection is about to end, by the peer's end of input or at a close's deadline.
-    fn before_end(&mut self, _: Ending) {}
+    /// Why the peer may not have taken a finished stream that is left behind by this ending, if so.
+    fn doubt_about(&self, _: Slot, _: Ending) -> Option<&'static str> {
+        None
+    }
+
+    fn report_doubts(&mut self, slots: impl IntoIterator<Item = Slot>, ending: Ending) {
+        for slot in slots {
+            if let Some(reason) = self.doubt_about(slot, ending) {
+                self.engine_mut().fail_in_doubt(slot, reason);
+            }
+        }
+    }
 
     fn take_eof(&mut self) {
-        self.before_end(Ending::ByPeer);
+        self.report_doubts(self.engine().table.all_slots(), Ending::ByPeer);
         let within_frame = self.is_within_frame();
         self.engine_mut().receive_eof(within_frame);
     }
@@ -101,7 +111,11 @@ pub(crate) trait Protocol {
     fn take_tick(&mut self, now: Time) {
         self.engine_mut().advance(now);
         if self.engine().is_close_due() {
-            self.before_end(Ending::AtDeadline);
+            self.report_doubts(self.engine().table.all_slots(), Ending::AtDeadline);
+        }
+        while let Some(slot) = self.engine().next_to_leave_behind() {
+            self.report_doubts([slot], Ending::AtDeadline);
+            self.engine_mut().leave_behind(slot);
         }
         self.engine_mut().tick(now);
         if self.engine_mut().check_idle() {

@@ -192,7 +192,14 @@ impl<S: Default> Engine<S> {
     /// Spends the peer's credit for the whole connection, or says how little it has.
     #[inline]
     pub(crate) fn charge_connection(&mut self, bytes: u32) -> Result<(), usize> {
-        (self.connection_window.as_mut()).map_or(Ok(()), |window| window.charge(bytes))
+        let Some(window) = &mut self.connection_window else {
+            return Ok(());
+        };
+        window.charge(bytes)?;
+        if bytes > 0 && window.is_exhausted() && self.is_accept_held_back() {
+            self.restart_accept_timer();
+        }
+        Ok(())
     }
 
     /// [`refund`](Self::refund) for bytes that no stream took.

@@ -78,7 +78,9 @@ impl Endpoint {
     fn write_work(&mut self, work: Work, batch: &mut Batch) {
         match work {
             Work::Probe(number)
-                if self.role == Role::Client && self.ping_allowance != PingAllowance::Free =>
+                if self.role == Role::Client
+                    && self.ping_allowance != PingAllowance::Free
+                    && self.own.has_room_for_probe() =>
             {
                 self.own.note_probe(number);
                 put_frame(batch, SETTINGS, 0, CONNECTION, &[]);

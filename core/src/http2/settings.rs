@@ -28,6 +28,9 @@ pub(super) const ASSUMED_STREAMS: u32 = 100;
 /// Further changes wait for an acknowledgement, and are merged meanwhile.
 const MAX_UNACKNOWLEDGED: usize = 8;
 
+/// A server that leaves so many unacknowledged gets a PING in place of the next.
+const MAX_UNACKNOWLEDGED_PROBES: usize = 256;
+
 /// A change to what this end has told its peer. A looser value holds at once, and a tighter one
 /// when the peer has acknowledged it.
 ///
@@ -242,6 +245,10 @@ impl OwnSettings {
             }
         }
         Some(payload)
+    }
+
+    pub(super) fn has_room_for_probe(&self) -> bool {
+        self.unacknowledged.len() - self.changes < MAX_UNACKNOWLEDGED_PROBES
     }
 
     pub(super) fn note_probe(&mut self, number: u64) {

@@ -15,9 +15,10 @@ const LIMIT: u32 = 256;
 /// How long the oldest stream may go unacknowledged before the peer is taken for one that does not acknowledge.
 const ACK_WAIT: Duration = Duration::from_secs(25);
 
-/// Under a stream limit of at most [`LIMIT`], only parked streams can fill the backlog. They must hold up
-/// new ones no longer than they did under that limit.
-const PARKED_ACK_WAIT: Duration = Duration::from_secs(10);
+/// The same for a peer that is known to skip streams. Also for one that has acknowledged none, under a stream
+/// limit of at most [`LIMIT`]: only parked streams fill the backlog then, and they must not hold up new ones
+/// for longer than they did under that limit.
+const SHORT_ACK_WAIT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Default)]
 pub(super) struct Backlog {
@@ -76,10 +77,13 @@ impl Backlog {
 
     /// When a full backlog is to be probed, unless that is under way.
     pub(super) fn probe_time(&self, stream_limit: u32) -> Option<Time> {
-        let wait = match stream_limit {
-            _ if self.never_acknowledges => Duration::ZERO,
-            ..=LIMIT => PARKED_ACK_WAIT,
-            _ => ACK_WAIT,
+        let is_only_parked = stream_limit <= LIMIT && !self.has_peer_acknowledged_any();
+        let wait = if self.never_acknowledges {
+            Duration::ZERO
+        } else if is_only_parked || self.last_overtaking().is_some() {
+            SHORT_ACK_WAIT
+        } else {
+            ACK_WAIT
         };
         self.probe.is_none().then(|| self.moved_at + wait)
     }
@@ -94,12 +98,16 @@ impl Backlog {
             return;
         };
         // Applications accept in order, so streams behind the last acknowledged one may still be queued.
-        let overtaking = self
-            .highest_acknowledged
-            .filter(|id| self.ids.front().is_some_and(|oldest| oldest < id));
+        let overtaking = self.last_overtaking();
         self.never_acknowledges = overtaking.is_none();
         let released = overtaking.unwrap_or(newest);
         self.ids.retain(|id| *id > released);
         self.moved_at = now;
+    }
+
+    /// The latest stream that the peer has acknowledged ahead of an older one.
+    fn last_overtaking(&self) -> Option<StreamId> {
+        self.highest_acknowledged
+            .filter(|id| self.ids.front().is_some_and(|oldest| oldest < id))
     }
 }

@@ -7,8 +7,8 @@ use super::frame::INITIAL_CREDIT;
 use super::reader::Reader;
 use crate::batch::Batch;
 use crate::engine::{Ending, Engine, Input, Protocol, Replies, Rules, implement_machine};
-use crate::error::{Error, ErrorKind};
-use crate::key::{StreamId, StreamKey};
+use crate::error::Error;
+use crate::key::{Slot, StreamId, StreamKey};
 use crate::time::Time;
 
 /// Go peers lose unread bytes on a reset, so a short reply that nobody wants is let through.
@@ -189,28 +189,21 @@ impl Protocol for Session {
         self.engine.set_max_peer_streams(limit);
     }
 
-    /// A pong shows that the peer has a stream's bytes, but only an ACK that its application has the stream.
-    fn before_end(&mut self, ending: Ending) {
-        let engine = &mut self.engine;
-        let (is_in_doubt, reason) = match ending {
-            Ending::ByPeer => (
-                engine.has_peer_announced_end() && !engine.is_payload_confirmed(),
-                "it crossed the peer's GoAway",
-            ),
-            Ending::AtDeadline => (
-                self.backlog.has_peer_acknowledged_any(),
-                "the peer had not accepted it at the close's deadline",
-            ),
-        };
-        if !is_in_doubt {
-            return;
-        }
-        let error = Error::peer(ErrorKind::CutOff, reason);
-        for slot in engine.table.all_slots() {
-            if engine.table.get(slot).is_some_and(|stream| {
-                stream.wire == Handshake::Unanswered && stream.id.0 % 2 == self.own_parity
-            }) {
-                engine.fail_unacknowledged(slot, &error);
+    fn doubt_about(&self, slot: Slot, ending: Ending) -> Option<&'static str> {
+        let stream = self.engine.table.get(slot)?;
+        match ending {
+            // A peer that leaves of its own accord has finished the streams that it has read.
+            Ending::ByPeer => {
+                let is_crossed =
+                    self.engine.has_peer_announced_end() && !self.engine.is_payload_confirmed();
+                is_crossed.then_some("it crossed the peer's GoAway")
+            }
+            // A pong shows that the peer has a stream's bytes, but only an ACK that its application has the stream.
+            Ending::AtDeadline => {
+                let is_unaccepted = stream.wire == Handshake::Unanswered
+                    && stream.id.0 % 2 == self.own_parity
+                    && self.backlog.has_peer_acknowledged_any();
+                is_unaccepted.then_some("the peer had not accepted it when the close gave up")
             }
         }
     }

@@ -14,11 +14,12 @@ use crate::scripted::{Scripted, streams_with};
 
 on_every_wire!(streams_are_refused_only_once_the_application_has_stopped_accepting);
 on_yamux!(
-    one_way_messages_all_reach_a_receiver_that_accepts_one_a_second,
+    one_way_messages_all_reach_a_receiver_that_accepts_slowly,
     a_stream_that_waits_long_is_acknowledged_before_hashicorp_would_hang_up,
     a_refusal_after_an_early_acknowledgement_is_still_reported,
     a_reset_stream_that_nobody_accepts_is_counted,
     a_go_server_that_accepts_late_or_slowly_refuses_none,
+    a_peer_that_has_answered_every_stream_so_far_may_pause_for_longer,
     streams_that_are_never_acknowledged_among_others_that_are_hold_up_opens_only_briefly,
 );
 on_http2!(a_set_accept_timeout_holds_for_each_stream);
@@ -61,20 +62,20 @@ async fn a_set_accept_timeout_holds_for_each_stream(sim: Sim) {
     assert_eq!(sim.elapsed(), ACCEPT_TIMEOUT);
 }
 
-async fn one_way_messages_all_reach_a_receiver_that_accepts_one_a_second(sim: Sim) {
-    sim.set_time_limit(2 * HOUR);
-    // The second count is beyond the receiver's stream limit.
-    for count in [100, 1500] {
+async fn one_way_messages_all_reach_a_receiver_that_accepts_slowly(sim: Sim) {
+    sim.set_time_limit(6 * HOUR);
+    // The higher counts are beyond the receiver's stream limit.
+    for (count, pause) in [(100, SECOND), (1500, SECOND), (1100, 15 * SECOND)] {
         let pair = Pair::<Connection>::new(&sim).await;
         let client = pair.client.clone();
         let closed = sim.spawn(async move {
             for pattern in 0..count {
                 send_and_finish(Wire::open(&client).await.unwrap().tx, pattern, 20).await;
             }
-            client.close(HOUR).await
+            client.close(6 * HOUR).await
         });
         for pattern in 0..count {
-            sim.sleep(SECOND).await;
+            sim.sleep(pause).await;
             expect_whole(&mut accept(&pair.server).await.rx, pattern, 20).await;
         }
         closed.await.unwrap();
@@ -160,6 +161,18 @@ async fn a_go_server_that_accepts_late_or_slowly_refuses_none(sim: Sim) {
         }
         assert_eq!(accepted, 600);
     }
+}
+
+async fn a_peer_that_has_answered_every_stream_so_far_may_pause_for_longer(sim: Sim) {
+    sim.set_time_limit(HOUR);
+    let mut end = Scripted::new(&sim, Role::Client).await;
+    start_opens(&sim, &end.connection, 600, true);
+    end.frames().await;
+    end.send([Frame::signal(1, ACK | FIN)]).await;
+    assert_eq!(
+        streams_with(SYN, &end.frames_within(&sim, 24).await).len(),
+        1
+    );
 }
 
 async fn streams_that_are_never_acknowledged_among_others_that_are_hold_up_opens_only_briefly(

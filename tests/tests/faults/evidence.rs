@@ -3,9 +3,11 @@
 use std::io::ErrorKind::ConnectionReset;
 use std::time::Duration;
 
+use bytes::Buf;
 use sansmux::testing::Sim;
-use sansmux::yamux::Config;
-use sansmux::{Connection, ErrorKind, Origin};
+use sansmux::yamux::{Config, Session};
+use sansmux::{Action, Cause, Connection, ErrorKind, Machine, Origin, Streams};
+use sansmux_tests::by_hand::{NOW, output_at, ready};
 use sansmux_tests::defaults::{LINGER, LONGEST_PAUSE};
 use sansmux_tests::harness::*;
 use sansmux_tests::on_every_wire;
@@ -25,6 +27,8 @@ on_yamux!(
     a_peer_that_never_finishes_is_left_at_the_deadline_with_no_reset,
     a_set_linger_ends_the_wait_and_the_close_tells,
     a_message_that_crosses_the_peers_go_away_is_reported,
+    a_message_that_the_peers_close_cuts_off_is_reported,
+    bytes_that_follow_the_peers_close_and_meet_a_reset_are_reported,
     messages_that_are_unaccepted_at_the_deadline_are_reported,
     a_refusal_that_crosses_our_go_away_is_reported,
     an_early_go_away_makes_later_opens_safe_to_retry_and_spares_running_streams,
@@ -164,16 +168,60 @@ async fn a_message_that_crosses_the_peers_go_away_is_reported(sim: Sim) {
     closed.await.unwrap();
 }
 
+async fn a_message_that_the_peers_close_cuts_off_is_reported(sim: Sim) {
+    sim.set_time_limit(HOUR);
+    let pair = Pair::<Connection>::over(&sim, socket(&sim, MIB, 6000)).await;
+    let (near, _far) = pair.stream().await;
+    send_and_finish(near.tx, 1, 200_000).await;
+    drop(near.rx);
+    assert_fails(
+        pair.server.close(5 * SECOND).await,
+        ErrorKind::CutOff,
+        Origin::Local,
+    );
+    assert_fails(pair.client_driver.await, ErrorKind::CutOff, Origin::Peer);
+}
+
+async fn bytes_that_follow_the_peers_close_and_meet_a_reset_are_reported(_: Sim) {
+    let mut session = Session::client(Config::default());
+    let key = session.open().unwrap();
+    output_at(&mut session, NOW);
+    ready(session.write(key, b"late")).unwrap();
+    session.finish(key).unwrap();
+    session.release_send(key);
+    session.release_recv(key);
+    session.receive_eof();
+    while let Some(action) = session.poll_action(NOW) {
+        match action {
+            Action::NeedWrite(mut batch) => {
+                batch.advance(batch.remaining());
+                session.write_done(NOW, batch);
+            }
+            Action::NeedFlush => session.flush_done(NOW),
+            Action::NeedShutdown => session.write_failed(Cause::new("not connected")),
+        }
+    }
+    assert_fails(
+        session.outcome().unwrap(),
+        ErrorKind::CutOff,
+        Origin::Transport,
+    );
+}
+
 async fn messages_that_are_unaccepted_at_the_deadline_are_reported(sim: Sim) {
     sim.set_time_limit(HOUR);
-    let mut end = Scripted::new(&sim, Role::Client).await;
-    for _ in 0..2 {
-        send_and_finish(end.open().await.tx, 1, 10).await;
+    // The close gives up at its own deadline, or at the stream's.
+    for timeout in [5 * SECOND, HOUR] {
+        let mut end = Scripted::new(&sim, Role::Client).await;
+        for _ in 0..2 {
+            send_and_finish(end.open().await.tx, 1, 10).await;
+        }
+        let closed = start_close(&sim, &end.connection, timeout);
+        end.frames().await;
+        end.send([Frame::signal(1, ACK | FIN)]).await;
+        end.frames_within(&sim, 400).await;
+        assert_fails(closed.await, ErrorKind::CutOff, Origin::Peer);
     }
-    let closed = start_close(&sim, &end.connection, 5 * SECOND);
-    end.frames().await;
-    end.send([Frame::signal(1, ACK | FIN)]).await;
-    assert_fails(closed.await, ErrorKind::CutOff, Origin::Peer);
 }
 
 async fn a_refusal_that_crosses_our_go_away_is_reported(sim: Sim) {

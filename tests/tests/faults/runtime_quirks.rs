@@ -19,6 +19,7 @@ on_every_wire!(
     a_pong_that_the_runtime_finds_after_the_timer_counts,
     room_that_a_retry_finds_is_no_sign_of_a_dead_peer,
     room_that_retries_keep_finding_is_a_sign_of_a_silent_peer,
+    room_that_a_busy_application_finds_at_once_is_a_fresh_sign,
     a_write_from_another_thread_wakes_a_driver_that_has_yielded,
 );
 scenarios!(negotiation: an_answer_that_the_runtime_finds_after_the_timer_counts =
@@ -168,6 +169,19 @@ async fn room_that_retries_keep_finding_is_a_sign_of_a_silent_peer<W: Wire>(sim:
     for _ in 0..60 {
         room.set(Some(300));
         sim.sleep(10 * SECOND).await;
+    }
+    assert!(!pair.client_driver.is_finished());
+}
+
+async fn room_that_a_busy_application_finds_at_once_is_a_fresh_sign<W: Wire>(sim: Sim) {
+    sim.set_time_limit(HOUR);
+    let (pair, mut near, room) = blocked::<W>(&sim).await;
+    for step in 1..4000 {
+        if step % 1000 == 0 {
+            room.set(Some(300));
+        }
+        near.tx.send("x".into()).await.unwrap();
+        sim.sleep(SECOND / 25).await;
     }
     assert!(!pair.client_driver.is_finished());
 }

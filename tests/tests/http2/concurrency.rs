@@ -182,3 +182,23 @@ fn a_first_flight_over_the_limit_is_handed_out_within_it_and_none_is_lost() {
     assert_eq!(of_kind(&server.log, HEADERS).count(), 100);
     assert_eq!(of_kind(&server.log, RST_STREAM).count(), 0);
 }
+
+#[test]
+fn requests_that_nobody_accepts_are_all_refused_at_once_or_when_they_block_the_others() {
+    let flight = |server: &mut Server| {
+        let heads = (0..20).map(|index| Frame::headers(2 * index + 1, POST));
+        server.exchange(&heads.collect::<Vec<_>>());
+    };
+    let config = Config::default().max_peer_streams(4).no_keep_alive();
+    let mut server = Server::greeted(config.clone(), &[]);
+    flight(&mut server);
+    assert_eq!(of_kind(&server.wait(31 * SECOND), RST_STREAM).count(), 20);
+
+    let mut server = Server::greeted(config.receive_budget(65_535).unwrap(), &[]);
+    flight(&mut server);
+    let _running = [(); 4].map(|()| ready(server.accept()).unwrap());
+    server.wait(100 * SECOND);
+    server.feed(&body(39, INITIAL_WINDOW));
+    assert_eq!(server.wait(29 * SECOND), []);
+    assert_eq!(of_kind(&server.wait(2 * SECOND), RST_STREAM).count(), 16);
+}

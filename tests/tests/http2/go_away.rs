@@ -1,5 +1,7 @@
 //! The end of a connection, and which requests are then safe to retry (RFC 9113, 6.8 and 8.7).
 
+use sansmux::Action;
+
 use crate::support::*;
 
 #[track_caller]
@@ -243,4 +245,29 @@ fn a_connection_error_wakes_every_stream_and_sends_no_more_data<S: Role>() {
 in_both_roles! {
     a_go_away_with_an_error_gives_its_code_and_its_text,
     a_connection_error_wakes_every_stream_and_sends_no_more_data,
+}
+
+#[test]
+fn a_close_with_no_timeout_that_is_repeated_during_the_shutdown_still_ends() {
+    let mut client = Client::new();
+    let key = client.request(POST);
+    client.put(key, "body");
+    client.finish(key).unwrap();
+    client.output();
+    client.feed(&[Frame::headers(1, OK).end(), Frame::go_away(1, NO_ERROR)]);
+    let (batch, now) = (client.hold_batch(), client.now);
+    client.write_out(batch);
+    assert!(matches!(client.poll_action(now), Some(Action::NeedFlush)));
+    client.flush_done(now);
+    assert!(matches!(
+        client.poll_action(now),
+        Some(Action::NeedShutdown)
+    ));
+    client.close(Duration::MAX);
+    client.shutdown_done(now);
+    client.wait(400 * SECOND);
+    assert_eq!(
+        client.outcome().unwrap().unwrap_err().kind(),
+        ErrorKind::CutOff
+    );
 }

@@ -117,3 +117,16 @@ fn a_probe_and_a_change_each_take_their_own_acknowledgement() {
         .judge_stream(key, StreamError(FLOW_CONTROL_ERROR, "window"))
         .unwrap();
 }
+
+#[test]
+fn a_server_that_acknowledges_no_probe_is_sent_a_limited_number() {
+    let mut client = Client::new();
+    for _ in 0..1000 {
+        client.wait(30 * SECOND);
+        client.ping();
+        client.output();
+        client.answer_pings();
+    }
+    // Besides the first SETTINGS and the acknowledgement of the server's.
+    assert_eq!(of_kind(&client.log, SETTINGS).count(), 2 + 256);
+}
