@@ -202,3 +202,16 @@ fn requests_that_nobody_accepts_are_all_refused_at_once_or_when_they_block_the_o
     assert_eq!(server.wait(29 * SECOND), []);
     assert_eq!(of_kind(&server.wait(2 * SECOND), RST_STREAM).count(), 16);
 }
+
+#[test]
+fn a_stream_that_both_ends_have_finished_frees_its_place_though_our_reset_is_still_owed() {
+    let mut server = Server::with(Config::default().max_peer_streams(1), &[]);
+    let (key, id) = server.stream();
+    server.finish(key).unwrap();
+    server.output();
+    server.reset(key, None);
+    server.release(key);
+    let next = Frame::headers(3, GET);
+    assert_eq!(server.exchange(&[Frame::data(id, "").end(), next]), []);
+    assert!(ready(server.accept()).unwrap().is_some());
+}

@@ -57,10 +57,12 @@ impl Transport for Tap {
         for slice in slices {
             let written = &slice[..left.min(slice.len())];
             left -= written.len();
-            self.world
-                .watcher
-                .borrow_mut()
-                .write(self.side, written, note);
+            self.world.watcher.borrow_mut().write(
+                self.side,
+                written,
+                self.world.sim.elapsed(),
+                note,
+            );
         }
         Poll::Ready(Ok(count))
     }

@@ -1,8 +1,10 @@
 //! Keeps its own books of the wire, and holds each frame against what its sender has been told.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
 
 use sansmux::StreamStats;
+use sansmux_tests::defaults::LINGER;
 use sansmux_tests::{raw_http2, raw_yamux};
 
 use crate::frames::{Effect, Limits, Parser};
@@ -44,6 +46,7 @@ struct Half {
     /// Where its latest data or its finish ends on the wire.
     end_offset: usize,
     finished: bool,
+    finished_at: Duration,
     reset: bool,
     heard_finish: bool,
     heard_reset: bool,
@@ -121,19 +124,19 @@ impl Watcher {
             .all(|sender| !sender.is_waiting && sender.delivered == sender.bytes.len())
     }
 
-    pub fn write(&mut self, side: usize, bytes: &[u8], note: impl Fn(Effect)) {
+    pub fn write(&mut self, side: usize, bytes: &[u8], now: Duration, note: impl Fn(Effect)) {
         self.senders[side].bytes.extend_from_slice(bytes);
         for (offset, effect) in self.senders[side].parser.read(bytes) {
             note(effect);
             match effect {
-                Effect::Open(id) => self.open(side, id),
+                Effect::Open(id) => self.open(side, id, now),
                 Effect::SettingsAck => self.senders[side].acknowledge(),
                 Effect::Grant(0, _) | Effect::Settings(_) | Effect::GoAway(_) => {}
                 Effect::Answer(id)
                 | Effect::Data(id, _)
                 | Effect::Finish(id)
                 | Effect::Reset(id)
-                | Effect::Grant(id, _) => self.send(side, id, effect, offset),
+                | Effect::Grant(id, _) => self.send(side, id, effect, offset, now),
             }
             self.senders[side].under_way.push_back((offset, effect));
         }
@@ -224,7 +227,7 @@ impl Watcher {
         }
     }
 
-    fn open(&mut self, side: usize, id: u32) {
+    fn open(&mut self, side: usize, id: u32, now: Duration) {
         let sender = &mut self.senders[side];
         let is_own = |id: u32| id as usize % 2 != side;
         assert!(
@@ -233,7 +236,13 @@ impl Watcher {
         );
         sender.last_opened = id;
         let own = self.streams.iter().filter(|(id, _)| is_own(**id));
-        let live = own.filter(|(_, halves)| halves[side].is_live()).count();
+        // A finished yamux stream gives up its place if the peer does not finish it.
+        let may_be_parked = |half: &Half| {
+            self.wire == Wire::Yamux && half.finished && half.finished_at + LINGER <= now
+        };
+        let live = own
+            .filter(|(_, halves)| halves[side].is_live() && !may_be_parked(&halves[side]))
+            .count();
         let limit = sender.max_streams.min(sender.loosest_own_limit);
         assert!(
             live < limit as usize,
@@ -243,7 +252,7 @@ impl Watcher {
         (half.knows_stream, half.has_begun) = (true, true);
     }
 
-    fn send(&mut self, side: usize, id: u32, effect: Effect, offset: usize) {
+    fn send(&mut self, side: usize, id: u32, effect: Effect, offset: usize, now: Duration) {
         let half = self.streams.get_mut(&id).map(|halves| &mut halves[side]);
         let Some(half) = half.filter(|half| half.knows_stream) else {
             panic!("{effect:?} comes before its stream's opening frame");
@@ -260,7 +269,10 @@ impl Watcher {
         let sender = &mut self.senders[side];
         match effect {
             Effect::Answer(_) => half.has_begun = true,
-            Effect::Finish(_) => half.finished = true,
+            Effect::Finish(_) => {
+                half.finished = true;
+                half.finished_at = now;
+            }
             Effect::Reset(_) => half.reset = true,
             Effect::Data(_, len @ 1..) => {
                 let credit = sender.credit(half).min(sender.connection_credit);

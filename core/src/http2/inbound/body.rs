@@ -1,7 +1,7 @@
 //! DATA frames, and the end of the peer's message.
 
-use crate::engine::Input;
-use crate::error::{Error, ErrorCode};
+use crate::engine::{Input, SendEnd};
+use crate::error::{Error, ErrorCode, Origin};
 use crate::http2::code::{FLOW_CONTROL_ERROR, STREAM_CLOSED};
 use crate::http2::endpoint::{Endpoint, Reply};
 use crate::http2::frame::{END_STREAM, Header};
@@ -78,7 +78,11 @@ impl Endpoint {
     /// If this end had finished too, the peer counts the stream as closed and may use its place.
     pub(super) fn end_unwanted_message(&mut self, id: StreamId) {
         if let Some(slot) = self.engine.table.find(id)
-            && (self.engine.table.get(slot)).is_some_and(|stream| stream.failure.is_none())
+            && self.engine.table.get(slot).is_some_and(|stream| {
+                // A reset for the peer's own fault is still worth sending.
+                let is_local = |error: &Error| error.origin() == Origin::Local;
+                stream.send.end == SendEnd::Finished && stream.failure.as_ref().is_none_or(is_local)
+            })
         {
             self.engine.end_on_wire(slot);
         }
