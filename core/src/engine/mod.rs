@@ -12,6 +12,8 @@ mod ending;
 mod events;
 mod framing;
 mod ids;
+#[cfg(debug_assertions)]
+mod invariants;
 mod liveness;
 mod negotiating;
 mod orphans;
@@ -87,6 +89,8 @@ pub(crate) struct Engine<S> {
     counters: ConnectionStats,
     /// Something has happened since the last `poll_action` that the driver has to act on.
     needs_poll: bool,
+    #[cfg(debug_assertions)]
+    calls_since_check: usize,
 }
 
 impl<S: Default> Engine<S> {
@@ -111,6 +115,8 @@ impl<S: Default> Engine<S> {
                 .map(|assumed| window::Window::new(settings.receive_budget, assumed, Time::ZERO)),
             counters: ConnectionStats::default(),
             needs_poll: true,
+            #[cfg(debug_assertions)]
+            calls_since_check: 0,
             settings,
             rules,
         }

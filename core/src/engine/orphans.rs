@@ -72,6 +72,11 @@ impl Orphans {
         }
     }
 
+    #[cfg(debug_assertions)]
+    pub(super) fn contains(&self, slot: Slot) -> bool {
+        self.waits.contains(slot)
+    }
+
     pub(super) fn shrink_to(&mut self, slots: usize) {
         self.waits.shrink_to(slots);
     }

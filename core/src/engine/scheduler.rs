@@ -169,6 +169,14 @@ impl Scheduler {
         (usize::from(place.0) == level).then_some(*place)
     }
 
+    #[cfg(debug_assertions)]
+    pub(super) fn contains<S>(&self, slot: Slot, stream: &Stream<S>) -> bool {
+        self.lists.contains(slot)
+            || self
+                .sequences
+                .contains_key(&(stream.urgency.level(), stream.id))
+    }
+
     pub(super) fn shrink_to(&mut self, slots: usize) {
         self.lists.shrink_to(slots);
         self.control.shrink_to(slots);

@@ -30,6 +30,8 @@ impl<S: Default> Engine<S> {
         self.timers.alarm.arm(self.now);
         self.negotiations.arm(self.now);
         self.arm_orphans();
+        #[cfg(debug_assertions)]
+        self.check_invariants();
     }
 
     #[inline]
