@@ -125,6 +125,19 @@ async fn a_lost_connection_resets_the_socket() {
 }
 
 #[tokio::test]
+async fn a_dropped_splice_resets_a_socket_that_it_has_half_closed() {
+    let mut ends = spliced().await;
+    ends.stream.finish().unwrap();
+    assert_eq!(read_to_end(&mut ends.socket).await.unwrap(), b"");
+    ends.splice.abort();
+    soon(ends.splice).await.unwrap_err();
+    soon(ends.socket.ready(tokio::io::Interest::ERROR))
+        .await
+        .unwrap();
+    soon(ends.stream.recv()).await.unwrap_err();
+}
+
+#[tokio::test]
 async fn a_dropped_splice_resets_both() {
     let mut ends = spliced().await;
     ends.splice.abort();
