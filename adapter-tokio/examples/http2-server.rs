@@ -6,6 +6,7 @@
 //! ```
 
 use std::error::Error;
+use std::time::Duration;
 
 use http::{Method, Request, Response};
 use sansmux::http::{Responder, Server};
@@ -15,14 +16,22 @@ use tokio::net::{TcpListener, TcpStream};
 
 type Outcome = Result<(), Box<dyn Error + Send + Sync>>;
 
+const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+
 #[tokio::main]
 async fn main() -> Outcome {
     let address = std::env::args().nth(1);
     let listener = TcpListener::bind(address.as_deref().unwrap_or("127.0.0.1:8080")).await?;
     println!("listening {}", listener.local_addr()?);
     loop {
-        let (socket, _) = listener.accept().await?;
-        tokio::spawn(report("connection", serve(socket)));
+        match listener.accept().await {
+            Ok((socket, _)) => drop(tokio::spawn(report("connection", serve(socket)))),
+            // Clients can cause this, by an early reset or by using up the open files.
+            Err(error) => {
+                eprintln!("cannot accept a connection: {error}");
+                tokio::time::sleep(ACCEPT_PAUSE).await;
+            }
+        }
     }
 }
 

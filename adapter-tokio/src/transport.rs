@@ -19,9 +19,10 @@ pub fn transport<T: AsyncRead + AsyncWrite + Unpin>(io: T) -> TokioIo<T> {
 /// unsent bytes wait where a short message can still pass them.
 ///
 /// # Errors
-/// If `TCP_NODELAY` cannot be set.
+/// None at present. An option that cannot be set is skipped, and the driver reports a dead socket.
 pub fn tcp(socket: TcpStream) -> io::Result<TokioIo<TcpStream>> {
-    socket.set_nodelay(true)?;
+    // macOS refuses options on a socket that its peer has reset, which must not end an accept loop.
+    let _ = socket.set_nodelay(true);
     // Some sandboxes lack the option, which costs only latency.
     #[cfg(any(target_os = "android", target_os = "linux"))]
     let _ = socket2::SockRef::from(&socket).set_tcp_notsent_lowat(128 * 1024);

@@ -1,9 +1,14 @@
 //! The three runtimes behind one trait, so that a program is written once.
 
+use std::future::poll_fn;
 use std::io;
 use std::net::{TcpListener, TcpStream};
+use std::time::Duration;
 
 use sansmux::{Clock, FuturesIo, Transport};
+
+/// Lets connections end when an accept has failed for lack of open files.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
 /// An executor on the calling thread, with its adapter.
 pub trait Runtime: 'static {
@@ -24,6 +29,19 @@ pub trait Runtime: 'static {
     fn listen(listener: TcpListener) -> io::Result<Self::Listener>;
     /// Waits for a connection.
     fn accept(listener: &Self::Listener) -> impl Future<Output = io::Result<Self::Tcp>>;
+}
+
+/// Waits for a connection. Clients can make an accept fail, so a failure is logged and ends no server.
+pub async fn next_connection<R: Runtime>(listener: &R::Listener) -> R::Tcp {
+    let mut clock = R::Clock::default();
+    loop {
+        match R::accept(listener).await {
+            Ok(transport) => return transport,
+            Err(error) => eprintln!("accept failed: {error}"),
+        }
+        let retry = clock.now() + ACCEPT_PAUSE;
+        poll_fn(|cx| clock.poll_until(cx, retry)).await;
+    }
 }
 
 /// tokio's current-thread runtime.

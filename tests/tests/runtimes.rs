@@ -68,6 +68,24 @@ fn the_timer_finds_a_silent_peer<R: Runtime>() {
     });
 }
 
+/// A Unix socket refuses `TCP_NODELAY`, as a TCP socket does on macOS once its peer has reset it.
+#[cfg(unix)]
+fn a_dead_socket_that_refuses_options_fails_in_its_driver<R: Runtime>() {
+    let (ours, theirs) = std::os::unix::net::UnixStream::pair().unwrap();
+    drop(theirs);
+    let ours = TcpStream::from(std::os::fd::OwnedFd::from(ours));
+    ours.set_nodelay(true).unwrap_err();
+    R::block_on(async {
+        let (connection, driver) = Connection::server(
+            R::adopt(ours).unwrap(),
+            R::Clock::default(),
+            Config::default(),
+        );
+        let (pong, _) = futures::join!(connection.ping(), driver);
+        pong.unwrap_err();
+    });
+}
+
 async fn talk_and_close<R: Runtime, T: Transport>(near: T, far: T) {
     let config = Config::default().linger(Duration::MAX).unwrap();
     let (client, client_driver) = Connection::client(near, R::Clock::default(), config.clone());
@@ -144,6 +162,12 @@ macro_rules! on_each_runtime {
             #[test]
             fn runs_the_rpc_example() {
                 watched(the_rpc_example_runs::<$runtime>);
+            }
+
+            #[cfg(unix)]
+            #[test]
+            fn takes_a_dead_socket_that_refuses_options() {
+                watched(a_dead_socket_that_refuses_options_fails_in_its_driver::<$runtime>);
             }
 
             #[cfg(unix)]

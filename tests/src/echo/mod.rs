@@ -14,7 +14,7 @@ use futures::channel::mpsc;
 use sansmux::negotiate::Plan;
 use sansmux::{RecvHalf, SendHalf};
 
-use crate::runtime::Runtime;
+use crate::runtime::{Runtime, next_connection};
 
 /// Any error, with its text.
 pub type Failure = Box<dyn std::error::Error + Send + Sync>;
@@ -83,10 +83,7 @@ pub struct Load {
 pub async fn serve<R: Runtime>(listener: TcpListener, wire: Wire) -> Result<(), Failure> {
     let listener = R::listen(listener)?;
     loop {
-        match R::accept(&listener).await {
-            Ok(transport) => serve_connection::<R>(transport, wire),
-            Err(error) => eprintln!("accept failed: {error}"),
-        }
+        serve_connection::<R>(next_connection::<R>(&listener).await, wire);
     }
 }
 

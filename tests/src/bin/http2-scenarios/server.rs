@@ -4,6 +4,7 @@ use http::{Request, Response};
 use sansmux::http::{Responder, Server};
 use sansmux::{Error, RecvHalf, http2::Config};
 use sansmux_tests::echo::Failure;
+use sansmux_tests::runtime::{Tokio, next_connection};
 use sansmux_tokio::Clock;
 use tokio::net::TcpListener;
 
@@ -13,7 +14,7 @@ pub async fn serve(address: SocketAddr) -> Result<(), Failure> {
     let listener = TcpListener::bind(address).await?;
     println!("listening {}", listener.local_addr()?);
     loop {
-        let transport = sansmux_tokio::tcp(listener.accept().await?.0)?;
+        let transport = next_connection::<Tokio>(&listener).await;
         let (server, driver) = Server::new(transport, Clock::new(), Config::default());
         spawn_logged(driver);
         spawn_logged(accept_requests(server));

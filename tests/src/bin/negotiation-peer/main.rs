@@ -10,7 +10,7 @@ use clap::{Args, Parser, ValueEnum};
 use sansmux::Negotiated;
 use sansmux::negotiate::Plan;
 use sansmux_tests::echo::{Failure, yamux};
-use sansmux_tests::runtime::Tokio;
+use sansmux_tests::runtime::{Tokio, next_connection};
 use sansmux_tokio::Clock;
 use tokio::net::TcpListener;
 
@@ -79,7 +79,7 @@ async fn serve(address: SocketAddr, offer: Offer) -> Result<(), Failure> {
     let listener = TcpListener::bind(address).await?;
     println!("listening {}", listener.local_addr()?);
     loop {
-        let transport = sansmux_tokio::tcp(listener.accept().await?.0)?;
+        let transport = next_connection::<Tokio>(&listener).await;
         let plan = plan.clone();
         tokio::spawn(async move {
             match offer.on {
