@@ -60,6 +60,9 @@ pub struct RecvHalf {
     /// It is all that its caller has of a request, so dropping it before its end cancels that.
     #[cfg(feature = "http")]
     pub(super) cancels_at_drop: bool,
+    /// It is the unread body of a request with `expect: 100-continue`.
+    #[cfg(feature = "http")]
+    pub(super) expects_continue: bool,
 }
 
 pub(super) struct Half {
@@ -87,6 +90,8 @@ pub(super) fn halves(shared: AnyShared, key: StreamKey) -> (SendHalf, RecvHalf) 
         is_past_trailers: false,
         #[cfg(feature = "http")]
         cancels_at_drop: false,
+        #[cfg(feature = "http")]
+        expects_continue: false,
     };
     (send, recv)
 }
@@ -207,8 +212,18 @@ impl RecvHalf {
         cx: &mut Context<'_>,
         call: impl FnOnce(&mut dyn Multiplexer, StreamKey) -> Poll<R>,
     ) -> Poll<R> {
-        self.forget_lent();
+        self.start_read();
         self.half.poll(cx, call)
+    }
+
+    /// Every way to read comes through here before it asks the machine.
+    #[inline]
+    fn start_read(&mut self) {
+        self.forget_lent();
+        #[cfg(feature = "http")]
+        if self.expects_continue {
+            self.send_continue();
+        }
     }
 
     #[inline]
@@ -227,7 +242,7 @@ impl RecvHalf {
         if !into.has_remaining_mut() {
             return Poll::Ready(Ok(0));
         }
-        self.forget_lent();
+        self.start_read();
         (self.half).poll_wire(cx, |wire, cx, key| wire.read(cx, key, into))
     }
 
@@ -236,13 +251,13 @@ impl RecvHalf {
         &mut self,
         cx: &mut Context<'_>,
     ) -> Poll<Result<Option<Bytes>, Error>> {
-        self.forget_lent();
+        self.start_read();
         self.half.poll_wire(cx, |wire, cx, key| wire.recv(cx, key))
     }
 
     pub(super) fn lend(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<&[u8]>> {
         if self.lent.is_empty() {
-            let piece = ready!(self.half.poll(cx, |machine, key| machine.lend(key)))?;
+            let piece = ready!(self.poll_take(cx, |machine, key| machine.lend(key)))?;
             self.lent = piece.unwrap_or_default();
         }
         Poll::Ready(Ok(&self.lent))

@@ -1,9 +1,14 @@
 //! What is put into a head comes out of it.
 
+use std::future::poll_fn;
+use std::io::IoSlice;
+
 use http::{HeaderValue, Method, Version};
-use sansmux::ErrorKind;
-use sansmux::http2::code;
+use sansmux::http::Server;
+use sansmux::http2::{Config, code};
 use sansmux::testing::Sim;
+use sansmux::{ErrorKind, Transport};
+use sansmux_tests::raw_http2::{Frame, PREFACE, encoded};
 
 use crate::support::*;
 
@@ -12,12 +17,15 @@ tests!(
     a_target_keeps_its_meaning_in_every_form,
     a_host_field_stands_in_for_the_authority,
     a_request_that_fits_no_uri_is_turned_away_and_the_server_can_learn_why,
+    an_authority_that_fits_no_uri_is_given_as_the_host_and_can_be_forwarded,
     heads_larger_than_a_frame_arrive_whole,
     informational_responses_come_in_order_before_the_final_one,
     a_client_that_awaits_only_the_response_skips_informational_ones,
     an_upload_can_wait_for_100_continue,
     a_response_to_head_has_a_length_and_no_body,
     cookies_are_joined_and_set_cookies_are_not,
+    empty_cookie_crumbs_are_left_out,
+    blanks_around_received_values_are_trimmed,
     sensitive_values_stay_marked_and_are_never_indexed,
     an_invalid_request_fails_alone_and_sends_nothing,
     a_status_of_the_wrong_class_is_misuse,
@@ -78,12 +86,38 @@ async fn a_host_field_stands_in_for_the_authority(sim: Sim) {
 async fn a_request_that_fits_no_uri_is_turned_away_and_the_server_can_learn_why(sim: Sim) {
     let ends = Ends::new(&sim).await;
     let (client, server) = ends.handles();
-    let mut unfit = post_with(&[("host", "[unclosed")]);
-    *unfit.uri_mut() = "/".parse().unwrap();
-    let (_upload, response) = client.open(unfit).await.unwrap();
-    assert_eq!(ends.call(post()).await.request.uri(), post().uri());
-    assert_reset_by_peer(&response.await.unwrap_err(), code::PROTOCOL_ERROR);
-    assert_eq!(server.last_rejection().unwrap().kind(), ErrorKind::Protocol);
+    for host in [
+        "[unclosed",
+        "a%2",
+        "a%zz",
+        "a%2F<b",
+        "a%2Fb:port",
+        "a%2Fb:1:2",
+    ] {
+        let mut unfit = post_with(&[("host", host)]);
+        *unfit.uri_mut() = "/".parse().unwrap();
+        let (_upload, response) = client.open(unfit).await.unwrap();
+        assert_eq!(ends.call(post()).await.request.uri(), post().uri());
+        assert_reset_by_peer(&response.await.unwrap_err(), code::PROTOCOL_ERROR);
+        assert_eq!(server.last_rejection().unwrap().kind(), ErrorKind::Protocol);
+    }
+}
+
+async fn an_authority_that_fits_no_uri_is_given_as_the_host_and_can_be_forwarded(sim: Sim) {
+    let ends = Ends::new(&sim).await;
+    for (method, host, path) in [
+        ("POST", "run%2Fapp.sock", "/a?b"),
+        ("GET", "%2ftmp%2Fa_b~c+d:80", "//a"),
+        ("CONNECT", "caf%C3%A9.test:443", ""),
+    ] {
+        let mut sent = request(method, if path.is_empty() { "/" } else { path });
+        *sent.headers_mut() = fields(&[("host", host)]);
+        for _hop in 0..2 {
+            sent = ends.call(sent).await.request.map(drop);
+            assert_eq!(sent.uri().to_string(), path);
+            assert_eq!(sent.headers(), &fields(&[("host", host)]));
+        }
+    }
 }
 
 async fn heads_larger_than_a_frame_arrive_whole(sim: Sim) {
@@ -174,6 +208,55 @@ async fn cookies_are_joined_and_set_cookies_are_not(sim: Sim) {
     let answer = status_with(200, &set);
     call.responder.respond_without_body(answer).unwrap();
     assert_eq!(call.response.await.unwrap().headers(), &fields(&set));
+}
+
+async fn empty_cookie_crumbs_are_left_out(sim: Sim) {
+    let ends = Ends::new(&sim).await;
+    for (crumbs, joined) in [
+        (&["a=1", ""][..], "a=1"),
+        (&["", "a=1", "", "", "b=2"], "a=1; b=2"),
+        (&["", ""], ""),
+    ] {
+        let crumbs: Vec<_> = crumbs.iter().map(|crumb| ("cookie", *crumb)).collect();
+        let mut sent = post_with(&crumbs);
+        for _hop in 0..2 {
+            sent = ends.call(sent).await.request.map(drop);
+            assert_eq!(sent.headers(), &fields(&[("cookie", joined)]));
+        }
+    }
+}
+
+async fn blanks_around_received_values_are_trimmed(sim: Sim) {
+    let (mut near, far) = sim.link(faults(&sim));
+    let (server, driver) = Server::new(far, sim.clock(), Config::default());
+    sim.spawn(driver);
+    let head = [
+        (":method", "POST"),
+        (":scheme", "http"),
+        (":authority", "example.test"),
+        (":path", "/"),
+        ("user-agent", " padded agent\t"),
+        ("cookie", "a=1 "),
+        ("cookie", " "),
+    ];
+    let frames = encoded(&[
+        Frame::settings(&[]),
+        Frame::headers(1, &head),
+        Frame::headers(1, &[("grpc-message", "no such user: ")]).end(),
+    ]);
+    let mut unsent = &[PREFACE, &frames].concat()[..];
+    while !unsent.is_empty() {
+        let written = poll_fn(|cx| near.poll_write(cx, &[IoSlice::new(unsent)])).await;
+        unsent = &unsent[written.unwrap()..];
+    }
+    poll_fn(|cx| near.poll_flush(cx)).await.unwrap();
+
+    let (mut request, _responder) = server.accept().await.unwrap().unwrap();
+    let trimmed = fields(&[("user-agent", "padded agent"), ("cookie", "a=1")]);
+    assert_eq!(request.headers(), &trimmed);
+    assert_eq!(request.body_mut().recv().await.unwrap(), None);
+    let trailers = fields(&[("grpc-message", "no such user:")]);
+    assert_eq!(request.body().trailers().unwrap(), Some(trailers));
 }
 
 fn secret(text: &str) -> HeaderValue {

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use futures::channel::mpsc::{UnboundedReceiver, UnboundedSender, unbounded};
 use futures::future::{FutureExt, LocalBoxFuture, poll_fn};
 use futures::{StreamExt, stream};
-use http::{Request, Response};
+use http::{HeaderMap, Request, Response};
 use http_body::{Body, Frame};
 use http_body_util::{BodyExt, Full, StreamBody};
 use sansmux::http::{Client, ClientService, Handler, ResponseFuture, Upload};
@@ -28,6 +28,7 @@ tests!(
     a_handler_gives_the_error_of_its_service,
     running_handlers_count_against_the_stream_limit,
     messages_written_for_http1_are_adapted,
+    blanks_around_the_values_of_heads_and_trailers_are_trimmed,
     a_failed_upload_gives_its_cause_and_never_looks_whole,
     a_request_that_is_dropped_in_line_sends_nothing,
     a_service_that_fails_closes_the_connection_gracefully,
@@ -267,6 +268,54 @@ async fn messages_written_for_http1_are_adapted(sim: Sim) {
         assert_eq!(*response.headers(), fields(head));
         assert_eq!(response.body_mut().recv_to_end(9).await.unwrap(), body);
     }
+}
+
+async fn blanks_around_the_values_of_heads_and_trailers_are_trimmed(sim: Sim) {
+    fn padded() -> HeaderMap {
+        let mut padded = fields(&[
+            ("x-policy", "a; b; "),
+            ("x-policy", "\t c"),
+            ("x-blank", " \t "),
+            ("te", "trailers "),
+        ]);
+        padded.get_mut("x-policy").unwrap().set_sensitive(true);
+        padded
+    }
+    fn only_trailers() -> Piped {
+        let (sender, receiver) = unbounded();
+        let trailers = Frame::trailers(padded());
+        sender.unbounded_send(Ok(trailers)).unwrap();
+        StreamBody::new(receiver)
+    }
+    async fn assert_trimmed(head: HeaderMap, body: RecvHalf) {
+        let trimmed = fields(&[
+            ("x-policy", "a; b;"),
+            ("x-policy", "c"),
+            ("x-blank", ""),
+            ("te", "trailers"),
+        ]);
+        let body = body.collect().await.unwrap();
+        for seen in [&head, body.trailers().unwrap()] {
+            assert_eq!(seen, &trimmed);
+            assert!(seen["x-policy"].is_sensitive());
+        }
+    }
+
+    let ends = Ends::new(&sim).await;
+    serve(&ends, |request| {
+        async move {
+            let (head, body) = request.into_parts();
+            assert_trimmed(head.headers, body).await;
+            let mut response = Response::new(only_trailers());
+            *response.headers_mut() = padded();
+            Ok(response)
+        }
+        .boxed_local()
+    });
+    let mut request = post().map(|()| only_trailers());
+    *request.headers_mut() = padded();
+    let (head, body) = service(&ends).call(request).await.unwrap().into_parts();
+    assert_trimmed(head.headers, body).await;
 }
 
 async fn a_failed_upload_gives_its_cause_and_never_looks_whole(sim: Sim) {

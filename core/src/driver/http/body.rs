@@ -40,6 +40,17 @@ impl RecvHalf {
             (self.half).call(|machine, key| trailers(machine, key).map(Option::<&_>::cloned))?;
         trailers.map(to_fields).transpose()
     }
+
+    /// Tells the client to send the body (RFC 9110, 10.1.1).
+    #[cold]
+    pub(in crate::driver) fn send_continue(&mut self) {
+        self.expects_continue = false;
+        self.half.call(|machine, key| {
+            if let Some(HttpSession::Server(session)) = machine.as_http() {
+                session.send_continue(key);
+            }
+        });
+    }
 }
 
 impl Stream {

@@ -82,14 +82,16 @@ pub(super) fn with_fields<'a>(
 pub(super) fn to_request(headers: Headers) -> Result<Request<()>, Error> {
     let headers = SharedHeaders::new(headers);
     let (mut request, mut target) = (Request::new(()), uri::Parts::default());
+    let mut host = None;
     for Field { name, value, .. } in headers.iter().take_while(is_pseudo) {
         match name {
             b":method" => *request.method_mut() = Method::from_bytes(value).map_err(unfit)?,
             b":scheme" => target.scheme = Some(Scheme::try_from(value).map_err(unfit)?),
-            b":authority" => {
-                target.authority =
-                    Some(Authority::from_maybe_shared(headers.share(value)).map_err(unfit)?)
-            }
+            b":authority" => match Authority::from_maybe_shared(headers.share(value)) {
+                Ok(authority) => target.authority = Some(authority),
+                Err(_) if is_name_and_port(value) => host = Some(headers.share(value)),
+                Err(error) => return Err(unfit(error)),
+            },
             b":path" => {
                 target.path_and_query =
                     Some(PathAndQuery::from_maybe_shared(headers.share(value)).map_err(unfit)?)
@@ -105,7 +107,32 @@ pub(super) fn to_request(headers: Headers) -> Result<Request<()>, Error> {
     *request.uri_mut() = Uri::from_parts(target).map_err(unfit)?;
     *request.version_mut() = Version::HTTP_2;
     *request.headers_mut() = to_map(&headers)?;
+    if let Some(host) = host {
+        let host = HeaderValue::from_maybe_shared(host).map_err(unfit)?;
+        let fields = request.headers_mut();
+        fields.try_insert(HOST, host).map_err(unfit)?;
+    }
     Ok(request)
+}
+
+/// Whether this is `reg-name [ ":" port ]` (RFC 3986, 3.2.2). Such a name may have percent-encoded bytes,
+/// as gRPC's name for a Unix socket does, and an [`Authority`] cannot hold those.
+fn is_name_and_port(mut authority: &[u8]) -> bool {
+    loop {
+        authority = match authority {
+            [] => return true,
+            [b':', port @ ..] => return port.iter().all(u8::is_ascii_digit),
+            [b'%', high, low, rest @ ..] if high.is_ascii_hexdigit() && low.is_ascii_hexdigit() => {
+                rest
+            }
+            [byte, rest @ ..]
+                if byte.is_ascii_alphanumeric() || b"-._~!$&'()*+,;=".contains(byte) =>
+            {
+                rest
+            }
+            _ => return false,
+        };
+    }
 }
 
 pub(super) fn to_response(headers: Headers) -> Result<Response<()>, Error> {
@@ -146,6 +173,8 @@ fn to_map(headers: &SharedHeaders) -> Result<HeaderMap, Error> {
         }
     }
     if !cookies.is_empty() {
+        // An empty crumb at the end would leave a blank there, which no value may have (RFC 9113, 8.2.1).
+        cookies.retain(|crumb| !crumb.is_empty());
         append(COOKIE, cookies.join(&b"; "[..]).into(), has_secret_cookie)?;
     }
     Ok(map)

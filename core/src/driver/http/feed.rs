@@ -4,13 +4,11 @@ use std::boxed::Box;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
-use std::vec::Vec;
 
 use bytes::{Buf, Bytes};
-use http::HeaderMap;
-use http::header::{CONNECTION, CONTENT_LENGTH, TE};
 use http_body::Body;
 
+use super::adapt::trim_values;
 use crate::driver::multiplexer::HttpSession;
 use crate::driver::{SendHalf, WaitReset};
 use crate::error::{Cause, Error, ErrorKind};
@@ -49,7 +47,8 @@ impl<B: Body<Error: Into<BoxError>>> Feed<B> {
             {
                 Ok(mut data) => self.piece = data.copy_to_bytes(data.remaining()),
                 Err(frame) => {
-                    if let Ok(trailers) = frame.into_trailers() {
+                    if let Ok(mut trailers) = frame.into_trailers() {
+                        trim_values(&mut trailers);
                         return Poll::Ready(send.finish_with_trailers(trailers));
                     }
                 }
@@ -113,27 +112,4 @@ pub(super) fn fail(send: &SendHalf, error: Error) {
 
 pub(super) fn failed(reason: &'static str, cause: Option<BoxError>) -> Error {
     Error::local(ErrorKind::Reset, reason).with_cause(cause.map(Cause::new))
-}
-
-/// Makes the fields of a message that may have been written for HTTP/1 fit HTTP/2 (RFC 9113, 8.2.2).
-pub(super) fn adapt_fields(fields: &mut HeaderMap, length: Option<u64>) {
-    let lists: Vec<_> = fields.get_all(CONNECTION).iter().cloned().collect();
-    let listed = (lists.iter().filter_map(|list| list.to_str().ok()))
-        .flat_map(|list| list.split(',').map(str::trim))
-        .filter(|name| !name.eq_ignore_ascii_case("te"));
-    for name in listed.chain([
-        "connection",
-        "keep-alive",
-        "proxy-connection",
-        "transfer-encoding",
-        "upgrade",
-    ]) {
-        fields.remove(name);
-    }
-    if fields.get_all(TE).iter().any(|value| value != "trailers") {
-        fields.remove(TE);
-    }
-    if let (Some(length), Ok(entry)) = (length, fields.try_entry(CONTENT_LENGTH)) {
-        entry.or_insert_with(|| length.into());
-    }
 }

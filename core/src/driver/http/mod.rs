@@ -13,22 +13,10 @@
 //! use sansmux::http::{Client, Responder};
 //! use sansmux::{Error, RecvHalf};
 //!
-//! async fn post(client: &Client, request: Request<()>, body: Bytes) -> Result<Bytes, Error> {
-//!     let (mut upload, response) = client.open(request).await?;
-//!     upload.send(body).await?;
-//!     upload.finish()?;
-//!     response.await?.body_mut().recv_to_end(1 << 20).await
-//! }
-//!
-//! // A task for each request that `Server::accept` gives.
-//! async fn answer(mut request: Request<RecvHalf>, responder: Responder) -> Result<(), Error> {
-//!     let body = request.body_mut().recv_to_end(1 << 20).await?;
-//!     let mut download = responder.respond(Response::new(()))?;
-//!     download.send(body).await?;
-//!     download.finish()
-//! }
+#![doc = include_str!("example.rs")]
 //! ```
 
+mod adapt;
 mod body;
 mod client;
 mod convert;

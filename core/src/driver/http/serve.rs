@@ -3,7 +3,7 @@
 use std::boxed::Box;
 use std::fmt;
 use std::future::poll_fn;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -11,7 +11,8 @@ use http::{Method, Request, Response, StatusCode};
 use http_body::Body;
 use tower_service::Service;
 
-use super::feed::{BoxError, Feed, Job, adapt_fields, fail, failed, unwinding};
+use super::adapt::adapt_fields;
+use super::feed::{BoxError, Feed, Job, fail, failed, unwinding};
 use super::server::{Responder, Rest, Server, send_head};
 use crate::driver::{RecvHalf, SendHalf};
 use crate::error::{Cause, Error, ErrorKind};
@@ -37,7 +38,11 @@ impl Server {
     ///
     /// A reset drops its handler, which counts against the stream limit until then. An error or a panic
     /// in a handler or its body resets that stream with `INTERNAL_ERROR`. Fields that only HTTP/1 has are
-    /// left out of a response, and a body of known size gets a `content-length`.
+    /// left out of a response, blanks around values are trimmed, and a body of known size gets a `content-length`.
+    ///
+    /// If a request is cancelled while it waits for the service to become ready, the next one takes its place.
+    /// If none has come by then, the service is called with the cancelled one and that future is dropped
+    /// unpolled, which frees whatever `poll_ready` has reserved.
     ///
     /// To stop gracefully, call [`close`](Self::close) on a clone.
     ///
@@ -57,40 +62,85 @@ impl Server {
         S: Service<Request<RecvHalf>, Response = Response<B>, Error: Into<BoxError>>,
         B: Body<Error: Into<BoxError>>,
     {
-        // Readiness is asked for only with a request in hand, since it may reserve what other connections need.
-        while let Some((request, responder)) = self.accept().await? {
-            match until_ready(&responder, |cx| service.poll_ready(cx).map_err(Cause::new)).await {
-                Ok(true) => {}
-                Ok(false) => continue,
-                Err(cause) => {
-                    responder.reset_with(REFUSED_STREAM);
-                    (self.0.0).with_machine(|session| session.close(Duration::MAX));
-                    return Err(Error::local(ErrorKind::Aborted, "the service has failed")
-                        .with_cause(Some(cause)));
-                }
-            }
+        while let Some((request, responder)) = self.next_ready(&mut service).await? {
             let method = request.method().clone();
-            match unwinding(|| Box::pin(service.call(request))) {
-                Ok(call) => spawn(Handler(Job::new(Stage::Calling(call, method), responder.0))),
-                Err(panic) => fail(&responder.0, panic),
+            let call = unwinding(|| Box::pin(service.call(request)));
+            match (call, responder) {
+                (Ok(call), Some(Responder(send))) => {
+                    spawn(Handler(Job::new(Stage::Calling(call, method), send)));
+                }
+                (Err(panic), Some(Responder(send))) => fail(&send, panic),
+                (call, None) => drop(unwinding(|| drop(call))),
             }
         }
+        // The service may still have a place in a queue that other connections share.
+        drop(service);
         self.closed().await
+    }
+
+    /// Waits for a request, and then for the service to be ready for it. A request that was cancelled meanwhile
+    /// has no responder.
+    ///
+    /// `poll_ready` may reserve what other connections need, and only `call` or a drop gives that back. So it
+    /// is asked only with a request in hand, and a cancelled request stays in hand until another replaces it.
+    async fn next_ready<S>(
+        &self,
+        service: &mut S,
+    ) -> Result<Option<(Request<RecvHalf>, Option<Responder>)>, Error>
+    where
+        S: Service<Request<RecvHalf>, Error: Into<BoxError>>,
+    {
+        let mut poll_ready = |cx: &mut Context<'_>| service.poll_ready(cx).map_err(Cause::new);
+        let mut next = self.accept().await?;
+        while let Some((request, responder)) = next {
+            match ready_or(&mut poll_ready, || responder.wait_reset()).await {
+                Wait::Ready => return Ok(Some((request, Some(responder)))),
+                Wait::Failed(cause) => {
+                    responder.reset_with(REFUSED_STREAM);
+                    return Err(self.close_for(cause));
+                }
+                Wait::Interrupted(_reset) => drop(responder),
+            }
+            next = match ready_or(&mut poll_ready, || self.accept()).await {
+                Wait::Ready => return Ok(Some((request, None))),
+                Wait::Failed(cause) => return Err(self.close_for(cause)),
+                Wait::Interrupted(accepted) => accepted?,
+            };
+        }
+        Ok(None)
+    }
+
+    /// Starts a graceful close because the service has failed.
+    fn close_for(&self, cause: Cause) -> Error {
+        let shared = &self.0.0;
+        shared.with_machine(|session| session.close(Duration::MAX));
+        Error::local(ErrorKind::Aborted, "the service has failed").with_cause(Some(cause))
     }
 }
 
-/// `false` if the request is reset first.
-async fn until_ready(
-    responder: &Responder,
+/// How a wait for the service's readiness ends.
+enum Wait<T> {
+    Ready,
+    Failed(Cause),
+    Interrupted(T),
+}
+
+/// `interruption` is made only if the service is not ready at once, which spares most requests a lock.
+/// After that it has precedence.
+async fn ready_or<F: Future>(
     mut poll_ready: impl FnMut(&mut Context<'_>) -> Poll<Result<(), Cause>>,
-) -> Result<bool, Cause> {
-    let mut reset = None;
-    poll_fn(|cx| {
-        if poll_ready(cx)?.is_ready() {
-            return Poll::Ready(Ok(true));
-        }
-        let reset = reset.get_or_insert_with(|| responder.wait_reset());
-        Pin::new(reset).poll(cx).map(|_| Ok(false))
+    interruption: impl FnOnce() -> F,
+) -> Wait<F::Output> {
+    let mut poll_ready = move |cx: &mut Context<'_>| {
+        poll_ready(cx).map(|result| result.map_or_else(Wait::Failed, |()| Wait::Ready))
+    };
+    if let Poll::Ready(wait) = poll_fn(|cx| Poll::Ready(poll_ready(cx))).await {
+        return wait;
+    }
+    let mut interruption = pin!(interruption());
+    poll_fn(|cx| match interruption.as_mut().poll(cx) {
+        Poll::Ready(output) => Poll::Ready(Wait::Interrupted(output)),
+        Poll::Pending => poll_ready(cx),
     })
     .await
 }

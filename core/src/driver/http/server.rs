@@ -1,7 +1,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use http::{Request, Response};
+use http::header::EXPECT;
+use http::{HeaderMap, Request, Response};
 
 use super::convert::{from_response, to_request};
 use super::http_methods;
@@ -30,7 +31,12 @@ impl Server {
 
     /// Waits for a request. `None` means that the connection is closing cleanly and no more will come.
     ///
-    /// Dropping the request's body stops its upload, once the response has been sent whole.
+    /// Dropping the request's body stops its upload, once the response has been sent whole. If the request
+    /// has `expect: 100-continue`, the first read of its body sends a 100, unless you have sent one or the
+    /// final response.
+    ///
+    /// An authority that a `Uri` cannot hold, such as `run%2Fapp.sock`, is given as the `host` field, and the
+    /// URI has only the path.
     ///
     /// # Errors
     /// If the connection has failed.
@@ -39,9 +45,12 @@ impl Server {
     /// Cancelling loses no request.
     pub async fn accept(&self) -> Result<Option<(Request<RecvHalf>, Responder)>, Error> {
         while let Some((stream, head)) = self.0.accept(ServerSession::accept).await? {
-            let (send, body) = stream.into_split();
+            let (send, mut body) = stream.into_split();
             match to_request(head) {
-                Ok(request) => return Ok(Some((request.map(|()| body), Responder(send)))),
+                Ok(request) => {
+                    body.expects_continue = expects_continue(request.headers());
+                    return Ok(Some((request.map(|()| body), Responder(send))));
+                }
                 Err(error) => {
                     (self.0.0).with_machine(|session| session.reject(send.half.key, error))
                 }
@@ -98,6 +107,13 @@ impl Responder {
     pub fn wait_reset(&self) -> WaitReset {
         self.0.wait_reset()
     }
+}
+
+fn expects_continue(fields: &HeaderMap) -> bool {
+    let lists = fields.get_all(EXPECT).into_iter();
+    lists
+        .flat_map(|list| list.as_bytes().split(|byte| *byte == b','))
+        .any(|member| member.trim_ascii().eq_ignore_ascii_case(b"100-continue"))
 }
 
 pub(super) fn send_head(send: &SendHalf, response: &Response<()>, rest: Rest) -> Result<(), Error> {

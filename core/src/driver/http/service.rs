@@ -8,17 +8,18 @@ use http::{Method, Request, Response};
 use http_body::Body;
 use tower_service::Service;
 
+use super::adapt::adapt_fields;
 use super::client::{Client, PendingResponse, open_finished, split};
 use super::convert::from_request;
-use super::feed::{BoxError, Feed, Job, adapt_fields};
+use super::feed::{BoxError, Feed, Job};
 use crate::driver::RecvHalf;
-use crate::error::{Error, ErrorKind};
+use crate::error::Error;
 use crate::http2::ClientSession;
-use crate::machine::Machine;
 
 /// A [`Client`] as a service, from [`Client::into_service`].
 ///
-/// It is ready until its connection has ended, and requests over the stream limit wait their turn.
+/// It is ready while its connection takes new requests, and those over the stream limit wait their turn.
+/// After a GOAWAY, a close or the last stream id, `poll_ready` fails with an error that is safe to retry.
 /// Dropping a response, or its future, before the end of its body cancels the request.
 #[derive(Clone)]
 pub struct ClientService<Spawn> {
@@ -45,7 +46,7 @@ impl Client {
     ///
     /// Requests are as for [`open`](Self::open), except that an extended CONNECT fails until
     /// [`peer_settings`](Self::peer_settings) has been awaited. Fields that only HTTP/1 has are left
-    /// out, and a body of known size gets a `content-length`.
+    /// out, blanks around values are trimmed, and a body of known size gets a `content-length`.
     pub fn into_service<B, Spawn: FnMut(Upload<B>)>(self, spawn: Spawn) -> ClientService<Spawn> {
         ClientService {
             client: self,
@@ -95,11 +96,8 @@ impl<B: Body<Error: Into<BoxError>>, Spawn: FnMut(Upload<B>)> Service<Request<B>
     type Future = ResponseFuture;
 
     fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Error>> {
-        let closed = || Error::local(ErrorKind::Closed, "the connection is closed");
-        let outcome = self.client.0.0.with_machine(|session| session.outcome());
-        Poll::Ready(outcome.map_or(Ok(()), |outcome| {
-            Err(outcome.err().unwrap_or_else(closed).retry_safe())
-        }))
+        let shared = &self.client.0.0;
+        Poll::Ready(shared.with_machine(|session| session.check_opens_allowed()))
     }
 
     fn call(&mut self, request: Request<B>) -> ResponseFuture {
