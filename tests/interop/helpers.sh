@@ -50,6 +50,23 @@ need_debian() {
         apt-get install -y --no-install-recommends "${missing[@]}"
 }
 
+# unpack_debian PACKAGE: puts its files under $target/interop/PACKAGE. Installing it would start a service.
+unpack_debian() {
+    local directory=$target/interop/$1 sudo=()
+    if [[ -d $directory ]]; then return; fi
+    if ((EUID != 0)); then sudo=(sudo --non-interactive); fi
+    mkdir -p "$target/interop"
+    setup "Debian's package lists" "${sudo[@]}" apt-get update
+    setup "$1" bash -c 'cd "$scratch" && apt-get download "$1" && dpkg --extract "$1"_*.deb "$2"' _ "$1" "$directory"
+}
+
+# install_conda PACKAGE VERSION: installs it from conda-forge under $target/interop/PACKAGE-VERSION.
+install_conda() {
+    local directory=$target/interop/$1-$2
+    [[ -d $directory/bin ]] ||
+        setup "$1 $2" micromamba create --yes --prefix "$directory" --override-channels --channel conda-forge "$1=$2"
+}
+
 # build_ours NAME CARGO-OPTION...: builds programs of our own workspace.
 build_ours() {
     setup "$1" cargo build --manifest-path ../../Cargo.toml --target-dir "$target" "${@:2}"
@@ -88,7 +105,7 @@ install_python() {
 
 # Servers and cases
 
-# start_server COMMAND...: waits for its line `listening ADDR` and sets $address. One runs at a time.
+# start_server COMMAND...: waits for its line `listening ADDR` and sets $address. A shell runs one at a time.
 start_server() {
     stop_server
     : >"$scratch/server.log"
@@ -136,6 +153,19 @@ run_case() {
         record FAIL "$name" "$scratch/client.log" "$scratch/server.log"
     fi
     stop_server
+}
+
+# background_case NAME SERVER-COMMAND... -- CLIENT-COMMAND...
+# A run_case that mostly waits, beside the cases that follow. The suite has to end with `wait`.
+background_case() {
+    (
+        results=$scratch/results
+        scratch=$(mktemp -d -p "$scratch")
+        ln -s "$results" "$scratch/results"
+        server_pid=
+        trap stop_server EXIT
+        run_case "$@"
+    ) &
 }
 
 # echo_cases WIRE NAME client|server 'STREAMSxBYTES...' COMMAND...

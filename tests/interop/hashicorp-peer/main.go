@@ -18,28 +18,43 @@ import (
 
 const pollInterval = 5 * time.Millisecond
 
+const usage = `usage: serve --listen ADDR [--accept-after TIME]
+       sink --listen ADDR [--accept-after TIME] [--read-after TIME]
+       check --connect ADDR --streams N --bytes M
+       outlast --connect ADDR --bytes M`
+
 func main() {
 	log.SetFlags(0)
-	if len(os.Args) < 2 || (os.Args[1] != "serve" && os.Args[1] != "check") {
-		log.Fatal("usage: serve --listen ADDR | check --connect ADDR --streams N --bytes M")
+	if len(os.Args) < 2 {
+		log.Fatal(usage)
 	}
 	options := flag.NewFlagSet(os.Args[1], flag.ExitOnError)
 	options.String("wire", "yamux", "accepted for the sake of a common command line")
 	listen := options.String("listen", "127.0.0.1:0", "address to serve on")
+	acceptAfter := options.Duration("accept-after", 0, "pause before a connection's first accept")
+	readAfter := options.Duration("read-after", 0, "pause before a stream's first read")
 	connect := options.String("connect", "", "address to dial")
 	streams := options.Int("streams", 1, "streams to open at once")
 	size := options.Int("bytes", 1, "bytes to send on each")
 	options.Parse(os.Args[2:])
 
-	if os.Args[1] == "serve" {
-		log.Fatal(serve(*listen))
+	err := errors.New(usage)
+	switch os.Args[1] {
+	case "serve":
+		err = serve(*listen, *acceptAfter, echoStreams)
+	case "sink":
+		err = serve(*listen, *acceptAfter, func(session *yamux.Session) { countStreams(session, *readAfter) })
+	case "check":
+		err = check(*connect, *streams, *size)
+	case "outlast":
+		err = outlastGoAway(*connect, *size)
 	}
-	if err := check(*connect, *streams, *size); err != nil {
+	if err != nil {
 		log.Fatal(err)
 	}
 }
 
-func serve(address string) error {
+func serve(address string, acceptAfter time.Duration, handle func(*yamux.Session)) error {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return err
@@ -48,14 +63,23 @@ func serve(address string) error {
 	for {
 		socket, err := listener.Accept()
 		if err != nil {
-			return err
+			log.Print(err)
+			continue
 		}
 		session, err := yamux.Server(socket, nil)
 		if err != nil {
 			return err
 		}
-		go echoStreams(session)
+		time.AfterFunc(acceptAfter, func() { handle(session) })
 	}
+}
+
+func dial(address string) (*yamux.Session, error) {
+	socket, err := net.Dial("tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	return yamux.Client(socket, nil)
 }
 
 func echoStreams(session *yamux.Session) {
@@ -74,11 +98,7 @@ func echoStreams(session *yamux.Session) {
 }
 
 func check(address string, count, size int) error {
-	socket, err := net.Dial("tcp", address)
-	if err != nil {
-		return err
-	}
-	session, err := yamux.Client(socket, nil)
+	session, err := dial(address)
 	if err != nil {
 		return err
 	}

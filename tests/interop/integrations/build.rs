@@ -1,4 +1,8 @@
-//! Generates tonic's client and server for the service `check.Echo`, without protoc.
+//! Generates tonic's client and server for the service `check.Echo`, without protoc, and copies
+//! the manual's axum example for a test to run.
+
+use std::path::Path;
+use std::{env, fs};
 
 use tonic_build::manual::{Builder, Method, MethodBuilder, Service};
 
@@ -12,7 +16,19 @@ fn method(name: &str, route: &str) -> MethodBuilder {
         .codec_path("tonic_prost::ProstCodec")
 }
 
+/// Copies the first snippet under the heading `axum`.
+fn copy_axum_example() -> Option<()> {
+    const MANUAL: &str = "../../../docs/integrations.md";
+    println!("cargo::rerun-if-changed={MANUAL}");
+    let manual = fs::read_to_string(MANUAL).ok()?;
+    let (_, section) = manual.split_once("\n## axum\n")?;
+    let (_language, code) = section.split("```").nth(1)?.split_once('\n')?;
+    let copy = Path::new(&env::var_os("OUT_DIR")?).join("axum_example.rs");
+    fs::write(copy, code).ok()
+}
+
 fn main() {
+    copy_axum_example().expect("the manual has an axum example");
     let methods = [
         method("say", "Say"),
         method("join", "Join").client_streaming(),

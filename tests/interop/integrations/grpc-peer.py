@@ -1,11 +1,13 @@
 """The service `check.Echo` and its checks, on grpcio.
 
-    grpc-peer.py serve
+    grpc-peer.py serve [SPEED]
     grpc-peer.py ADDR CASE
 
-Every message is a BytesValue. Say and Chat answer each with itself, except that "fail" gives an
-error status, and "hang" waits until the call is cancelled. NextEvent reports on such a call.
-Join gives its messages as one, and Split gives its message in pieces.
+Every message is a BytesValue. Say and Chat answer each with itself, except that "fail" and
+"fail padded" give an error status, and "hang" waits until the call is cancelled. NextEvent reports on
+such a call. Join gives its messages as one, and Split gives its message in pieces.
+
+SPEED scales the server's ping policy, for a client whose clock runs that many times too fast.
 """
 
 import queue
@@ -26,6 +28,7 @@ METHODS = {
 }
 FAILURE = (grpc.StatusCode.NOT_FOUND, "100% übel")
 LARGE = 3_000_000
+DEFAULT_MIN_PING_INTERVAL_MS = 300_000
 
 
 def encode(value):
@@ -51,6 +54,8 @@ class Echo:
     def answer(self, message, context):
         if message == b"fail":
             context.abort(*FAILURE)
+        if message == b"fail padded":
+            context.abort(grpc.StatusCode.NOT_FOUND, "no such user: ")
         if message == b"hang":
             ended = threading.Event()
             context.add_callback(ended.set)
@@ -77,13 +82,15 @@ class Echo:
         return self.events.get()
 
 
-def serve():
+def serve(speed=1):
     echo = Echo()
     handlers = {
         name: getattr(grpc, f"{shape}_rpc_method_handler")(getattr(echo, name), decode, encode)
         for name, shape in METHODS.items()
     }
-    server = grpc.server(ThreadPoolExecutor(8), [grpc.method_handlers_generic_handler("check.Echo", handlers)])
+    service = grpc.method_handlers_generic_handler("check.Echo", handlers)
+    options = [("grpc.http2.min_ping_interval_without_data_ms", DEFAULT_MIN_PING_INTERVAL_MS // speed)]
+    server = grpc.server(ThreadPoolExecutor(8), [service], options=options)
     port = server.add_insecure_port("127.0.0.1:0")
     server.start()
     print(f"listening 127.0.0.1:{port}", flush=True)
@@ -166,7 +173,7 @@ def check(address, case):
         globals()[case.replace("-", "_")](SimpleNamespace(**calls))
 
 
-if sys.argv[1:] == ["serve"]:
-    serve()
+if sys.argv[1] == "serve":
+    serve(*map(int, sys.argv[2:]))
 else:
     check(*sys.argv[1:])

@@ -2,6 +2,7 @@
 
 need_debian curl iproute2 nghttp2-client nghttp2-server
 command -v node >/dev/null || need_debian nodejs
+install_conda libnghttp2 1.68.1
 build_our_peer
 build_ours http2-scenarios -p sansmux-tests --bin http2-scenarios
 build_ours examples -p sansmux-tokio --example http2-get --example http2-server
@@ -23,7 +24,7 @@ serve_nghttpd() {
     while kill -0 "$pid" && ! ss -Hltnp | awk "/pid=$pid,/ { print \"listening\", \$4 }" | grep .; do
         sleep 0.02
     done &
-    exec nghttpd --no-tls -a 127.0.0.1 -d "$scratch/site" "$@" 0
+    exec "${nghttpd:-nghttpd}" --no-tls -a 127.0.0.1 -d "$scratch/site" "$@" 0
 }
 
 # scenario_case NAME SCENARIO SERVER-COMMAND... -- CLIENT-COMMAND...
@@ -41,7 +42,7 @@ done
 
 # Our server
 
-for check in curl-{get,head,upload,echo} nghttp-{get,continuation,echo} h2load-{get,echo}; do
+for check in curl-{get,head,upload,echo,continue} nghttp-{get,continuation,echo} h2load-{get,echo}; do
     run_case "$check" "$peer" "${listen[@]}" --wire http2 --runtime tokio -- "$tools" "$check" '{address}'
 done
 run_case 'nghttp-echo with padding, small windows and no header table' "$scenarios" "${listen[@]}" -- \
@@ -75,6 +76,10 @@ scenario_case nghttpd trailers serve_nghttpd --echo-upload --trailer 'x-verdict:
 scenario_case nghttpd early serve_nghttpd --early-response -- "$scenarios" check
 scenario_case 'nghttpd with padding and no header table' client-close \
     serve_nghttpd --echo-upload --padding 255 --header-table-size 0 -- "$scenarios" check
+# Unlike Debian's, this version limits the PRIORITY_UPDATE frames that it takes.
+nghttpd=$target/interop/libnghttp2-1.68.1/bin/nghttpd \
+    run_case 'nghttpd 1.68, an urgency for each of 3,000 requests' serve_nghttpd --echo-upload -- \
+    "$scenarios" check --connect '{address}' --scenario urgencies --bytes 10
 
 # The examples
 
@@ -85,3 +90,11 @@ for check in curl-{get,head,upload} both-examples; do
     run_case "server example, $check" "$examples/http2-server" 127.0.0.1:0 -- \
         "$tools" "$check" '{address}' "$examples/http2-get"
 done
+
+with_few_files() {
+    ulimit -n 32
+    exec "$@"
+}
+
+run_case 'server example, out of files' with_few_files "$examples/http2-server" 127.0.0.1:0 -- \
+    "$tools" crowd '{address}'

@@ -12,8 +12,9 @@ use super::verify::{expect_pattern, send_pattern};
 use super::{CLOSE_TIMEOUT, Failure, GREETING, Load, echo, run_streams, spawn_driver};
 use crate::runtime::Runtime;
 
-pub(super) async fn serve<R: Runtime>(transport: R::Tcp) {
-    let (server, driver) = Server::new(transport, R::Clock::default(), Config::default());
+/// Gives every request of one connection its [`answer`].
+pub async fn serve<R: Runtime>(transport: R::Tcp, config: Config) {
+    let (server, driver) = Server::new(transport, R::Clock::default(), config);
     spawn_driver::<R>(driver);
     while let Ok(Some((request, responder))) = server.accept().await {
         // The client learns of a failure from the reset.

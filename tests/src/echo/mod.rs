@@ -92,7 +92,7 @@ fn serve_connection<R: Runtime>(transport: R::Tcp, wire: Wire) {
     match wire {
         Wire::Yamux => R::spawn(yamux::serve::<R>(transport, None)),
         Wire::NegotiatingYamux(how) => R::spawn(yamux::serve::<R>(transport, Some(how.listener()))),
-        Wire::Http2 => R::spawn(http2::serve::<R>(transport)),
+        Wire::Http2 => R::spawn(http2::serve::<R>(transport, Default::default())),
     }
 }
 

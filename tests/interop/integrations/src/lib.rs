@@ -4,19 +4,22 @@ pub mod site;
 
 use std::io;
 use std::net::TcpListener;
+use std::time::Duration;
 
 use bytes::Bytes;
 use http::{Request, Response};
 use http_body::Body;
-use sansmux::RecvHalf;
 use sansmux::http::Server;
 use sansmux::http2::Config;
+use sansmux::{RecvHalf, Transport};
 use sansmux_smol::{Clock, tcp};
 use tower_service::Service;
 
 include!(concat!(env!("OUT_DIR"), "/check.Echo.rs"));
 
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
 /// Binds a free port on loopback, and prints the line that the suites wait for.
 pub fn listen() -> io::Result<TcpListener> {
@@ -25,7 +28,7 @@ pub fn listen() -> io::Result<TcpListener> {
     Ok(listener)
 }
 
-/// Serves cleartext HTTP/2 on smol, and prints how each connection ends.
+/// Serves cleartext HTTP/2 over TCP on smol.
 pub async fn serve_on_smol<S, B>(service: S) -> io::Result<()>
 where
     S: Service<Request<RecvHalf>, Response = Response<B>> + Clone + Send + 'static,
@@ -34,9 +37,27 @@ where
     B: Body<Error: Into<BoxError>> + Send + 'static,
 {
     let listener = smol::net::TcpListener::try_from(listen()?)?;
+    serve_each(async || tcp(listener.accept().await?.0), service).await
+}
+
+/// Serves each transport that `accept` gives, and prints how each connection ends.
+pub async fn serve_each<T, S, B>(accept: impl AsyncFn() -> io::Result<T>, service: S) -> !
+where
+    T: Transport + Send + 'static,
+    S: Service<Request<RecvHalf>, Response = Response<B>> + Clone + Send + 'static,
+    S::Future: Send,
+    S::Error: Into<BoxError>,
+    B: Body<Error: Into<BoxError>> + Send + 'static,
+{
     loop {
-        let (socket, _) = listener.accept().await?;
-        let (server, driver) = Server::new(tcp(socket)?, Clock::new(), Config::default());
+        let Ok(transport) = accept()
+            .await
+            .inspect_err(|error| eprintln!("accept: {error}"))
+        else {
+            smol::Timer::after(ACCEPT_PAUSE).await;
+            continue;
+        };
+        let (server, driver) = Server::new(transport, Clock::new(), Config::default());
         let service = service.clone();
         smol::spawn(driver).detach();
         smol::spawn(async move {

@@ -11,6 +11,7 @@ pub fn router() -> Router {
         .route("/hello/{name}", get(hello))
         .route("/echo", post(async |body: Body| body))
         .route("/length", post(async |body: Bytes| body.len().to_string()))
+        .with_state(())
 }
 
 async fn hello(Path(name): Path<String>) -> String {

@@ -48,9 +48,11 @@ where
     let listener = TcpListener::bind(option::<String>("--listen")?).await?;
     println!("listening {}", listener.local_addr()?);
     loop {
-        let (socket, _) = listener.accept().await?;
-        socket.set_nodelay(true)?;
-        spawn_logged("connection", serve(socket));
+        let accepted = listener.accept().await;
+        match accepted.and_then(|(socket, _)| socket.set_nodelay(true).map(|()| socket)) {
+            Ok(socket) => spawn_logged("connection", serve(socket)),
+            Err(error) => eprintln!("accept: {error}"),
+        }
     }
 }
 

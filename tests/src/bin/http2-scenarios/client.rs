@@ -3,9 +3,9 @@ use std::net::SocketAddr;
 use bytes::Bytes;
 use futures::try_join;
 use http::{HeaderMap, Request};
-use sansmux::SendHalf;
 use sansmux::http::{Client, PendingResponse};
 use sansmux::http2::{Config, code};
+use sansmux::{SendHalf, Urgency};
 use sansmux_tests::echo::Failure;
 use sansmux_tokio::Clock;
 use tokio::net::TcpStream;
@@ -22,19 +22,26 @@ pub enum Scenario {
     ServerClose,
     /// An echo that outlasts our GOAWAY.
     ClientClose,
+    /// Thousands of echoes in turn, each with an urgency.
+    Urgencies,
+    /// A response from a server that sends `x-policy: a; b; `, with a blank at the end.
+    PaddedField,
 }
+
+const URGENT_REQUESTS: usize = 3000;
 
 pub async fn check(address: SocketAddr, scenario: Scenario, bytes: usize) -> Result<(), Failure> {
     let transport = sansmux_tokio::tcp(TcpStream::connect(address).await?)?;
     let (client, driver) = Client::new(transport, Clock::new(), Config::default());
     tokio::spawn(driver);
     let path = match scenario {
-        Scenario::Trailers | Scenario::ClientClose => "/echo",
+        Scenario::Trailers | Scenario::ClientClose | Scenario::Urgencies => "/echo",
+        Scenario::PaddedField => "/padded",
         Scenario::Early => "/early",
         Scenario::ServerClose => "/close",
     };
     let request = Request::post(format!("http://{address}{path}")).body(())?;
-    let (send, pending) = client.open(request).await?;
+    let (mut send, pending) = client.open(request.clone()).await?;
     let close = async { Ok(client.close(CLOSE_TIMEOUT).await?) };
     match scenario {
         Scenario::Trailers => {
@@ -57,6 +64,20 @@ pub async fn check(address: SocketAddr, scenario: Scenario, bytes: usize) -> Res
             // After a round trip the request is on the wire, and its body has yet to start.
             client.ping().await?;
             try_join!(close, echo(send, pending, bytes, None)).map(drop)
+        }
+        Scenario::Urgencies => {
+            echo(send, pending, bytes, None).await?;
+            for _ in 0..URGENT_REQUESTS {
+                let (send, pending) = client.open(request.clone()).await?;
+                send.set_urgency(Urgency::HIGHEST);
+                echo(send, pending, bytes, None).await?;
+            }
+            close.await
+        }
+        Scenario::PaddedField => {
+            send.finish()?;
+            assert_eq!(pending.await?.headers()["x-policy"], "a; b;");
+            close.await
         }
     }
 }

@@ -1,5 +1,5 @@
-//! HTTP/2 beyond the echo of `peer`: trailers, an early response and graceful closes.
-//! The programs in `tests/interop` have the same routes and scenarios.
+//! HTTP/2 beyond the echo of `peer`: trailers, an early response, graceful closes and more.
+//! The programs in `tests/interop` have the same routes.
 
 mod client;
 mod server;
@@ -21,6 +21,11 @@ enum Command {
         #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0")]
         listen: SocketAddr,
     },
+    /// The server of `peer`, but it rejects blanks around field values as RFC 9113 asks.
+    ServeStrict {
+        #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0")]
+        listen: SocketAddr,
+    },
     /// Exits 0 only if the scenario goes as it should.
     Check {
         #[arg(long, value_name = "ADDR")]
@@ -37,6 +42,7 @@ enum Command {
 async fn main() -> Result<(), Failure> {
     match Command::parse() {
         Command::Serve { listen } => server::serve(listen).await,
+        Command::ServeStrict { listen } => server::serve_strict(listen).await,
         Command::Check {
             connect,
             scenario,

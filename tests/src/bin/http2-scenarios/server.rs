@@ -3,7 +3,7 @@ use std::net::SocketAddr;
 use http::{Request, Response};
 use sansmux::http::{Responder, Server};
 use sansmux::{Error, RecvHalf, http2::Config};
-use sansmux_tests::echo::Failure;
+use sansmux_tests::echo::{self, Failure};
 use sansmux_tests::runtime::{Tokio, next_connection};
 use sansmux_tokio::Clock;
 use tokio::net::TcpListener;
@@ -11,14 +11,28 @@ use tokio::net::TcpListener;
 use crate::{CLOSE_TIMEOUT, early_body};
 
 pub async fn serve(address: SocketAddr) -> Result<(), Failure> {
-    let listener = TcpListener::bind(address).await?;
-    println!("listening {}", listener.local_addr()?);
+    let listener = listen(address).await?;
     loop {
         let transport = next_connection::<Tokio>(&listener).await;
         let (server, driver) = Server::new(transport, Clock::new(), Config::default());
         spawn_logged(driver);
         spawn_logged(accept_requests(server));
     }
+}
+
+pub async fn serve_strict(address: SocketAddr) -> Result<(), Failure> {
+    let listener = listen(address).await?;
+    loop {
+        let transport = next_connection::<Tokio>(&listener).await;
+        let config = Config::default().strict_field_values(true);
+        tokio::spawn(echo::http2::serve::<Tokio>(transport, config));
+    }
+}
+
+async fn listen(address: SocketAddr) -> Result<TcpListener, Failure> {
+    let listener = TcpListener::bind(address).await?;
+    println!("listening {}", listener.local_addr()?);
+    Ok(listener)
 }
 
 async fn accept_requests(server: Server) -> Result<(), Error> {

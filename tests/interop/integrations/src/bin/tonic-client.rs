@@ -1,5 +1,5 @@
 //! `tonic-client ADDR CASE`: a tonic client on smol. No tokio runtime is started. `grpc-peer.py`
-//! describes the service, and has the same cases.
+//! describes the service, and has the same cases but for `padded-status`.
 
 use std::time::Duration;
 
@@ -42,6 +42,7 @@ async fn run(address: &str, case: &str) -> Outcome {
         "server-streaming" => server_streaming(echo).await,
         "both-streaming" => both_streaming(echo).await,
         "error-status" => error_status(echo).await,
+        "padded-status" => padded_status(echo).await,
         "error-in-stream" => error_in_stream(echo).await,
         "cancel-unary" => cancel_unary(echo).await,
         "cancel-stream" => cancel_stream(echo).await,
@@ -102,6 +103,18 @@ async fn both_streaming(echo: &mut Echo) -> Outcome {
 
 async fn error_status(echo: &mut Echo) -> Outcome {
     expect_failure(echo.say(Bytes::from("fail")).await.unwrap_err());
+    Ok(())
+}
+
+/// grpcio sends the blank at the end of a status text as it is, where tonic would escape it.
+async fn padded_status(echo: &mut Echo) -> Outcome {
+    let alone = echo.say(Bytes::from("fail padded")).await.unwrap_err();
+    let (outbox, mut answers) = start_chat(echo).await?;
+    outbox.send("fail padded".into()).await?;
+    for status in [alone, answers.message().await.unwrap_err()] {
+        assert_eq!(status.code(), Code::NotFound, "{status}");
+        assert_eq!(status.message(), "no such user:");
+    }
     Ok(())
 }
 

@@ -1,9 +1,11 @@
-//! A tonic server on smol. No tokio runtime is started. `grpc-peer.py` describes the service.
+//! `tonic-server [UNIX-SOCKET]`: a tonic server on smol. No tokio runtime is started. `grpc-peer.py`
+//! describes the service.
 
 use bytes::Bytes;
 use integrations::echo_server::{Echo, EchoServer};
-use integrations::serve_on_smol;
+use integrations::{serve_each, serve_on_smol};
 use smol::channel::{Receiver, Sender};
+use smol::net::unix::UnixListener;
 use smol::stream::{self, Boxed, StreamExt};
 use tonic::service::Routes;
 use tonic::{Request, Response, Status, Streaming};
@@ -79,6 +81,12 @@ impl Echo for Echoes {
 
 fn main() -> std::io::Result<()> {
     let (report, events) = smol::channel::unbounded();
-    let routes = Routes::new(EchoServer::new(Echoes { report, events }));
-    smol::block_on(serve_on_smol(routes))
+    let routes = Routes::new(EchoServer::new(Echoes { report, events })).prepare();
+    let Some(path) = std::env::args().nth(1) else {
+        return smol::block_on(serve_on_smol(routes));
+    };
+    let listener = UnixListener::bind(&path)?;
+    println!("listening unix:{path}");
+    let accept = async || Ok(sansmux_smol::unix(listener.accept().await?.0));
+    smol::block_on(serve_each(accept, routes))
 }
