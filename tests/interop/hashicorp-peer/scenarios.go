@@ -2,9 +2,12 @@
 package main
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"log"
+	"math/rand"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,7 +18,7 @@ import (
 // countStreams reads each stream to its end, and prints the totals once the connection is over.
 func countStreams(session *yamux.Session, readAfter time.Duration) {
 	var readers sync.WaitGroup
-	var streams, bytes int64
+	var streams, total int64
 	for {
 		stream, err := session.AcceptStream()
 		if err != nil {
@@ -32,11 +35,11 @@ func countStreams(session *yamux.Session, readAfter time.Duration) {
 				return
 			}
 			atomic.AddInt64(&streams, 1)
-			atomic.AddInt64(&bytes, count)
+			atomic.AddInt64(&total, count)
 		}()
 	}
 	readers.Wait()
-	fmt.Printf("read %d streams and %d bytes\n", streams, bytes)
+	fmt.Printf("read %d streams and %d bytes\n", streams, total)
 }
 
 // outlastGoAway expects a server that starts to drain at its first stream, before it echoes that.
@@ -65,5 +68,23 @@ func outlastGoAway(address string, size int) error {
 			return fmt.Errorf("an open during the drain gave %v", err)
 		}
 	}
-	return checkEcho(session, running, size)
+	return echoThenClose(session, running, size)
+}
+
+// echoThenClose reads the whole echo before its FIN lets the server hang up. After that, a Read in
+// Debian's version fails if it has credit to return, though the bytes are there.
+func echoThenClose(session *yamux.Session, stream *yamux.Stream, size int) error {
+	sent, echoed := make([]byte, size), make([]byte, size)
+	rand.Read(sent)
+	// If the write or the close fails, so does the echo or the server's close.
+	go stream.Write(sent)
+	if _, err := io.ReadFull(stream, echoed); err != nil {
+		return err
+	}
+	if !bytes.Equal(sent, echoed) {
+		return errors.New("the echo differs")
+	}
+	stream.Close()
+	<-session.CloseChan()
+	return nil
 }

@@ -17,7 +17,7 @@ background_case 'hashicorp server accepts 600 one-way messages 3 s late' "$hashi
 background_case 'hashicorp server accepts 600 requests 3 s late' "$hashicorp" serve --accept-after 3s -- \
     "$scenarios" echo "${load[@]}" 600 --bytes 100
 run_case 'hashicorp client, a server that drains with an early GoAway' "$scenarios" drain -- \
-    "$hashicorp" outlast --connect '{address}' --bytes 1000000
+    ./expect-log 'ended Ok(())' "$hashicorp" outlast --connect '{address}' --bytes 1000000
 run_case 'yamux 0.12.1 server, a finish that comes late' "$peers/yamux12-peer" serve --listen 127.0.0.1:0 -- \
     "$scenarios" late-finish "${load[@]}" 50 --bytes 100
 

@@ -96,7 +96,7 @@ async fn serve() -> Result<(), Failure> {
     println!("listening {}", listener.local_addr()?);
     loop {
         let transport = next_connection::<Tokio>(&listener).await;
-        let config = Config::default();
+        let config = Config::default().early_go_away(true);
         let (connection, driver) = Connection::server(transport, Clock::new(), config);
         tokio::spawn(driver);
         tokio::spawn(async move { println!("ended {:?}", drain(connection).await) });
