@@ -6,10 +6,11 @@ use std::string::String;
 use std::sync::{Arc, Weak};
 use std::vec::Vec;
 
-use super::any_shared::{AnyShared, AnyWire};
+use super::multiplexer::Multiplexer;
+use super::shared::{AnyShared, Shared};
 use crate::machine::Waiters;
 
-type Members = RefCell<Vec<Weak<dyn AnyWire>>>;
+type Members = RefCell<Vec<Weak<Shared<dyn Multiplexer>>>>;
 
 std::thread_local! {
     static CURRENT: RefCell<rc::Weak<Members>> = const { RefCell::new(rc::Weak::new()) };

@@ -20,7 +20,9 @@ use crate::yamux::{Config, Session};
 /// One lock guards a connection. The destructor of a [`Bytes`](bytes::Bytes) owner or a tracing
 /// subscriber may run under it, and must not use or drop that connection's handles.
 #[derive(Clone)]
-pub struct Connection(Arc<Handle<Session>>);
+pub struct Connection {
+    handle: Arc<Handle<Session>>,
+}
 
 impl Connection {
     /// Starts the end that dialed. Nothing moves until the driver is polled.
@@ -50,7 +52,7 @@ impl Connection {
     /// # Cancel safety
     /// Cancelling gives up the turn and sends nothing.
     pub async fn open(&self) -> Result<Stream, Error> {
-        self.0.open_in_turn(Session::open).await
+        self.handle.open_in_turn(Session::open).await
     }
 
     /// Opens a stream if the limit has room now.
@@ -58,7 +60,9 @@ impl Connection {
     /// # Errors
     /// [`LimitExceeded`](crate::ErrorKind::LimitExceeded) if it has not, and as for [`open`](Self::open).
     pub fn try_open(&self) -> Result<Stream, Error> {
-        self.0.open(Session::try_open).map(|(stream, _)| stream)
+        self.handle
+            .open(Session::try_open)
+            .map(|(stream, _)| stream)
     }
 
     /// Waits for a stream from the peer. `None` means that the connection is closing cleanly and no more will
@@ -70,7 +74,9 @@ impl Connection {
     /// # Cancel safety
     /// Cancelling loses no stream.
     pub async fn accept(&self) -> Result<Option<Stream>, Error> {
-        let accepted = (self.0).accept(|session| session.accept().map_ok(|key| Some((key?, ()))));
+        let accepted = self
+            .handle
+            .accept(|session| session.accept().map_ok(|key| Some((key?, ()))));
         Ok(accepted.await?.map(|(stream, ())| stream))
     }
 
@@ -82,23 +88,26 @@ impl Connection {
     /// # Cancel safety
     /// Cancelling refuses no stream.
     pub async fn refuse(&self) -> Result<bool, Error> {
-        (self
-            .0
-            .0
-            .wait(Topic::Incoming, |state| state.machine.refuse()))
-        .await
+        self.handle
+            .shared
+            .wait(Topic::Incoming, |state| state.machine.refuse())
+            .await
     }
 
     /// Changes how many streams this end has open at once. Streams above a lowered limit run on, and
     /// waiting ones start in order as room appears.
     pub fn set_max_own_streams(&self, limit: u32) {
-        (self.0.0).with_machine(|session| session.set_max_own_streams(limit));
+        self.handle
+            .shared
+            .with_machine(|session| session.set_max_own_streams(limit));
     }
 
     /// Changes how many streams the peer may have at once. Streams above a lowered limit run on, and
     /// new ones are refused.
     pub fn set_max_peer_streams(&self, limit: u32) {
-        (self.0.0).with_machine(|session| session.set_max_peer_streams(limit));
+        self.handle
+            .shared
+            .with_machine(|session| session.set_max_peer_streams(limit));
     }
 
     connection_methods!();
@@ -111,7 +120,7 @@ impl Connection {
     ) -> (Self, Driver<T, C>) {
         let settings = config.settings.clone();
         let (handle, driver) = Handle::start(session(config), &settings, transport, clock);
-        (Self(handle), driver)
+        (Self { handle }, driver)
     }
 }
 

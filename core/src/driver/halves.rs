@@ -1,13 +1,14 @@
 //! The two directions of a stream.
 
 use std::fmt;
+use std::future::poll_fn;
 use std::io::{self, IoSlice};
 use std::task::{Context, Poll, ready};
 
 use bytes::{Buf, BufMut, Bytes};
 
-use super::any_shared::{AnyShared, AnyWire};
-use super::multiplexer::Multiplexer;
+use super::multiplexer::{HalfPoll, Multiplexer};
+use super::shared::{AnyShared, Locked, unlock};
 use super::wakers::Side;
 use crate::error::Error;
 use crate::key::StreamKey;
@@ -97,46 +98,69 @@ pub(super) fn halves(shared: AnyShared, key: StreamKey) -> (SendHalf, RecvHalf) 
 }
 
 impl Half {
+    /// Makes a session call that cannot be pending.
     pub(super) fn call<R>(&self, call: impl FnOnce(&mut dyn Multiplexer, StreamKey) -> R) -> R {
         self.shared.with_machine(|machine| call(machine, self.key))
     }
 
+    /// Polls a session call. If it is pending, this half's next event wakes the task.
     #[inline]
     pub(super) fn poll<R>(
         &mut self,
         cx: &mut Context<'_>,
         call: impl FnOnce(&mut dyn Multiplexer, StreamKey) -> Poll<R>,
     ) -> Poll<R> {
-        let side = self.side;
-        self.poll_wire(cx, |wire, cx, key| {
-            wire.poll_half(cx, key, side, |machine| call(machine, key))
+        self.poll_locked(cx, |machine, poll| {
+            let result = call(machine, poll.key);
+            poll.complete(machine, result)
         })
     }
 
+    /// Runs `call` under the lock. It must end with [`HalfPoll::complete`], as the `poll_` methods
+    /// of [`Multiplexer`] do.
     #[inline]
-    pub(super) fn poll_wire<R>(
+    pub(super) fn poll_locked<R>(
         &mut self,
         cx: &mut Context<'_>,
-        call: impl FnOnce(&(dyn AnyWire + 'static), &Context<'_>, StreamKey) -> Poll<R>,
+        call: impl FnOnce(&mut dyn Multiplexer, HalfPoll<'_>) -> Poll<R>,
     ) -> Poll<R> {
         if self.streak == READY_STREAK {
             self.streak = 0;
             cx.waker().wake_by_ref();
             return Poll::Pending;
         }
-        let result = call(&*self.shared, cx, self.key);
-        self.streak = if result.is_ready() {
-            self.streak + 1
-        } else {
-            0
+        let mut locked = self.shared.lock();
+        let Locked { deferred, state } = &mut *locked;
+        let poll = HalfPoll {
+            key: self.key,
+            side: self.side,
+            waker: cx.waker(),
+            wakers: &mut state.wakers,
+            deferred,
         };
+        let result = call(&mut state.machine, poll);
+        unlock(locked);
+        if result.is_ready() {
+            self.streak += 1;
+        } else {
+            self.streak = 0;
+        }
         result
     }
 }
 
 impl Drop for Half {
     fn drop(&mut self) {
-        self.shared.release(self.key, self.side);
+        let mut locked = self.shared.lock();
+        let Locked { deferred, state } = &mut *locked;
+        state.machine.release_half(
+            self.key,
+            self.side,
+            &mut state.users,
+            &mut state.wakers,
+            deferred,
+        );
+        unlock(locked);
     }
 }
 
@@ -161,10 +185,9 @@ impl SendHalf {
         cx: &mut Context<'_>,
         data: &[u8],
     ) -> Poll<io::Result<usize>> {
-        (self
-            .half
-            .poll_wire(cx, |wire, cx, key| wire.write(cx, key, data)))
-        .map_err(Into::into)
+        self.half
+            .poll_locked(cx, |machine, poll| machine.poll_write(poll, data))
+            .map_err(Into::into)
     }
 
     pub(super) fn write_slices(
@@ -188,11 +211,15 @@ impl SendHalf {
 
     #[inline]
     pub(super) fn flush_written(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        (self.half.poll_wire(cx, |wire, cx, key| wire.flush(cx, key))).map_err(Into::into)
+        self.half
+            .poll_locked(cx, |machine, poll| machine.poll_flush(poll))
+            .map_err(Into::into)
     }
 
     pub(super) fn finish_and_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        (self.half.poll_wire(cx, |wire, cx, key| wire.close(cx, key))).map_err(Into::into)
+        self.half
+            .poll_locked(cx, |machine, poll| machine.poll_close(poll))
+            .map_err(Into::into)
     }
 }
 
@@ -205,18 +232,19 @@ impl RecvHalf {
         &self.half
     }
 
-    /// Polls a call that may remove bytes, after which the lent view would be out of date.
-    #[inline]
-    pub(super) fn poll_take<R>(
+    /// Awaits one of the session's buffered reads.
+    pub(super) fn read_with<R>(
         &mut self,
-        cx: &mut Context<'_>,
-        call: impl FnOnce(&mut dyn Multiplexer, StreamKey) -> Poll<R>,
-    ) -> Poll<R> {
-        self.start_read();
-        self.half.poll(cx, call)
+        mut read: impl FnMut(&mut dyn Multiplexer, StreamKey) -> Poll<R>,
+    ) -> impl Future<Output = R> {
+        poll_fn(move |cx| {
+            self.start_read();
+            self.half.poll(cx, &mut read)
+        })
     }
 
-    /// Every way to read comes through here before it asks the machine.
+    /// Must precede every read: it drops the `lent` view, which the read would make stale, and
+    /// sends 100 (Continue) if the client waits for it.
     #[inline]
     fn start_read(&mut self) {
         self.forget_lent();
@@ -243,7 +271,8 @@ impl RecvHalf {
             return Poll::Ready(Ok(0));
         }
         self.start_read();
-        (self.half).poll_wire(cx, |wire, cx, key| wire.read(cx, key, into))
+        self.half
+            .poll_locked(cx, |machine, poll| machine.poll_read(poll, into))
     }
 
     #[inline]
@@ -252,12 +281,14 @@ impl RecvHalf {
         cx: &mut Context<'_>,
     ) -> Poll<Result<Option<Bytes>, Error>> {
         self.start_read();
-        self.half.poll_wire(cx, |wire, cx, key| wire.recv(cx, key))
+        self.half
+            .poll_locked(cx, |machine, poll| machine.poll_recv(poll))
     }
 
     pub(super) fn lend(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<&[u8]>> {
         if self.lent.is_empty() {
-            let piece = ready!(self.poll_take(cx, |machine, key| machine.lend(key)))?;
+            self.start_read();
+            let piece = ready!(self.half.poll(cx, |machine, key| machine.lend(key)))?;
             self.lent = piece.unwrap_or_default();
         }
         Poll::Ready(Ok(&self.lent))

@@ -15,7 +15,9 @@ use crate::key::StreamKey;
 use crate::settings::Settings;
 
 /// Shared by the clones of a public handle, so that it is dropped with the last of them.
-pub(super) struct Handle<M: Multiplexer>(pub(super) Arc<Shared<M>>);
+pub(super) struct Handle<M: Multiplexer> {
+    pub(super) shared: Arc<Shared<M>>,
+}
 
 impl<M: Multiplexer> Handle<M> {
     pub(super) fn start<T: Transport, C: Clock>(
@@ -26,7 +28,7 @@ impl<M: Multiplexer> Handle<M> {
     ) -> (Arc<Self>, Driver<T, C>) {
         let shared = Shared::new(machine, settings.close_timeout);
         let driver = Driver::new(shared.clone(), transport, clock, settings.high_watermark);
-        (Arc::new(Self(shared)), driver)
+        (Arc::new(Self { shared }), driver)
     }
 
     /// Gives the stream that `open` makes its async halves, and says if it is admitted already.
@@ -34,12 +36,12 @@ impl<M: Multiplexer> Handle<M> {
         &self,
         open: impl FnOnce(&mut M) -> Result<StreamKey, Error>,
     ) -> Result<(Stream, bool), Error> {
-        let (key, admitted) = self.0.call(|state, _| {
+        let (key, admitted) = self.shared.call(|state, _| {
             let key = open(&mut state.machine)?;
-            state.add_stream();
+            state.users.add_stream();
             Ok::<_, Error>((key, state.machine.admitted(key).is_ready()))
         })?;
-        Ok((Stream::new(self.0.clone(), key), admitted))
+        Ok((Stream::new(self.shared.clone(), key), admitted))
     }
 
     pub(super) async fn open_in_turn(
@@ -64,24 +66,26 @@ impl<M: Multiplexer> Handle<M> {
         &self,
         mut accept: impl FnMut(&mut M) -> Poll<Result<Option<(StreamKey, T)>, Error>>,
     ) -> Result<Option<(Stream, T)>, Error> {
-        let accepted = self.0.wait(Topic::Incoming, |state| {
+        let accepted = self.shared.wait(Topic::Incoming, |state| {
             let accepted = accept(&mut state.machine);
             if matches!(accepted, Poll::Ready(Ok(Some(_)))) {
-                state.add_stream();
+                state.users.add_stream();
             }
             accepted
         });
-        let with_halves = |(key, extra)| (Stream::new(self.0.clone(), key), extra);
+        let with_halves = |(key, extra)| (Stream::new(self.shared.clone(), key), extra);
         Ok(accepted.await?.map(with_halves))
     }
 
     pub(super) async fn ping(&self) -> Result<Duration, Error> {
-        let ping = self.0.with_machine(M::ping);
-        (self.0.wait(Topic::Pong, |state| state.machine.pong(ping))).await
+        let ping = self.shared.with_machine(M::ping);
+        self.shared
+            .wait(Topic::Pong, |state| state.machine.pong(ping))
+            .await
     }
 
     pub(super) async fn closed(&self) -> Result<(), Error> {
-        let outcome = self.0.wait(Topic::Closed, |state| {
+        let outcome = self.shared.wait(Topic::Closed, |state| {
             state.machine.outcome().map_or(Poll::Pending, Poll::Ready)
         });
         outcome.await
@@ -90,15 +94,16 @@ impl<M: Multiplexer> Handle<M> {
 
 impl<M: Multiplexer> Drop for Handle<M> {
     fn drop(&mut self) {
-        self.0.call(|state, _| {
+        self.shared.call(|state, _| {
             // Nobody can open or accept any more, but the streams that are held have all the time they want.
             state.machine.close(Duration::MAX);
-            state.remove_user();
+            state.users.remove(&mut state.machine);
         });
     }
 }
 
-/// Gives a public handle, whose field `0` is an `Arc<Handle<_>>`, the methods that all of them have.
+/// Defines the methods that every public connection handle has. The handle needs a field `handle:
+/// Arc<Handle<_>>`.
 macro_rules! connection_methods {
     () => {
         /// Sends a ping and gives the round-trip time.
@@ -109,7 +114,7 @@ macro_rules! connection_methods {
         /// # Cancel safety
         /// Cancelling is safe. The ping may still be sent.
         pub async fn ping(&self) -> Result<std::time::Duration, $crate::Error> {
-            self.0.ping().await
+            self.handle.ping().await
         }
 
         /// Closes gracefully: new streams are refused, running ones get `timeout` to end, and then the
@@ -127,7 +132,9 @@ macro_rules! connection_methods {
         /// # Cancel safety
         /// Once this has been polled, the close goes on even if the future is dropped.
         pub async fn close(&self, timeout: std::time::Duration) -> Result<(), $crate::Error> {
-            self.0.0.with_machine(|machine| machine.close(timeout));
+            self.handle
+                .shared
+                .with_machine(|machine| machine.close(timeout));
             self.closed().await
         }
 
@@ -139,17 +146,17 @@ macro_rules! connection_methods {
         /// # Cancel safety
         /// Cancelling changes nothing.
         pub async fn closed(&self) -> Result<(), $crate::Error> {
-            self.0.closed().await
+            self.handle.closed().await
         }
 
         /// Ends the connection at once, with nothing more written. Bytes that have arrived stay readable.
         pub fn abort(&self) {
-            self.0.0.abort("the application asked for it");
+            self.handle.shared.abort("the application asked for it");
         }
 
         /// The connection's counters.
         pub fn stats(&self) -> $crate::ConnectionStats {
-            self.0.0.with_machine(|machine| machine.stats())
+            self.handle.shared.with_machine(|machine| machine.stats())
         }
     };
 }

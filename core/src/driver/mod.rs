@@ -1,6 +1,5 @@
 //! The one async driver, and the handles that share its machine.
 
-mod any_shared;
 #[cfg(feature = "testing")]
 mod census;
 mod connection;

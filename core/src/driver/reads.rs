@@ -1,24 +1,10 @@
 //! The buffered reads of a stream and of its receive half.
 
-use std::future::poll_fn;
-use std::task::Poll;
-
 use bytes::Bytes;
 
 use super::halves::RecvHalf;
-use super::multiplexer::Multiplexer;
 use super::stream::Stream;
 use crate::error::Error;
-use crate::key::StreamKey;
-
-impl RecvHalf {
-    fn wait<T>(
-        &mut self,
-        mut read: impl FnMut(&mut dyn Multiplexer, StreamKey) -> Poll<T>,
-    ) -> impl Future<Output = T> {
-        poll_fn(move |cx| self.poll_take(cx, &mut read))
-    }
-}
 
 macro_rules! buffered_reads {
     ($($handle:ty),*) => {$(
@@ -33,7 +19,7 @@ macro_rules! buffered_reads {
             /// # Cancel safety
             /// Nothing is consumed if this is cancelled or fails.
             pub async fn recv_up_to(&mut self, limit: usize) -> Result<Option<Bytes>, Error> {
-                self.recv_half().wait(|machine, key| machine.recv_up_to(key, limit)).await
+                self.recv_half().read_with(|machine, key| machine.recv_up_to(key, limit)).await
             }
 
             /// Exactly `count` bytes. Check a count that comes from the peer first: it is the only limit.
@@ -46,7 +32,7 @@ macro_rules! buffered_reads {
             /// # Cancel safety
             /// Nothing is consumed if this is cancelled or fails.
             pub async fn recv_exact(&mut self, count: usize) -> Result<Bytes, Error> {
-                self.recv_half().wait(|machine, key| machine.recv_exact(key, count)).await
+                self.recv_half().read_with(|machine, key| machine.recv_exact(key, count)).await
             }
 
             /// Up to `limit` bytes that come before `delimiter`, which is consumed too. `None` is the peer's
@@ -61,7 +47,7 @@ macro_rules! buffered_reads {
             /// # Cancel safety
             /// Nothing is consumed if this is cancelled or fails.
             pub async fn recv_until(&mut self, delimiter: &[u8], limit: usize) -> Result<Option<Bytes>, Error> {
-                self.recv_half().wait(|machine, key| machine.recv_until(key, delimiter, limit)).await
+                self.recv_half().read_with(|machine, key| machine.recv_until(key, delimiter, limit)).await
             }
 
             /// The next line of up to `limit` bytes, without its `\n` or `\r\n`, which the last one need not
@@ -74,7 +60,7 @@ macro_rules! buffered_reads {
             /// # Cancel safety
             /// Nothing is consumed if this is cancelled or fails.
             pub async fn recv_line(&mut self, limit: usize) -> Result<Option<Bytes>, Error> {
-                self.recv_half().wait(|machine, key| machine.recv_line(key, limit)).await
+                self.recv_half().read_with(|machine, key| machine.recv_line(key, limit)).await
             }
 
             /// All bytes up to the peer's finish, which are at most `limit`.
@@ -86,7 +72,7 @@ macro_rules! buffered_reads {
             /// # Cancel safety
             /// Nothing is consumed if this is cancelled or fails.
             pub async fn recv_to_end(&mut self, limit: usize) -> Result<Bytes, Error> {
-                self.recv_half().wait(|machine, key| machine.recv_to_end(key, limit)).await
+                self.recv_half().read_with(|machine, key| machine.recv_to_end(key, limit)).await
             }
 
             /// The next `count` bytes, which stay in the stream. There are fewer only at the peer's finish.
@@ -97,7 +83,7 @@ macro_rules! buffered_reads {
             /// # Cancel safety
             /// Cancelling loses nothing.
             pub async fn peek(&mut self, count: usize) -> Result<Bytes, Error> {
-                self.recv_half().wait(|machine, key| machine.peek(key, count)).await
+                self.recv_half().read_with(|machine, key| machine.peek(key, count)).await
             }
 
             /// Drops up to `limit` bytes and then `delimiter`. `false` means that the peer finished first.
@@ -111,7 +97,7 @@ macro_rules! buffered_reads {
             /// Bytes are dropped as they come, and stay dropped if this fails or is cancelled. Those that may
             /// be the start of the delimiter are kept, so a second call finds it.
             pub async fn skip_through(&mut self, delimiter: &[u8], mut limit: usize) -> Result<bool, Error> {
-                self.recv_half().wait(|machine, key| machine.skip_through(key, delimiter, &mut limit)).await
+                self.recv_half().read_with(|machine, key| machine.skip_through(key, delimiter, &mut limit)).await
             }
         }
     )*};

@@ -2,37 +2,46 @@
 
 use std::future::poll_fn;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::task::{Context, Poll};
+use std::task::Poll;
 use std::time::Duration;
 
 use super::deferred::Deferred;
 use super::multiplexer::Multiplexer;
-use super::wakers::{Side, Ticket, Topic, Wakers, this_thread};
-use crate::key::StreamKey;
+use super::wakers::{Ticket, Topic, Wakers, this_thread};
 
-/// No I/O, wake or waker drop happens under this lock.
+/// A connection with its session type erased, as the driver and the stream halves hold it.
+pub(super) type AnyShared = Arc<Shared<dyn Multiplexer>>;
+
+/// The connection's lock. No I/O, wake or waker drop happens while it is held.
 pub(super) struct Shared<M: ?Sized>(Mutex<Locked<M>>);
 
-struct Locked<M: ?Sized> {
-    /// Empty between calls. It is kept here for its capacity.
-    deferred: Deferred,
-    state: State<M>,
+pub(super) struct Locked<M: ?Sized> {
+    /// Empty whenever the lock is free. It is stored here so that its allocation is reused.
+    pub(super) deferred: Deferred,
+    pub(super) state: State<M>,
 }
 
 pub(super) struct State<M: ?Sized> {
     pub(super) wakers: Wakers,
-    /// The stream halves, and one for all the connection's handles.
-    users: usize,
-    close_timeout: Duration,
+    pub(super) users: Users,
     pub(super) machine: M,
+}
+
+/// Counts the handles that keep a connection open.
+pub(super) struct Users {
+    /// One for each stream half, plus one for all clones of the connection handle.
+    count: usize,
+    close_timeout: Duration,
 }
 
 impl<M> Shared<M> {
     pub(super) fn new(machine: M, close_timeout: Duration) -> Arc<Self> {
         let state = State {
             wakers: Wakers::default(),
-            users: 1,
-            close_timeout,
+            users: Users {
+                count: 1,
+                close_timeout,
+            },
             machine,
         };
         let deferred = Deferred::default();
@@ -41,15 +50,14 @@ impl<M> Shared<M> {
 }
 
 impl<M: Multiplexer + ?Sized> Shared<M> {
-    /// Runs a handle's call, then wakes whoever it concerns.
+    /// Runs `call` under the lock, then wakes the tasks that it has unblocked.
     #[inline]
     pub(super) fn call<R>(&self, call: impl FnOnce(&mut State<M>, &mut Deferred) -> R) -> R {
         let mut locked = self.lock();
         let Locked { deferred, state } = &mut *locked;
-        let result = state.call(deferred, call);
-        if deferred.has_news {
-            unlock_and_run(locked);
-        }
+        let result = call(state, deferred);
+        state.machine.notify(&mut state.wakers, deferred);
+        unlock(locked);
         result
     }
 
@@ -58,37 +66,24 @@ impl<M: Multiplexer + ?Sized> Shared<M> {
         self.call(|state, _| call(&mut state.machine))
     }
 
-    /// Polls the machine for a stream half, which is woken at its next event if that is pending.
-    #[inline]
-    pub(super) fn poll_half<R>(
-        &self,
-        cx: &Context<'_>,
-        key: StreamKey,
-        side: Side,
-        poll: impl FnOnce(&mut M) -> Poll<R>,
-    ) -> Poll<R> {
-        self.call(|state, deferred| {
-            let result = poll(&mut state.machine);
-            if result.is_pending() {
-                deferred.register(state.wakers.half(key, side), cx.waker());
-            }
-            result
-        })
-    }
-
-    /// Runs the driver's call, and leaves it to the driver when to wake whoever it concerns.
+    /// Like [`call`](Self::call), but collects the wakers in the driver's own `deferred`, so that
+    /// the driver can pace them.
     #[inline]
     pub(super) fn drive(
         &self,
         deferred: &mut Deferred,
         call: impl FnOnce(&mut State<M>, &mut Deferred),
     ) {
-        self.lock().state.call(deferred, call);
+        let state = &mut self.lock().state;
+        call(state, deferred);
+        state.machine.notify(&mut state.wakers, deferred);
     }
 
+    /// A caller that adds to [`Locked::deferred`] must release the guard with [`unlock`].
     #[inline]
-    fn lock(&self) -> MutexGuard<'_, Locked<M>> {
-        // Only a caller's own buffer or destructor can panic under it. That must not spread to every stream.
+    pub(super) fn lock(&self) -> MutexGuard<'_, Locked<M>> {
+        // Poisoning is ignored: only a caller's own buffer or destructor can panic under the lock,
+        // and that panic must not spread to the other streams.
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -154,28 +149,26 @@ impl<M: Multiplexer + ?Sized> Drop for Place<'_, M> {
     }
 }
 
-impl<M: Multiplexer + ?Sized> State<M> {
+impl Users {
     /// Counts the two halves of a new stream.
     pub(super) fn add_stream(&mut self) {
-        self.users += 2;
+        self.count += 2;
     }
 
-    pub(super) fn remove_user(&mut self) {
-        self.users -= 1;
-        if self.users == 0 {
-            self.machine.close(self.close_timeout);
+    /// Removes one user, and starts a graceful close if it was the last.
+    pub(super) fn remove(&mut self, machine: &mut (impl Multiplexer + ?Sized)) {
+        self.count -= 1;
+        if self.count == 0 {
+            machine.close(self.close_timeout);
         }
     }
+}
 
-    #[inline]
-    fn call<R>(
-        &mut self,
-        deferred: &mut Deferred,
-        call: impl FnOnce(&mut Self, &mut Deferred) -> R,
-    ) -> R {
-        let result = call(self, deferred);
-        self.machine.notify(&mut self.wakers, deferred);
-        result
+/// Releases the lock, then wakes or drops the deferred wakers.
+#[inline]
+pub(super) fn unlock<M: ?Sized>(locked: MutexGuard<'_, Locked<M>>) {
+    if locked.deferred.has_news {
+        unlock_and_run(locked);
     }
 }
 

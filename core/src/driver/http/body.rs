@@ -8,7 +8,7 @@ use http::HeaderMap;
 use http_body::{Body, Frame, SizeHint};
 
 use super::convert::{to_fields, with_fields};
-use crate::driver::multiplexer::{HttpSession, Multiplexer};
+use crate::driver::multiplexer::Multiplexer;
 use crate::driver::{RecvHalf, SendHalf, Stream};
 use crate::error::Error;
 use crate::http2::Headers;
@@ -22,11 +22,8 @@ impl SendHalf {
     /// is not an HTTP message, and as for [`finish`](Self::finish).
     pub fn finish_with_trailers(&mut self, trailers: HeaderMap) -> Result<(), Error> {
         let trailers = with_fields(Headers::new(), &trailers);
-        self.half.call(|machine, key| match machine.as_http() {
-            Some(HttpSession::Client(session)) => session.finish_with_trailers(key, trailers),
-            Some(HttpSession::Server(session)) => session.finish_with_trailers(key, trailers),
-            None => Err(Error::misuse("only an HTTP/2 stream can have trailers")),
-        })
+        self.half
+            .call(|machine, key| machine.http_finish_with_trailers(key, trailers))
     }
 }
 
@@ -36,8 +33,9 @@ impl RecvHalf {
     /// # Errors
     /// If the peer has not finished its HTTP message.
     pub fn trailers(&self) -> Result<Option<HeaderMap>, Error> {
-        let trailers =
-            (self.half).call(|machine, key| trailers(machine, key).map(Option::<&_>::cloned))?;
+        let trailers = self
+            .half
+            .call(|machine, key| machine.http_trailers(key).map(|trailers| trailers.cloned()))?;
         trailers.map(to_fields).transpose()
     }
 
@@ -45,11 +43,8 @@ impl RecvHalf {
     #[cold]
     pub(in crate::driver) fn send_continue(&mut self) {
         self.expects_continue = false;
-        self.half.call(|machine, key| {
-            if let Some(HttpSession::Server(session)) = machine.as_http() {
-                session.send_continue(key);
-            }
-        });
+        self.half
+            .call(|machine, key| machine.http_send_continue(key));
     }
 }
 
@@ -96,14 +91,15 @@ impl Body for RecvHalf {
         self.is_past_trailers
             || self.half.call(|machine, key| {
                 matches!(machine.lend(key), Poll::Ready(Ok(None)))
-                    && matches!(trailers(machine, key), Ok(None))
+                    && matches!(machine.http_trailers(key), Ok(None))
             })
     }
 
     /// A length that the head did not state stays unknown, or a proxy would state it to an HTTP/1
     /// peer and so lose the trailers.
     fn size_hint(&self) -> SizeHint {
-        (self.half.call(unread_length))
+        self.half
+            .call(unread_length)
             .or_else(|| self.is_end_stream().then_some(0))
             .map_or_else(SizeHint::new, SizeHint::with_exact)
     }
@@ -113,7 +109,7 @@ impl Drop for RecvHalf {
     fn drop(&mut self) {
         if self.cancels_at_drop {
             self.half.call(|machine, key| {
-                let is_unfinished = trailers(machine, key).is_err();
+                let is_unfinished = machine.http_trailers(key).is_err();
                 if is_unfinished {
                     machine.reset(key, None);
                 }
@@ -123,18 +119,7 @@ impl Drop for RecvHalf {
 }
 
 fn unread_length(machine: &mut dyn Multiplexer, key: StreamKey) -> Option<u64> {
-    let length = match machine.as_http()? {
-        HttpSession::Client(session) => session.body_length(key),
-        HttpSession::Server(session) => session.body_length(key),
-    }?;
+    let length = machine.http_body_length(key)?;
     let stats = machine.stream_stats(key)?;
     Some(length.saturating_sub(stats.bytes_received) + stats.queued_to_read)
-}
-
-fn trailers(machine: &mut dyn Multiplexer, key: StreamKey) -> Result<Option<&Headers>, Error> {
-    match machine.as_http() {
-        Some(HttpSession::Client(session)) => session.trailers(key),
-        Some(HttpSession::Server(session)) => session.trailers(key),
-        None => Ok(None),
-    }
 }

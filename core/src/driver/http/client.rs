@@ -9,7 +9,7 @@ use http::{Request, Response};
 use super::convert::{Protocol, from_request, to_response};
 use super::http_methods;
 use crate::driver::handle::Handle;
-use crate::driver::multiplexer::HttpSession;
+use crate::driver::multiplexer::Multiplexer;
 use crate::driver::{RecvHalf, SendHalf, Stream};
 use crate::error::Error;
 use crate::http2::{ClientSession, Headers};
@@ -21,7 +21,9 @@ use crate::streams::Streams;
 /// When the last clone and the last body are dropped, the connection closes gracefully within
 /// [`Config::close_timeout`](crate::http2::Config::close_timeout).
 #[derive(Clone)]
-pub struct Client(pub(super) Arc<Handle<ClientSession>>);
+pub struct Client {
+    pub(super) handle: Arc<Handle<ClientSession>>,
+}
 
 /// The future of a response, which fails if its stream does first. Dropping it cancels the request, once
 /// the request's body has ended.
@@ -57,7 +59,7 @@ impl Client {
     /// As for [`ClientSession::try_open`].
     pub fn try_open(&self, request: Request<()>) -> Result<(SendHalf, PendingResponse), Error> {
         let head = from_request(&request)?;
-        let (stream, _) = self.0.open(|session| session.try_open(head))?;
+        let (stream, _) = self.handle.open(|session| session.try_open(head))?;
         Ok(split(stream))
     }
 
@@ -79,7 +81,9 @@ impl Client {
     /// Changes how many streams this end has open at once, if the server allows as many. Streams above
     /// a lowered limit run on, and waiting ones start in order as room appears.
     pub fn set_max_own_streams(&self, limit: u32) {
-        (self.0.0).with_machine(|session| session.set_max_own_streams(limit));
+        self.handle
+            .shared
+            .with_machine(|session| session.set_max_own_streams(limit));
     }
 
     async fn start(
@@ -91,7 +95,9 @@ impl Client {
         if request.extensions().get::<Protocol>().is_some() {
             self.peer_settings().await.map_err(Error::retry_safe)?;
         }
-        self.0.open_in_turn(|session| open(session, head)).await
+        self.handle
+            .open_in_turn(|session| open(session, head))
+            .await
     }
 }
 
@@ -105,20 +111,19 @@ impl PendingResponse {
     /// # Cancel safety
     /// Cancelling loses nothing.
     pub async fn informational(&mut self) -> Result<Option<Response<()>>, Error> {
-        let head = poll_fn(|cx| self.poll_session(cx, ClientSession::informational)).await?;
+        let head =
+            poll_fn(|cx| self.poll_session(cx, |machine, key| machine.http_informational(key)))
+                .await?;
         head.map(|head| self.convert(head)).transpose()
     }
 
     fn poll_session<T>(
         &mut self,
         cx: &mut Context<'_>,
-        call: impl FnOnce(&mut ClientSession, StreamKey) -> Poll<Result<T, Error>>,
+        call: impl FnOnce(&mut dyn Multiplexer, StreamKey) -> Poll<Result<T, Error>>,
     ) -> Poll<Result<T, Error>> {
         let body = self.0.as_mut().ok_or_else(taken)?;
-        body.half.poll(cx, |machine, key| match machine.as_http() {
-            Some(HttpSession::Client(session)) => call(session, key),
-            _ => Poll::Ready(Err(taken())),
-        })
+        body.half.poll(cx, call)
     }
 
     fn convert(&self, head: Headers) -> Result<Response<()>, Error> {
@@ -135,10 +140,7 @@ impl Future for PendingResponse {
     type Output = Result<Response<RecvHalf>, Error>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let head = ready!(self.poll_session(cx, |session, key| {
-            while let Poll::Ready(Ok(Some(_))) = session.informational(key) {}
-            session.response(key)
-        }))?;
+        let head = ready!(self.poll_session(cx, |machine, key| machine.http_final_response(key)))?;
         let response = self.convert(head)?;
         let body = self.0.take().ok_or_else(taken)?;
         Poll::Ready(Ok(response.map(|()| body)))

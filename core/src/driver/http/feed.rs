@@ -9,7 +9,6 @@ use bytes::{Buf, Bytes};
 use http_body::Body;
 
 use super::adapt::trim_values;
-use crate::driver::multiplexer::HttpSession;
 use crate::driver::{SendHalf, WaitReset};
 use crate::error::{Cause, Error, ErrorKind};
 use crate::http2::code::INTERNAL_ERROR;
@@ -103,11 +102,7 @@ pub(super) fn unwinding<T>(call: impl FnOnce() -> T) -> Result<T, Error> {
 /// Resets the stream, unless it has failed already.
 pub(super) fn fail(send: &SendHalf, error: Error) {
     let error = error.with_code(Some(INTERNAL_ERROR));
-    send.half.call(|machine, key| match machine.as_http() {
-        Some(HttpSession::Client(session)) => session.fail(key, error),
-        Some(HttpSession::Server(session)) => session.fail(key, error),
-        None => {}
-    });
+    send.half.call(|machine, key| machine.http_fail(key, error));
 }
 
 pub(super) fn failed(reason: &'static str, cause: Option<BoxError>) -> Error {

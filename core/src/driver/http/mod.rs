@@ -24,6 +24,7 @@ mod feed;
 mod serve;
 mod server;
 mod service;
+mod sessions;
 
 pub use client::{Client, PendingResponse};
 pub use convert::Protocol;
@@ -31,7 +32,8 @@ pub use serve::Handler;
 pub use server::{Responder, Server};
 pub use service::{ClientService, ResponseFuture, Upload};
 
-/// Gives a public handle, whose field `0` is an `Arc<Handle<$session>>`, what both roles have.
+/// Defines the methods that `Client` and `Server` share. Each has a field `handle:
+/// Arc<Handle<$session>>`.
 macro_rules! http_methods {
     ($session:ident) => {
         /// Starts the connection. Nothing moves until the driver is polled.
@@ -43,7 +45,7 @@ macro_rules! http_methods {
             let settings = config.settings.clone();
             let (handle, driver) =
                 Handle::start($session::new(config), &settings, transport, clock);
-            (Self(handle), driver)
+            (Self { handle }, driver)
         }
 
         /// The peer's latest settings, once its first have come.
@@ -55,7 +57,10 @@ macro_rules! http_methods {
         /// Cancelling changes nothing.
         pub async fn peer_settings(&self) -> Result<$crate::http2::PeerSettings, $crate::Error> {
             let topic = $crate::driver::wakers::Topic::Settings;
-            (self.0.0.wait(topic, |state| state.machine.peer_settings())).await
+            let shared = &self.handle.shared;
+            shared
+                .wait(topic, |state| state.machine.peer_settings())
+                .await
         }
 
         /// Tells the peer of a new value.
@@ -63,7 +68,8 @@ macro_rules! http_methods {
         /// # Errors
         /// [`InvalidSetting`](crate::ErrorKind::InvalidSetting) if it is outside its range.
         pub fn change_setting(&self, setting: $crate::http2::Setting) -> Result<(), $crate::Error> {
-            (self.0.0).with_machine(|session| session.change_setting(setting))
+            let shared = &self.handle.shared;
+            shared.with_machine(|session| session.change_setting(setting))
         }
 
         $crate::driver::handle::connection_methods!();

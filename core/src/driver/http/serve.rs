@@ -112,7 +112,7 @@ impl Server {
 
     /// Starts a graceful close because the service has failed.
     fn close_for(&self, cause: Cause) -> Error {
-        let shared = &self.0.0;
+        let shared = &self.handle.shared;
         shared.with_machine(|session| session.close(Duration::MAX));
         Error::local(ErrorKind::Aborted, "the service has failed").with_cause(Some(cause))
     }

@@ -7,7 +7,6 @@ use http::{HeaderMap, Request, Response};
 use super::convert::{from_response, to_request};
 use super::http_methods;
 use crate::driver::handle::Handle;
-use crate::driver::multiplexer::HttpSession;
 use crate::driver::{RecvHalf, SendHalf, WaitReset};
 use crate::error::{Error, ErrorCode};
 use crate::http2::ServerSession;
@@ -19,7 +18,9 @@ use crate::streams::Streams;
 /// is dropped too, the connection closes gracefully within
 /// [`Config::close_timeout`](crate::http2::Config::close_timeout).
 #[derive(Clone)]
-pub struct Server(pub(super) Arc<Handle<ServerSession>>);
+pub struct Server {
+    pub(super) handle: Arc<Handle<ServerSession>>,
+}
 
 /// The way to answer one request. Dropping it resets the stream with `CANCEL`.
 #[derive(Debug)]
@@ -44,16 +45,17 @@ impl Server {
     /// # Cancel safety
     /// Cancelling loses no request.
     pub async fn accept(&self) -> Result<Option<(Request<RecvHalf>, Responder)>, Error> {
-        while let Some((stream, head)) = self.0.accept(ServerSession::accept).await? {
+        while let Some((stream, head)) = self.handle.accept(ServerSession::accept).await? {
             let (send, mut body) = stream.into_split();
             match to_request(head) {
                 Ok(request) => {
                     body.expects_continue = expects_continue(request.headers());
                     return Ok(Some((request.map(|()| body), Responder(send))));
                 }
-                Err(error) => {
-                    (self.0.0).with_machine(|session| session.reject(send.half.key, error))
-                }
+                Err(error) => self
+                    .handle
+                    .shared
+                    .with_machine(|session| session.reject(send.half.key, error)),
             }
         }
         Ok(None)
@@ -61,13 +63,17 @@ impl Server {
 
     /// Changes how many requests the client may have open at once. Those above a lowered limit run on.
     pub fn set_max_peer_streams(&self, limit: u32) {
-        (self.0.0).with_machine(|session| session.set_max_peer_streams(limit));
+        self.handle
+            .shared
+            .with_machine(|session| session.set_max_peer_streams(limit));
     }
 
     /// Why the latest request that never reached [`accept`](Self::accept) was turned away: it was
     /// malformed, too large, or over the stream limit.
     pub fn last_rejection(&self) -> Option<Error> {
-        (self.0.0).with_machine(|session| session.last_rejection())
+        self.handle
+            .shared
+            .with_machine(|session| session.last_rejection())
     }
 }
 
@@ -124,9 +130,7 @@ pub(super) fn send_head(send: &SendHalf, response: &Response<()>, rest: Rest) ->
     }
     let head = from_response(response);
     send.half.call(|machine, key| {
-        if let Some(HttpSession::Server(session)) = machine.as_http() {
-            session.respond(key, head)?;
-        }
+        machine.http_respond(key, head)?;
         if rest == Rest::Nothing {
             // Under the same lock, so that a head which promises a body is never sent.
             machine

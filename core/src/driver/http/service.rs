@@ -78,7 +78,7 @@ impl<Spawn> ClientService<Spawn> {
         } else {
             ClientSession::open
         };
-        let (mut stream, is_admitted) = self.client.0.open(|session| open(session, head))?;
+        let (mut stream, is_admitted) = self.client.handle.open(|session| open(session, head))?;
         stream.recv.cancels_at_drop = true;
         let (send, response) = split(stream);
         if !is_all {
@@ -96,7 +96,7 @@ impl<B: Body<Error: Into<BoxError>>, Spawn: FnMut(Upload<B>)> Service<Request<B>
     type Future = ResponseFuture;
 
     fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Error>> {
-        let shared = &self.client.0.0;
+        let shared = &self.client.handle.shared;
         Poll::Ready(shared.with_machine(|session| session.check_opens_allowed()))
     }
 
