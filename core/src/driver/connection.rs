@@ -74,10 +74,10 @@ impl Connection {
     /// # Cancel safety
     /// Cancelling loses no stream.
     pub async fn accept(&self) -> Result<Option<Stream>, Error> {
-        let accepted = self
-            .handle
-            .accept(|session| session.accept().map_ok(|key| Some((key?, ()))));
-        Ok(accepted.await?.map(|(stream, ())| stream))
+        let accept =
+            |session: &mut Session| session.accept().map_ok(|key| key.map(|key| (key, ())));
+        let accepted = self.handle.accept(accept).await?;
+        Ok(accepted.map(|(stream, ())| stream))
     }
 
     /// Waits for a stream from the peer and turns it away. `false` means that no more will come.

@@ -1,22 +1,25 @@
-//! Wakers to wake or drop once the lock is released, since either can run any code.
+//! Wakers to wake or drop after the lock is released, because either can run arbitrary code.
 
 use std::collections::VecDeque;
 use std::task::Waker;
 
 #[derive(Default)]
 pub(super) struct Deferred {
+    /// One queue for each [`Purpose`].
     queues: [VecDeque<Waker>; 4],
-    /// Set when a waker is added.
-    pub(super) has_news: bool,
+    /// False only if every queue is empty. It spares the hot path four length checks.
+    pub(super) has_wakers: bool,
 }
 
+/// Why a waker is queued. The driver paces each purpose differently.
 #[derive(Clone, Copy)]
 pub(super) enum Purpose {
     Wake,
-    /// To tell a task that its flush is complete.
+    /// Wake a task whose flush is complete.
     Flushed,
-    /// To have a task fill its stream up to the high watermark again.
+    /// Wake a blocked writer, which will refill its stream to the high watermark.
     Refill,
+    /// Drop the waker without waking it.
     Discard,
 }
 
@@ -35,10 +38,11 @@ impl Deferred {
     pub(super) fn push(&mut self, purpose: Purpose, waker: Option<Waker>) {
         if let Some(waker) = waker {
             self.queue(purpose).push_back(waker);
-            self.has_news = true;
+            self.has_wakers = true;
         }
     }
 
+    /// Stores `waker` in `place`, and defers dropping the one that it replaces.
     #[inline]
     pub(super) fn register(&mut self, place: &mut Option<Waker>, waker: &Waker) {
         if !place.as_ref().is_some_and(|known| known.will_wake(waker)) {
@@ -51,18 +55,17 @@ impl Deferred {
         &mut self.queues[purpose as usize]
     }
 
-    /// Takes the one waker, if that is all there is, and says whether to wake it. The storage stays.
+    /// If exactly one waker is queued, takes it and says whether to wake it. The queues keep their
+    /// allocations.
     #[inline]
     pub(super) fn take_only(&mut self) -> Option<(Waker, bool)> {
         if self.queues.iter().map(VecDeque::len).sum::<usize>() != 1 {
             return None;
         }
-        self.has_news = false;
+        self.has_wakers = false;
         let is_wake = self.queue(Purpose::Discard).is_empty();
-        Some((
-            self.queues.iter_mut().find_map(VecDeque::pop_front)?,
-            is_wake,
-        ))
+        let waker = self.queues.iter_mut().find_map(VecDeque::pop_front)?;
+        Some((waker, is_wake))
     }
 
     pub(super) fn run_all(&mut self) {

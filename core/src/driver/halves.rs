@@ -13,8 +13,9 @@ use super::wakers::Side;
 use crate::error::Error;
 use crate::key::StreamKey;
 
-/// After so many ready results in a row a half yields once, so that its task cannot starve the driver.
-const READY_STREAK: u8 = 128;
+/// A half yields once after this many consecutive ready results, so that its task cannot starve the
+/// driver.
+const MAX_READY_STREAK: u8 = 128;
 
 /// The sending direction of a [`Stream`](crate::Stream).
 ///
@@ -53,33 +54,36 @@ pub struct SendHalf {
 #[derive(Debug)]
 pub struct RecvHalf {
     pub(super) half: Half,
-    /// What `poll_fill_buf` last showed: a view of bytes that are still in the machine.
+    /// The slice that `poll_fill_buf` last returned. Its bytes stay in the machine until they are
+    /// consumed.
     lent: Bytes,
-    /// As a body, it has given its last frame.
+    /// `Body::poll_frame` has returned the last frame.
     #[cfg(feature = "http")]
     pub(super) is_past_trailers: bool,
-    /// It is all that its caller has of a request, so dropping it before its end cancels that.
+    /// Dropping this half before the end of the body cancels the request. Set for a `ClientService`
+    /// response, whose caller holds no send half.
     #[cfg(feature = "http")]
     pub(super) cancels_at_drop: bool,
-    /// It is the unread body of a request with `expect: 100-continue`.
+    /// This is the body of a request with `expect: 100-continue`, and it has not been read yet.
     #[cfg(feature = "http")]
     pub(super) expects_continue: bool,
 }
 
+/// What the send half and the receive half have in common. Dropping it releases that half.
 pub(super) struct Half {
     pub(super) shared: AnyShared,
     pub(super) key: StreamKey,
     side: Side,
-    streak: u8,
+    ready_streak: u8,
 }
 
-/// The halves of a stream that has been counted among the connection's users.
+/// Creates both halves of a stream. The caller must have counted them with `Users::add_stream`.
 pub(super) fn halves(shared: AnyShared, key: StreamKey) -> (SendHalf, RecvHalf) {
     let half = |shared, side| Half {
         shared,
         key,
         side,
-        streak: 0,
+        ready_streak: 0,
     };
     let send = SendHalf {
         half: half(shared.clone(), Side::Send),
@@ -124,8 +128,8 @@ impl Half {
         cx: &mut Context<'_>,
         call: impl FnOnce(&mut dyn Multiplexer, HalfPoll<'_>) -> Poll<R>,
     ) -> Poll<R> {
-        if self.streak == READY_STREAK {
-            self.streak = 0;
+        if self.ready_streak == MAX_READY_STREAK {
+            self.ready_streak = 0;
             cx.waker().wake_by_ref();
             return Poll::Pending;
         }
@@ -141,9 +145,9 @@ impl Half {
         let result = call(&mut state.machine, poll);
         unlock(locked);
         if result.is_ready() {
-            self.streak += 1;
+            self.ready_streak += 1;
         } else {
-            self.streak = 0;
+            self.ready_streak = 0;
         }
         result
     }

@@ -1,4 +1,4 @@
-//! What the handles of a whole connection have in common, on every wire.
+//! What the yamux and HTTP/2 connection handles have in common.
 
 use std::sync::Arc;
 use std::task::Poll;
@@ -31,7 +31,7 @@ impl<M: Multiplexer> Handle<M> {
         (Arc::new(Self { shared }), driver)
     }
 
-    /// Gives the stream that `open` makes its async halves, and says if it is admitted already.
+    /// Opens a stream with `open`. The flag is true if the stream limit has admitted it already.
     pub(super) fn open(
         &self,
         open: impl FnOnce(&mut M) -> Result<StreamKey, Error>,
@@ -44,6 +44,8 @@ impl<M: Multiplexer> Handle<M> {
         Ok((Stream::new(self.shared.clone(), key), admitted))
     }
 
+    /// Opens a stream and waits for the stream limit to admit it. A waiting stream is withheld
+    /// until this future has seen the admission, so that cancelling it sends nothing.
     pub(super) async fn open_in_turn(
         &self,
         open: impl FnOnce(&mut M) -> Result<StreamKey, Error>,
@@ -61,7 +63,7 @@ impl<M: Multiplexer> Handle<M> {
         Ok(stream)
     }
 
-    /// Waits for `accept` to give a stream, with whatever else the wire gives beside it.
+    /// Waits for `accept` to return a stream. `T` is the request head on HTTP/2, and `()` on yamux.
     pub(super) async fn accept<T>(
         &self,
         mut accept: impl FnMut(&mut M) -> Poll<Result<Option<(StreamKey, T)>, Error>>,
@@ -95,7 +97,8 @@ impl<M: Multiplexer> Handle<M> {
 impl<M: Multiplexer> Drop for Handle<M> {
     fn drop(&mut self) {
         self.shared.call(|state, _| {
-            // Nobody can open or accept any more, but the streams that are held have all the time they want.
+            // No handle is left to open or accept streams. Existing streams get no deadline until
+            // their last half is dropped.
             state.machine.close(Duration::MAX);
             state.users.remove(&mut state.machine);
         });

@@ -1,7 +1,5 @@
 //! The one async driver, and the handles that share its machine.
 
-#[cfg(feature = "testing")]
-mod census;
 mod connection;
 mod deferred;
 mod halves;
@@ -15,6 +13,8 @@ mod pacing;
 mod pump;
 mod read_buffer;
 mod reads;
+#[cfg(feature = "testing")]
+mod registry;
 mod run;
 mod shared;
 mod stream;
@@ -32,7 +32,7 @@ pub use transport::{Clock, FuturesIo, Transport};
 pub use wait_reset::WaitReset;
 #[cfg(feature = "testing")]
 pub(crate) use {
-    census::Census,
-    pump::{Arrival, Completion},
+    pump::{ReadOutcome, WriteOutcome},
     read_buffer::ReadBuffer,
+    registry::Registry,
 };

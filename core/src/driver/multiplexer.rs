@@ -79,7 +79,7 @@ pub(super) trait Multiplexer: Streams + Driven + Send + 'static {
         }
         // A stale key raises no more events, so a `WaitReset` on it must be resolved here.
         if wakers.has_reset_waiters() && self.stream_stats(key).is_none() {
-            wakers.settle_reset(key, None, deferred);
+            wakers.resolve_reset(key, None, deferred);
         }
         users.remove(self);
         self.notify(wakers, deferred);
@@ -185,10 +185,11 @@ fn dispatch_events<M: Multiplexer + ?Sized>(
                 deferred.push(Purpose::Flushed, wakers.half(key, Side::Send).take())
             }
             Event::Writable(key) => {
-                // Writers refill in order, which would undo what an urgency asks for.
+                // Paced writers are woken first in, first out, which would override urgency. So
+                // only streams of the default urgency are paced.
                 let urgency = machine.stream_stats(key).map(|stats| stats.urgency);
-                let is_plain = urgency == Some(Urgency::default());
-                let purpose = if is_plain {
+                let is_paced = urgency == Some(Urgency::default());
+                let purpose = if is_paced {
                     Purpose::Refill
                 } else {
                     Purpose::Wake
@@ -202,7 +203,7 @@ fn dispatch_events<M: Multiplexer + ?Sized>(
                 if wakers.has_reset_waiters()
                     && let Poll::Ready(result) = machine.ended(key)
                 {
-                    wakers.settle_reset(key, result.err(), deferred);
+                    wakers.resolve_reset(key, result.err(), deferred);
                 }
             }
             Event::Incoming => wakers.wake_all(Topic::Incoming, deferred),

@@ -75,7 +75,8 @@ impl Stream {
 
     fn start_negotiation(&mut self, plan: &Plan) -> Result<(), Error> {
         self.recv.forget_lent();
-        let (send, recv) = (&self.send.half, &self.recv.half);
+        let send = &self.send.half;
+        let recv = &self.recv.half;
         if send.key != recv.key || !Arc::ptr_eq(&send.shared, &recv.shared) {
             return Err(Error::misuse(
                 "a negotiation needs both halves of one stream",
@@ -99,15 +100,15 @@ impl SendHalf {
         Ok(())
     }
 
-    /// `takes` runs with no lock held.
+    /// Waits for the next step, answering each [`Step::Asked`] with `takes`. That is user code, so
+    /// it runs without the lock.
     async fn next_step(&mut self, mut takes: impl FnMut(&str) -> bool) -> Result<Step, Error> {
         loop {
-            match poll_fn(|cx| {
+            let step = poll_fn(|cx| {
                 self.half
                     .poll(cx, |machine, key| machine.negotiation_step(key))
-            })
-            .await?
-            {
+            });
+            match step.await? {
                 Step::Asked(name) => {
                     let take = takes(&name);
                     self.half.call(|machine, key| machine.answer(key, take));

@@ -10,7 +10,7 @@ use std::vec::Vec;
 use bytes::{Buf, Bytes};
 
 use super::negotiate::{agreed, listed};
-use super::pump::{Arrival, Completion};
+use super::pump::{ReadOutcome, WriteOutcome};
 use super::read_buffer::ReadBuffer;
 use super::timer::Timer;
 use super::transport::{Clock, Transport};
@@ -24,22 +24,25 @@ use crate::negotiate::{Agreement, Negotiator, Plan, Step};
 /// that the negotiation still owes. If a lazy proposal is refused, reads and writes fail.
 /// Dropping it drops the transport, with those bytes and whatever is owed.
 pub struct Negotiated<T, C> {
-    exchange: Exchange<T, C>,
+    driver: NegotiationDriver<T, C>,
     agreement: Agreement,
-    /// `None` until the agreement is confirmed.
+    /// Application bytes that were read along with the negotiation. `None` until the agreement is
+    /// confirmed.
     surplus: Option<Bytes>,
 }
 
-struct Exchange<T, C> {
+/// Runs a [`Negotiator`] on a transport.
+struct NegotiationDriver<T, C> {
     transport: T,
     clock: C,
     timer: Timer,
     negotiator: Negotiator,
     action: Option<Action>,
     buffer: ReadBuffer,
-    /// Some of the negotiation's bytes are missing on the wire, so no others may follow.
+    /// Set if part of the negotiation could not be written. Application bytes must not follow the
+    /// gap.
     write_failure: Option<Error>,
-    /// The negotiator will ask for nothing more.
+    /// The negotiator has its outcome and will return no more actions.
     is_over: bool,
     output_was_pending: bool,
 }
@@ -53,7 +56,7 @@ impl<T: Transport, C: Clock> Negotiated<T, C> {
     /// # Cancel safety
     /// If this is cancelled the transport is dropped. One that was only borrowed is left in mid-negotiation.
     pub async fn new(transport: T, clock: C, plan: &Plan) -> Result<Self, Error> {
-        Self::start(Exchange::new(transport, clock, plan), |_| false).await
+        Self::start(NegotiationDriver::new(transport, clock, plan), |_| false).await
     }
 
     /// [`new`](Self::new) for a listener that also takes the names for which `takes` is true.
@@ -70,7 +73,7 @@ impl<T: Transport, C: Clock> Negotiated<T, C> {
         takes: impl FnMut(&str) -> bool,
     ) -> Result<Self, Error> {
         let plan = plan.clone().ask_about_others();
-        Self::start(Exchange::new(transport, clock, &plan), takes).await
+        Self::start(NegotiationDriver::new(transport, clock, &plan), takes).await
     }
 
     /// Asks a multistream-select listener for its names. The transport is of no use after that.
@@ -81,8 +84,8 @@ impl<T: Transport, C: Clock> Negotiated<T, C> {
     /// # Cancel safety
     /// As for [`new`](Self::new).
     pub async fn list_protocols(transport: T, clock: C) -> Result<Vec<String>, Error> {
-        let mut exchange = Exchange::new(transport, clock, &Plan::list());
-        listed(poll_fn(|cx| exchange.poll_step(cx)).await?)
+        let mut driver = NegotiationDriver::new(transport, clock, &Plan::list());
+        listed(poll_fn(|cx| driver.poll_step(cx)).await?)
     }
 
     /// What was agreed or assumed.
@@ -111,25 +114,25 @@ impl<T: Transport, C: Clock> Negotiated<T, C> {
     /// If this is cancelled the transport and those bytes are dropped.
     pub async fn into_parts(mut self) -> Result<(T, Bytes), Error> {
         self.confirmed().await?;
-        let _ = poll_fn(|cx| self.exchange.poll_output(cx)).await;
-        self.exchange.negotiator.outcome().transpose()?;
-        Ok((self.exchange.transport, self.surplus.unwrap_or_default()))
+        let _ = poll_fn(|cx| self.driver.poll_output(cx)).await;
+        self.driver.negotiator.outcome().transpose()?;
+        Ok((self.driver.transport, self.surplus.unwrap_or_default()))
     }
 
     async fn start(
-        mut exchange: Exchange<T, C>,
+        mut driver: NegotiationDriver<T, C>,
         mut takes: impl FnMut(&str) -> bool,
     ) -> Result<Self, Error> {
         loop {
-            let step = poll_fn(|cx| exchange.poll_step(cx)).await?;
+            let step = poll_fn(|cx| driver.poll_step(cx)).await?;
             if let Step::Asked(name) = &step {
-                exchange.negotiator.answer(takes(name));
+                driver.negotiator.answer(takes(name));
                 continue;
             }
-            let surplus = matches!(step, Step::Agreed(_)).then(|| exchange.take_surplus());
+            let surplus = matches!(step, Step::Agreed(_)).then(|| driver.take_surplus());
             let agreement = agreed(step)?;
             return Ok(Self {
-                exchange,
+                driver,
                 agreement,
                 surplus,
             });
@@ -138,14 +141,14 @@ impl<T: Transport, C: Clock> Negotiated<T, C> {
 
     fn poll_confirmed(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Error>> {
         if self.surplus.is_none() {
-            ready!(self.exchange.poll_step(cx))?;
-            self.surplus = Some(self.exchange.take_surplus());
+            ready!(self.driver.poll_step(cx))?;
+            self.surplus = Some(self.driver.take_surplus());
         }
         Poll::Ready(Ok(()))
     }
 }
 
-impl<T: Transport, C: Clock> Exchange<T, C> {
+impl<T: Transport, C: Clock> NegotiationDriver<T, C> {
     fn new(transport: T, clock: C, plan: &Plan) -> Self {
         Self {
             transport,
@@ -167,7 +170,7 @@ impl<T: Transport, C: Clock> Exchange<T, C> {
 
     fn poll_step(&mut self, cx: &mut Context<'_>) -> Poll<Result<Step, Error>> {
         loop {
-            // Asked before anything is written, so that a lazy proposal stays held.
+            // Check the step before writing, so that a lazy proposal is held for the first payload.
             if let step @ Poll::Ready(_) = self.negotiator.step() {
                 if self.output_was_pending && matches!(step, Poll::Ready(Err(_))) {
                     let _ = self.poll_output(cx);
@@ -179,10 +182,10 @@ impl<T: Transport, C: Clock> Exchange<T, C> {
                 return step;
             }
             if self.negotiator.wants_input()
-                && let Poll::Ready(arrival) =
-                    Arrival::poll(&mut self.transport, &mut self.buffer, cx)
+                && let Poll::Ready(outcome) =
+                    ReadOutcome::poll(&mut self.transport, &mut self.buffer, cx)
             {
-                arrival.report(&mut self.negotiator, self.clock.now());
+                outcome.report(&mut self.negotiator, self.clock.now());
                 continue;
             }
             let Some(deadline) = self.negotiator.deadline() else {
@@ -196,11 +199,12 @@ impl<T: Transport, C: Clock> Exchange<T, C> {
     /// Ready when the negotiation has nothing to write or flush.
     fn poll_output(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Error>> {
         let result = self.drive_output(cx);
-        // A read may have done or given up what a write or a flush waits for, which the transport would not tell.
-        if std::mem::replace(&mut self.output_was_pending, result.is_pending()) && result.is_ready()
-        {
+        // A read may have completed or abandoned the output that a pending write or flush waits
+        // for. The transport will not wake the task for that.
+        if self.output_was_pending && result.is_ready() {
             cx.waker().wake_by_ref();
         }
+        self.output_was_pending = result.is_pending();
         result
     }
 
@@ -208,15 +212,21 @@ impl<T: Transport, C: Clock> Exchange<T, C> {
         while !self.is_over {
             if let Some(outcome) = self.negotiator.outcome() {
                 self.write_failure = outcome.err().or(self.write_failure.take());
-                (self.is_over, self.action) = (true, None);
+                self.is_over = true;
+                self.action = None;
             } else if let Some(action) = self.negotiator.poll_action(self.clock.now()) {
                 self.action = Some(action);
             }
             if self.action.is_none() {
                 break;
             }
-            match ready!(Completion::poll(&mut self.transport, &mut self.action, cx)).0 {
-                Completion::Failure(error) => {
+            let (outcome, _) = ready!(WriteOutcome::poll(
+                &mut self.transport,
+                &mut self.action,
+                cx
+            ));
+            match outcome {
+                WriteOutcome::Failure(error) => {
                     let cause = crate::Cause::from(error);
                     self.write_failure = Some(Error::transport("write", cause.clone()));
                     self.negotiator.write_failed(cause);
@@ -231,7 +241,7 @@ impl<T: Transport, C: Clock> Exchange<T, C> {
 impl<T: Transport, C: Clock> Transport for Negotiated<T, C> {
     fn poll_read(&mut self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
         ready!(self.poll_confirmed(cx))?;
-        let _ = self.exchange.poll_output(cx);
+        let _ = self.driver.poll_output(cx);
         match self.surplus.as_mut().filter(|surplus| !surplus.is_empty()) {
             Some(surplus) => {
                 let count = surplus.len().min(buffer.len());
@@ -241,7 +251,7 @@ impl<T: Transport, C: Clock> Transport for Negotiated<T, C> {
                 }
                 Poll::Ready(Ok(count))
             }
-            None => self.exchange.transport.poll_read(cx, buffer),
+            None => self.driver.transport.poll_read(cx, buffer),
         }
     }
 
@@ -253,28 +263,29 @@ impl<T: Transport, C: Clock> Transport for Negotiated<T, C> {
         if self.surplus.is_none() {
             let early = slices
                 .iter()
-                .map(|slice| self.exchange.negotiator.send_early(slice));
-            if let count @ 1.. = early.sum() {
-                let _ = self.exchange.poll_output(cx);
+                .map(|slice| self.driver.negotiator.send_early(slice));
+            let count = early.sum();
+            if count > 0 {
+                let _ = self.driver.poll_output(cx);
                 return Poll::Ready(Ok(count));
             }
         }
-        ready!(self.exchange.poll_output(cx))?;
-        self.exchange.transport.poll_write(cx, slices)
+        ready!(self.driver.poll_output(cx))?;
+        self.driver.transport.poll_write(cx, slices)
     }
 
     fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        ready!(self.exchange.poll_output(cx))?;
-        self.exchange.transport.poll_flush(cx)
+        ready!(self.driver.poll_output(cx))?;
+        self.driver.transport.poll_flush(cx)
     }
 
     fn poll_shutdown(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        ready!(self.exchange.poll_output(cx))?;
-        self.exchange.transport.poll_shutdown(cx)
+        ready!(self.driver.poll_output(cx))?;
+        self.driver.transport.poll_shutdown(cx)
     }
 
     fn is_vectored(&self) -> bool {
-        self.exchange.transport.is_vectored()
+        self.driver.transport.is_vectored()
     }
 }
 

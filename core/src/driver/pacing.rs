@@ -1,4 +1,4 @@
-//! Which of the tasks that have something to do the driver wakes in one turn.
+//! Limits how many tasks the driver wakes in one turn.
 
 use std::collections::VecDeque;
 use std::task::Waker;
@@ -7,29 +7,34 @@ use std::time::Duration;
 use super::deferred::{Deferred, Purpose};
 use crate::time::Time;
 
-/// With more, the answers of the first would wait for the work of the last, and the peer for both.
+/// With more wakes in a turn, the first tasks' responses would wait for the last tasks' work, and
+/// the peer would sit idle meanwhile.
 const WAKES_PER_TURN: usize = 64;
 
-/// A turn with more tasks than this to wake leaves those whose flush is complete to the next.
+/// If more than this many `Purpose::Wake` tasks are ready, tasks whose flush is complete normally
+/// wait for the next turn.
 const FEW_WAKES: usize = 8;
 
-/// Any more are woken at once. A task that polls many streams leaves wakers faster than turns use them.
+/// Wakers beyond this many are woken at once. Without the cap the queue would grow without bound,
+/// since a task that polls many streams adds wakers faster than turns remove them.
 const MAX_POSTPONED: usize = 1024;
 
-/// About one batch: what writers are to have ready. More would leave the cache before its turn came.
+/// How many bytes writers should keep queued: about one batch. More would fall out of the CPU cache
+/// before being sent.
 const BACKLOG: usize = 256 * 1024;
 
-/// While others keep a backlog, a batch's worth of writers is woken for this many bytes written. It is
-/// a little more than they bring, so that a backlog of their own making goes.
+/// While the backlog is above [`BACKLOG`], one batch's worth of writers is woken each time this
+/// many bytes are written. It exceeds what those writers add, so that the backlog shrinks.
 const WRITTEN_PER_REFILL: usize = BACKLOG + BACKLOG / 8;
 
-/// No writer is held back longer, nor kept longer from the news of a reset or a flush.
-const LONGEST_HOLD: Duration = Duration::from_millis(20);
+/// The longest delay of a writer's wake. It also bounds how late a delayed writer learns of a reset
+/// or a flush.
+const MAX_WAKE_DELAY: Duration = Duration::from_millis(20);
 
 #[derive(Default)]
 pub(super) struct Pacing {
     pub(super) deferred: Deferred,
-    /// Writers that wait for their turn, each with the time by which it has to be woken.
+    /// Writers whose wake is delayed, oldest first, each with its deadline.
     refills: VecDeque<(Time, Waker)>,
     high_watermark: usize,
     written_since_refill: usize,
@@ -49,19 +54,19 @@ impl Pacing {
         self.written_since_refill = written.min(2 * WRITTEN_PER_REFILL);
     }
 
-    /// When the driver has to come back for the writers that it holds.
+    /// When the oldest delayed writer must be woken.
     #[inline]
     pub(super) fn deadline(&self) -> Option<Time> {
         self.refills.front().map(|(at, _)| *at)
     }
 
-    /// Ends a turn that leaves `backlog` bytes waiting for the transport. True if
-    /// the driver has to come back at once.
+    /// Wakes this turn's share of tasks. `backlog` is the number of bytes still queued to send.
+    /// Returns true if the driver must be polled again at once.
     #[inline]
     pub(super) fn end_turn(&mut self, now: Time, backlog: u64) -> bool {
-        let was_crowded = self.deferred.has_news && self.wake_some(now);
+        let woke_several = self.deferred.has_wakers && self.wake_some(now);
         let has_more = !self.refills.is_empty() && self.refill(now, backlog);
-        was_crowded || has_more
+        woke_several || has_more
     }
 
     pub(super) fn wake_all(&mut self) {
@@ -74,16 +79,19 @@ impl Pacing {
         self.refills.shrink_to_fit();
     }
 
-    /// True if there were several to wake. The driver then comes back by itself behind them: if the first
-    /// woke it, an executor that runs the latest woken task next would have it write each message alone.
+    /// Wakes up to a turn's quota of tasks, and returns true if more than one was ready. The driver
+    /// then yields, to run after them. If the first task woke it instead, an executor with a LIFO
+    /// slot would make it write each message separately.
     fn wake_some(&mut self, now: Time) -> bool {
         let deferred = &mut self.deferred;
         while deferred.queue(Purpose::Discard).pop_front().is_some() {}
         while let Some(waker) = deferred.queue(Purpose::Refill).pop_front() {
-            self.refills.push_back((now + LONGEST_HOLD, waker));
+            self.refills.push_back((now + MAX_WAKE_DELAY, waker));
         }
-        let [ready, flushed] = [Purpose::Wake, Purpose::Flushed].map(|it| deferred.queue(it).len());
-        // Equal parts keep both ends equally busy.
+        let ready = deferred.queue(Purpose::Wake).len();
+        let flushed = deferred.queue(Purpose::Flushed).len();
+        // Split the ready tasks evenly over turns, so that both ends of the connection stay equally
+        // busy.
         let mut quota = match ready {
             0..=FEW_WAKES => WAKES_PER_TURN,
             _ => ready.div_ceil(ready.div_ceil(WAKES_PER_TURN)),
@@ -97,26 +105,29 @@ impl Pacing {
                 waker.wake();
             }
         }
-        // The rest go first in the next turn. A task that comes late often finds its answer there too.
+        // Postponed flush wakes go first in the next turn. By then the task's response has often
+        // arrived too, which saves it a second wake.
         while let Some(waker) = deferred.queue(Purpose::Flushed).pop_front() {
             deferred.queue(Purpose::Wake).push_back(waker);
         }
-        deferred.has_news = !deferred.queue(Purpose::Wake).is_empty();
+        deferred.has_wakers = !deferred.queue(Purpose::Wake).is_empty();
         ready + flushed > 1
     }
 
     /// Wakes writers as fast as the transport takes their bytes. True if it has to be called again at once.
     fn refill(&mut self, now: Time, backlog: u64) -> bool {
-        let runs_dry = backlog <= BACKLOG.max(self.high_watermark) as u64;
+        let is_backlog_low = backlog <= BACKLOG.max(self.high_watermark) as u64;
         let mut due = self.refills.partition_point(|(at, _)| *at <= now);
-        if runs_dry || self.written_since_refill >= WRITTEN_PER_REFILL {
+        if is_backlog_low || self.written_since_refill >= WRITTEN_PER_REFILL {
             let per_batch = (BACKLOG / self.high_watermark.max(1)).max(1);
             due = due.max(per_batch).min(self.refills.len());
             self.written_since_refill =
                 self.written_since_refill.saturating_sub(WRITTEN_PER_REFILL);
         }
-        (self.refills.drain(..due)).for_each(|(_, waker)| waker.wake());
-        !self.refills.is_empty() && runs_dry
+        self.refills
+            .drain(..due)
+            .for_each(|(_, waker)| waker.wake());
+        !self.refills.is_empty() && is_backlog_low
     }
 }
 
@@ -129,7 +140,7 @@ mod tests {
         let mut pacing = Pacing::default();
         for purpose in [Purpose::Wake, Purpose::Flushed].repeat(10) {
             for _ in 0..1000 {
-                (pacing.deferred).push(purpose, Some(Waker::noop().clone()));
+                pacing.deferred.push(purpose, Some(Waker::noop().clone()));
             }
             assert!(pacing.end_turn(Time::ZERO, 0));
             assert!(pacing.deferred.queue(Purpose::Wake).len() <= MAX_POSTPONED);

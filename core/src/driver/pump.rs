@@ -11,25 +11,25 @@ use crate::batch::Batch;
 use crate::machine::{Action, Machine};
 use crate::time::Time;
 
-/// As many slices as a batch can have.
+/// At least the number of slices in a full batch, so that one write can take it all.
 const MAX_SLICES: usize = 64;
 
-/// What a read brought.
-pub(crate) enum Arrival<'a> {
+/// The result of one read from the transport.
+pub(crate) enum ReadOutcome<'a> {
     Bytes(Filled<'a>),
     End,
     Failure(io::Error),
 }
 
-/// What an action came to.
-pub(crate) enum Completion {
+/// The result of one write, flush or shutdown.
+pub(crate) enum WriteOutcome {
     Written(Batch),
     Flushed,
     ShutDown,
     Failure(io::Error),
 }
 
-impl<'a> Arrival<'a> {
+impl<'a> ReadOutcome<'a> {
     pub(crate) fn poll(
         transport: &mut impl Transport,
         buffer: &'a mut ReadBuffer,
@@ -44,7 +44,7 @@ impl<'a> Arrival<'a> {
         })
     }
 
-    /// `None` at the end of input, however it came.
+    /// The number of bytes read, or `None` at the end of input or on failure.
     pub(crate) fn len(&self) -> Option<usize> {
         match self {
             Self::Bytes(Filled::Borrowed(bytes)) => Some(bytes.len()),
@@ -65,9 +65,9 @@ impl<'a> Arrival<'a> {
     }
 }
 
-impl Completion {
-    /// Works on the action, and takes it once it has made progress, with the count of bytes written.
-    /// With no action it is pending.
+impl WriteOutcome {
+    /// Performs `action`. When the transport is ready, takes the action and returns the outcome
+    /// with the number of bytes written. Pending if there is no action.
     pub(crate) fn poll(
         transport: &mut impl Transport,
         action: &mut Option<Action>,
@@ -79,14 +79,13 @@ impl Completion {
             Some(Action::NeedFlush) => transport.poll_flush(cx).map_ok(|()| 0),
             Some(Action::NeedShutdown) => transport.poll_shutdown(cx).map_ok(|()| 0),
         };
-        Poll::Ready(
-            match (ready!(retry_interrupted(result, cx)), action.take()) {
-                (Err(error), _) => (Self::Failure(error), 0),
-                (Ok(count), Some(Action::NeedWrite(batch))) => (Self::Written(batch), count),
-                (Ok(_), Some(Action::NeedShutdown)) => (Self::ShutDown, 0),
-                (Ok(_), _) => (Self::Flushed, 0),
-            },
-        )
+        let result = ready!(retry_interrupted(result, cx));
+        Poll::Ready(match (result, action.take()) {
+            (Err(error), _) => (Self::Failure(error), 0),
+            (Ok(count), Some(Action::NeedWrite(batch))) => (Self::Written(batch), count),
+            (Ok(_), Some(Action::NeedShutdown)) => (Self::ShutDown, 0),
+            (Ok(_), _) => (Self::Flushed, 0),
+        })
     }
 
     pub(crate) fn report(self, machine: &mut (impl Machine + ?Sized), now: Time) {
@@ -99,8 +98,9 @@ impl Completion {
     }
 }
 
-/// Many TLS peers omit `close_notify`, and the framing shows what was cut off. An error of our own with the
-/// same kind, such as that of a lazy negotiation which was never confirmed, is a failure.
+/// Many TLS peers omit `close_notify`. Treating that as the end of input allows no truncation
+/// attack, because the framing shows which streams were cut off. An `UnexpectedEof` that wraps this
+/// crate's own error, as from an unconfirmed lazy negotiation, is still a failure.
 fn is_missing_close_notify(error: &io::Error) -> bool {
     error.kind() == io::ErrorKind::UnexpectedEof
         && !error

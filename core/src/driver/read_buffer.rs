@@ -7,13 +7,14 @@ use bytes::{Bytes, BytesMut};
 const SMALLEST: usize = 4 * 1024;
 const LARGEST: usize = 256 * 1024;
 
-/// Below this a read is copied, which costs less than sharing its block.
+/// A smaller read is copied, which is cheaper than sharing its block.
 const WORTH_SHARING: usize = 16 * 1024;
 
-/// How many blocks are watched for their slices to be dropped.
+/// How many shared blocks are kept, to be reused once their slices are dropped.
 const MAX_LENT: usize = 4;
 
-/// After so many reads in a row that were too small for their block, the block is halved.
+/// The block size is halved after this many reads that are large enough to share but fill under a
+/// quarter of it, with no shared read between them.
 const SPARSE_READS: u8 = 16;
 
 /// Starts small, grows while reads fill it, and reuses blocks so that none is zeroed twice.
@@ -21,7 +22,7 @@ const SPARSE_READS: u8 = 16;
 pub(crate) struct ReadBuffer {
     size: usize,
     block: BytesMut,
-    /// Whole blocks of `size`, the latest last.
+    /// Blocks that the machine may still hold slices of, the most recently used last.
     lent: VecDeque<Bytes>,
     sparse_reads: u8,
 }
@@ -29,18 +30,22 @@ pub(crate) struct ReadBuffer {
 /// The bytes of one read.
 pub(crate) enum Filled<'a> {
     Borrowed(&'a [u8]),
-    /// With the size of the block behind them.
+    /// The bytes, and the size of the block that they keep alive.
     Shared(Bytes, usize),
 }
 
 impl ReadBuffer {
+    /// The buffer for the next read.
     pub(crate) fn space(&mut self) -> &mut [u8] {
         self.size = self.size.max(SMALLEST);
-        // The latest block is the one that is still in the cache.
+        // Prefer the most recently used free block, which is likeliest to be in the CPU cache.
         let free = if self.block.is_empty() {
             self.lent.iter().rposition(Bytes::is_unique)
         } else {
-            (self.lent.len().checked_sub(1)).filter(|last| self.lent[*last].is_unique())
+            self.lent
+                .len()
+                .checked_sub(1)
+                .filter(|last| self.lent[*last].is_unique())
         };
         if let Some(Ok(block)) = free
             .and_then(|i| self.lent.remove(i))
@@ -72,7 +77,8 @@ impl ReadBuffer {
         if count < backing / 4 {
             self.sparse_reads += 1;
             if self.sparse_reads == SPARSE_READS {
-                (self.size, self.sparse_reads) = (backing / 2, 0);
+                self.size = backing / 2;
+                self.sparse_reads = 0;
             }
             return Filled::Borrowed(&self.block[..count]);
         }

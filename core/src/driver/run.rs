@@ -6,7 +6,7 @@ use std::task::{Context, Poll};
 
 use super::multiplexer::Multiplexer;
 use super::pacing::Pacing;
-use super::pump::{Arrival, Completion};
+use super::pump::{ReadOutcome, WriteOutcome};
 use super::read_buffer::ReadBuffer;
 use super::shared::AnyShared;
 use super::timer::Timer;
@@ -20,7 +20,8 @@ use crate::time::{Time, earliest};
 /// How many bytes one poll moves in each direction before other tasks get their turn.
 const BYTE_BUDGET: usize = 256 * 1024;
 
-/// What a call to the transport counts for besides its bytes, so that tiny ones yield too.
+/// The budget that each transport call costs on top of its bytes, so that a run of tiny reads or
+/// writes also yields.
 const CALL_COST: usize = BYTE_BUDGET / 64;
 
 /// Runs a connection: nothing moves unless this future is polled. Spawn it, or poll it beside your
@@ -34,16 +35,18 @@ pub struct Driver<T, C> {
     shared: AnyShared,
     transport: Option<T>,
     clock: C,
-    /// The latest time that the clock or its timer has told.
+    /// The latest time seen from the clock or its timer. It never goes back.
     now: Time,
     buffer: ReadBuffer,
     input_ended: bool,
     action: Option<Action>,
-    /// The machine's deadline and outcome at the last look.
+    /// The machine's deadline when it was last asked.
     deadline: Option<Time>,
+    /// The machine's outcome when it was last asked.
     outcome: Option<Result<(), Error>>,
-    /// What the timer is set to. It is moved only to an earlier time, since most deadlines recede.
-    alarm: Option<Time>,
+    /// When the timer fires. It is only ever moved earlier: most deadlines move later, and one
+    /// spurious tick is cheaper than resetting the timer each time.
+    timer_deadline: Option<Time>,
     timer: Timer,
     /// When spare buffers are freed, unless there is I/O first.
     idle_at: Option<Time>,
@@ -53,7 +56,7 @@ pub struct Driver<T, C> {
 impl<T: Transport, C: Clock> Driver<T, C> {
     pub(super) fn new(shared: AnyShared, transport: T, clock: C, high_watermark: usize) -> Self {
         #[cfg(feature = "testing")]
-        super::census::enroll(&shared);
+        super::registry::register(&shared);
         let vectored = transport.is_vectored();
         shared.with_machine(|machine| machine.set_vectored(vectored));
         Self {
@@ -66,7 +69,7 @@ impl<T: Transport, C: Clock> Driver<T, C> {
             action: None,
             deadline: None,
             outcome: None,
-            alarm: None,
+            timer_deadline: None,
             timer: Timer::default(),
             idle_at: None,
             pacing: Pacing::new(high_watermark),
@@ -76,42 +79,46 @@ impl<T: Transport, C: Clock> Driver<T, C> {
     /// One round of writing, reading, timers and wakes. True if there is more to do at once.
     fn turn(&mut self, cx: &mut Context<'_>) -> bool {
         self.read_clock();
-        // A look at the machine tells it that the write below is a retry which the transport has not asked for.
-        let is_alarm_due = self.alarm.is_some_and(|at| at <= self.now);
-        self.exchange_if(cx, |machine, _| is_alarm_due || machine.needs_poll());
+        // If the timer is due, poll the machine first. That tells it that the write below is a
+        // retry, and not a sign that the transport has made room.
+        let is_timer_due = self.timer_deadline.is_some_and(|at| at <= self.now);
+        self.update_machine_if(cx, |machine, _| is_timer_due || machine.needs_poll());
         let mut write_budget = BYTE_BUDGET;
         self.write(cx, &mut write_budget);
-        // The timer is acted on after one more read and write.
-        let rang = self.alarm.is_some_and(|at| {
+        // A fired timer is handled only after one more read and write, since that I/O may meet the
+        // deadline.
+        let timer_fired = self.timer_deadline.is_some_and(|at| {
             let times_out_by = |now| self.shared.with_machine(|m| m.has_timeout_by(now));
             let polled = self.timer.poll(&mut self.clock, cx, at, times_out_by);
             polled.is_ready()
         });
         let was_writing = self.action.is_some();
         let mut busy = self.read(cx);
-        if !was_writing || rang {
+        if !was_writing || timer_fired {
             self.write(cx, &mut write_budget);
         }
-        if rang {
-            self.ring(cx);
+        if timer_fired {
+            self.on_timer_fired(cx);
             busy = true;
         }
         let mut backlog = 0;
         if self.action.is_some() {
-            (self.deadline, backlog) = (self.shared)
-                .with_machine(|machine| (machine.deadline(), machine.stats().queued_to_send));
+            self.shared.with_machine(|machine| {
+                self.deadline = machine.deadline();
+                backlog = machine.stats().queued_to_send;
+            });
         }
         busy |= write_budget == 0;
-        busy |= (self.pacing).end_turn(self.now, backlog);
-        let alarm = earliest([
+        busy |= self.pacing.end_turn(self.now, backlog);
+        let timer_deadline = earliest([
             self.deadline,
             self.idle_at,
             self.pacing.deadline(),
-            self.alarm,
+            self.timer_deadline,
         ]);
-        if alarm != self.alarm {
-            self.alarm = alarm;
-            busy |= alarm.is_some_and(|at| self.clock.poll_until(cx, at).is_ready());
+        if timer_deadline != self.timer_deadline {
+            self.timer_deadline = timer_deadline;
+            busy |= timer_deadline.is_some_and(|at| self.clock.poll_until(cx, at).is_ready());
         }
         busy
     }
@@ -121,14 +128,14 @@ impl<T: Transport, C: Clock> Driver<T, C> {
         while *budget > 0
             && self.outcome.is_none()
             && let Some(transport) = &mut self.transport
-            && let Poll::Ready((done, count)) = Completion::poll(transport, &mut self.action, cx)
+            && let Poll::Ready((done, count)) = WriteOutcome::poll(transport, &mut self.action, cx)
         {
             *budget = budget.saturating_sub(count.saturating_add(CALL_COST));
             if count > 0 {
                 self.read_clock();
                 self.pacing.count_written(count);
             }
-            self.exchange(cx, |machine, now| done.report(machine, now));
+            self.update_machine(cx, |machine, now| done.report(machine, now));
             self.idle_at = Some(self.now + IDLE_PERIOD);
         }
     }
@@ -141,23 +148,23 @@ impl<T: Transport, C: Clock> Driver<T, C> {
             && !self.input_ended
             && self.outcome.is_none()
             && let Some(transport) = &mut self.transport
-            && let Poll::Ready(arrival) = Arrival::poll(transport, &mut buffer, cx)
+            && let Poll::Ready(read) = ReadOutcome::poll(transport, &mut buffer, cx)
         {
             self.read_clock();
-            self.input_ended = arrival.len().is_none();
-            budget = budget.saturating_sub(arrival.len().unwrap_or(0) + CALL_COST);
-            self.exchange(cx, |machine, now| arrival.report(machine, now));
+            self.input_ended = read.len().is_none();
+            budget = budget.saturating_sub(read.len().unwrap_or(0) + CALL_COST);
+            self.update_machine(cx, |machine, now| read.report(machine, now));
             self.idle_at = Some(self.now + IDLE_PERIOD);
         }
         self.buffer = buffer;
         budget == 0
     }
 
-    fn ring(&mut self, cx: &mut Context<'_>) {
+    fn on_timer_fired(&mut self, cx: &mut Context<'_>) {
         self.read_clock();
-        // A timer may ring a little early by its clock; the deadline has come all the same.
-        self.now = self.now.max(self.alarm.take().unwrap_or_default());
-        self.exchange(cx, |machine, now| machine.tick(now));
+        // A timer may fire slightly early by its own clock. Treat the deadline as reached.
+        self.now = self.now.max(self.timer_deadline.take().unwrap_or_default());
+        self.update_machine(cx, |machine, now| machine.tick(now));
         if self.idle_at.take_if(|at| *at <= self.now).is_some() {
             self.buffer = ReadBuffer::default();
             self.pacing.release_spare_memory();
@@ -172,26 +179,33 @@ impl<T: Transport, C: Clock> Driver<T, C> {
         self.now = self.now.max(self.clock.now());
     }
 
-    /// Tells the machine something and, under the same lock, learns what it needs next. The waker is
-    /// left there too, so no call by a handle can fall between the look and the sleep.
-    fn exchange(&mut self, cx: &Context<'_>, report: impl FnOnce(&mut dyn Multiplexer, Time)) {
-        self.exchange_if(cx, |machine, now| {
+    /// Reports something to the machine and, under the same lock, fetches its next action, deadline
+    /// and outcome. The driver's waker is registered under that lock too, so no wake from a handle
+    /// can be lost.
+    fn update_machine(
+        &mut self,
+        cx: &Context<'_>,
+        report: impl FnOnce(&mut dyn Multiplexer, Time),
+    ) {
+        self.update_machine_if(cx, |machine, now| {
             report(machine, now);
             true
         });
     }
 
+    /// Like [`update_machine`](Self::update_machine), but polls the machine only if `update`
+    /// returns true.
     #[inline]
-    fn exchange_if(
+    fn update_machine_if(
         &mut self,
         cx: &Context<'_>,
-        has_news: impl FnOnce(&mut dyn Multiplexer, Time) -> bool,
+        update: impl FnOnce(&mut dyn Multiplexer, Time) -> bool,
     ) {
         self.shared
             .drive(&mut self.pacing.deferred, |state, deferred| {
-                if has_news(&mut state.machine, self.now) {
+                if update(&mut state.machine, self.now) {
                     match state.machine.poll_action(self.now) {
-                        // The deadline is asked for when the transport has had its chance.
+                        // `turn` fetches the deadline after it has tried this action.
                         Some(action) => self.action = Some(action),
                         None => self.deadline = state.machine.deadline(),
                     }
@@ -210,26 +224,28 @@ impl<T: Transport, C: Clock> Future for Driver<T, C> {
         let this = self.get_mut();
         let busy = this.outcome.is_none() && this.turn(cx);
         if let Some(outcome) = this.outcome.clone() {
-            (this.transport, this.action) = (None, None);
-            this.shared.withdraw_driver();
-            (this.shared).call(|state, deferred| state.wakers.wake_all(Topic::Closed, deferred));
+            this.transport = None;
+            this.action = None;
+            this.shared.clear_driver_waker();
+            this.shared
+                .call(|state, deferred| state.wakers.wake_all(Topic::Closed, deferred));
             this.pacing.wake_all();
             return Poll::Ready(outcome);
         }
         if busy {
-            this.shared.note_yield();
+            this.shared.mark_driver_yielded();
             this.clock.yield_now(cx);
         }
         Poll::Pending
     }
 }
 
-// Nothing in it is ever pinned.
+// No field is structurally pinned.
 impl<T, C> Unpin for Driver<T, C> {}
 
 impl<T, C> Drop for Driver<T, C> {
     fn drop(&mut self) {
-        self.shared.withdraw_driver();
+        self.shared.clear_driver_waker();
         self.shared.abort("its driver was dropped");
         self.pacing.wake_all();
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::deferred::Deferred;
 use super::multiplexer::Multiplexer;
-use super::wakers::{Ticket, Topic, Wakers, this_thread};
+use super::wakers::{Topic, WaiterId, Wakers, this_thread};
 
 /// A connection with its session type erased, as the driver and the stream halves hold it.
 pub(super) type AnyShared = Arc<Shared<dyn Multiplexer>>;
@@ -93,18 +93,18 @@ impl<M: Multiplexer + ?Sized> Shared<M> {
         topic: Topic,
         mut poll: impl FnMut(&mut State<M>) -> Poll<T>,
     ) -> T {
-        let mut place = Place {
+        let mut guard = WaiterGuard {
             shared: self,
-            ticket: None,
+            id: None,
         };
         poll_fn(|cx| {
             self.call(|state, deferred| {
                 let result = poll(state);
                 if result.is_pending() {
-                    let ticket = *place.ticket.get_or_insert_with(|| state.wakers.join(topic));
-                    deferred.register(&mut state.wakers.waiter(ticket).waker, cx.waker());
-                } else if let Some(ticket) = place.ticket.take() {
-                    state.wakers.leave(ticket, deferred);
+                    let id = *guard.id.get_or_insert_with(|| state.wakers.join(topic));
+                    deferred.register(&mut state.wakers.waiter(id).waker, cx.waker());
+                } else if let Some(id) = guard.id.take() {
+                    state.wakers.leave(id, deferred);
                 }
                 result
             })
@@ -112,19 +112,20 @@ impl<M: Multiplexer + ?Sized> Shared<M> {
         .await
     }
 
-    /// No call wakes the driver until it has been here again.
-    pub(super) fn withdraw_driver(&self) {
+    /// Removes the driver's waker, so that no call wakes it until it registers again.
+    pub(super) fn clear_driver_waker(&self) {
         self.call(|state, deferred| deferred.discard(state.wakers.driver.take()));
     }
 
-    /// No call on this thread wakes the driver until it has been here again.
-    pub(super) fn note_yield(&self) {
+    /// Records that the driver has yielded. Calls on this thread do not wake it until its next
+    /// poll.
+    pub(super) fn mark_driver_yielded(&self) {
         let thread = this_thread();
         self.lock().state.wakers.yielded_on = thread;
     }
 
-    pub(super) fn leave(&self, ticket: Ticket) {
-        self.call(|state, deferred| state.wakers.leave(ticket, deferred));
+    pub(super) fn leave(&self, id: WaiterId) {
+        self.call(|state, deferred| state.wakers.leave(id, deferred));
     }
 
     pub(super) fn abort(&self, reason: &str) {
@@ -135,16 +136,16 @@ impl<M: Multiplexer + ?Sized> Shared<M> {
     }
 }
 
-/// A place among a topic's waiters, which a dropped future gives up.
-struct Place<'a, M: Multiplexer + ?Sized> {
+/// Removes a waiter from its topic when the waiting future is dropped.
+struct WaiterGuard<'a, M: Multiplexer + ?Sized> {
     shared: &'a Shared<M>,
-    ticket: Option<Ticket>,
+    id: Option<WaiterId>,
 }
 
-impl<M: Multiplexer + ?Sized> Drop for Place<'_, M> {
+impl<M: Multiplexer + ?Sized> Drop for WaiterGuard<'_, M> {
     fn drop(&mut self) {
-        if let Some(ticket) = self.ticket {
-            self.shared.leave(ticket);
+        if let Some(id) = self.id {
+            self.shared.leave(id);
         }
     }
 }
@@ -167,7 +168,7 @@ impl Users {
 /// Releases the lock, then wakes or drops the deferred wakers.
 #[inline]
 pub(super) fn unlock<M: ?Sized>(locked: MutexGuard<'_, Locked<M>>) {
-    if locked.deferred.has_news {
+    if locked.deferred.has_wakers {
         unlock_and_run(locked);
     }
 }

@@ -49,7 +49,7 @@ impl Stream {
         Self { recv, send }
     }
 
-    /// Waits for the turn of a stream that is withheld, and lets it go.
+    /// Waits until a withheld stream is admitted, then allows it to be sent.
     pub(super) async fn admitted(&mut self) -> Result<(), Error> {
         poll_fn(|cx| {
             self.send.half.poll(cx, |machine, key| {

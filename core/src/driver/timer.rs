@@ -1,7 +1,7 @@
-//! A deadline that lets input go first.
+//! A timer that lets pending input be read before a timeout is acted on.
 //!
-//! When a process is resumed, a runtime may fire its timers before it has looked for I/O; tokio does. The
-//! answer that would meet the deadline may be in the socket by then.
+//! When a suspended process resumes, a runtime may fire its timers before it polls for I/O, as
+//! tokio does. The reply that would meet the deadline may already be in the socket.
 
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
@@ -9,15 +9,16 @@ use std::time::Duration;
 use super::transport::Clock;
 use crate::time::Time;
 
-/// A timer that rings this late shows that the process was paused.
+/// A timer that fires this late indicates that the process was suspended.
 const LATE: Duration = Duration::from_millis(100);
 
-/// What the runtime then gets to find its I/O, which may be another thread's job.
+/// How long the runtime gets to poll for I/O after a suspension. A yield is not enough, since
+/// another thread may do that polling.
 const CATCH_UP: Duration = Duration::from_millis(20);
 
 #[derive(Default)]
 pub(super) struct Timer {
-    /// A deadline that has come, and what it still waits for.
+    /// A deadline that has passed, and the delay before it is reported.
     passed: Option<(Time, Delay)>,
 }
 
@@ -28,7 +29,8 @@ enum Delay {
 }
 
 impl Timer {
-    /// Ready once `deadline` has come and, if anything `times_out_by` then, the runtime has had a turn since.
+    /// Ready once `deadline` has passed. If `times_out_by` says that a timeout would result, the
+    /// runtime first gets a chance to poll for I/O.
     #[inline]
     pub(super) fn poll(
         &mut self,

@@ -181,7 +181,10 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Transport for FuturesIo<T> {
 
     fn poll_shutdown(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         std::task::ready!(Pin::new(&mut self.io).poll_close(cx))?;
-        Poll::Ready((self.after_close).map_or(Ok(()), |shutdown| shutdown(&self.io)))
+        Poll::Ready(
+            self.after_close
+                .map_or(Ok(()), |shutdown| shutdown(&self.io)),
+        )
     }
 
     fn is_vectored(&self) -> bool {

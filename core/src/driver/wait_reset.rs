@@ -6,7 +6,7 @@ use std::task::{Context, Poll};
 
 use super::halves::Half;
 use super::shared::AnyShared;
-use super::wakers::{Ticket, Topic};
+use super::wakers::{Topic, WaiterId};
 use crate::error::Error;
 
 /// The future of [`Stream::wait_reset`](crate::Stream::wait_reset).
@@ -17,21 +17,21 @@ use crate::error::Error;
 #[must_use = "a future does nothing unless it is polled"]
 pub struct WaitReset {
     shared: AnyShared,
-    ticket: Ticket,
+    id: WaiterId,
 }
 
 impl WaitReset {
     pub(super) fn new(half: &Half) -> Self {
-        let ticket = half.shared.call(|state, _| {
-            let ticket = state.wakers.join(Topic::Reset(half.key));
-            if let Poll::Ready(result) = state.machine.ended(half.key) {
-                state.wakers.waiter(ticket).verdict = Some(result.err());
+        let id = half.shared.call(|state, _| {
+            let id = state.wakers.join(Topic::Reset(half.key));
+            if let Poll::Ready(ended) = state.machine.ended(half.key) {
+                state.wakers.waiter(id).result = Some(ended.err());
             }
-            ticket
+            id
         });
         Self {
             shared: half.shared.clone(),
-            ticket,
+            id,
         }
     }
 }
@@ -41,23 +41,23 @@ impl Future for WaitReset {
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Error>> {
         self.shared.call(|state, deferred| {
-            let waiter = state.wakers.waiter(self.ticket);
-            if waiter.verdict.is_none() {
+            let waiter = state.wakers.waiter(self.id);
+            if waiter.result.is_none() {
                 deferred.register(&mut waiter.waker, cx.waker());
             }
-            waiter.verdict.clone().map_or(Poll::Pending, Poll::Ready)
+            waiter.result.clone().map_or(Poll::Pending, Poll::Ready)
         })
     }
 }
 
 impl Drop for WaitReset {
     fn drop(&mut self) {
-        self.shared.leave(self.ticket);
+        self.shared.leave(self.id);
     }
 }
 
 impl fmt::Debug for WaitReset {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("WaitReset").field(&self.ticket).finish()
+        f.debug_tuple("WaitReset").field(&self.id).finish()
     }
 }

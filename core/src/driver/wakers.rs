@@ -1,4 +1,4 @@
-//! Who waits for what.
+//! The wakers of a connection's driver, stream halves and other waiting tasks.
 
 use std::collections::BTreeMap;
 use std::task::Waker;
@@ -16,7 +16,8 @@ pub(super) enum Side {
     Recv,
 }
 
-/// Something that several tasks can wait for. All of them are woken, so none has a wake to pass on.
+/// An event that several tasks can wait for. All of them are woken, so a cancelled waiter cannot
+/// swallow a wake.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Topic {
     Incoming,
@@ -26,31 +27,36 @@ pub(super) enum Topic {
     Reset(StreamKey),
 }
 
+/// Ordered by topic first, so that the waiters of one topic form a range.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Ticket(Topic, u64);
+pub(super) struct WaiterId {
+    topic: Topic,
+    serial: u64,
+}
 
 #[derive(Default)]
 pub(super) struct Waiter {
     pub(super) waker: Option<Waker>,
-    /// How the stream of a [`Topic::Reset`] ended, kept here because its key may go stale.
-    pub(super) verdict: Option<Option<Error>>,
+    /// The output of a `WaitReset`, once known. It is stored here because the stream's key may be
+    /// stale by the next poll.
+    pub(super) result: Option<Option<Error>>,
 }
 
 #[derive(Default)]
 pub(super) struct Wakers {
-    /// `None` while the driver is sure to come.
+    /// `None` if the driver is already woken, has not been polled yet, or has ended.
     pub(super) driver: Option<Waker>,
-    /// The thread on which the driver has yielded, until it is back.
+    /// The thread on which the driver has yielded, until its next poll.
     pub(super) yielded_on: Option<ThreadId>,
-    /// By stream index and [`Side`]. A half is not `Clone`, so one place each is enough.
+    /// Indexed by stream and [`Side`]. A half is not `Clone`, so one waker each is enough.
     halves: Vec<[Option<Waker>; 2]>,
-    waiters: BTreeMap<Ticket, Waiter>,
-    tickets: u64,
+    waiters: BTreeMap<WaiterId, Waiter>,
+    last_serial: u64,
     reset_waiters: usize,
 }
 
 std::thread_local! {
-    /// `thread::current` would count a reference at each call.
+    /// Cached, because `thread::current` clones an `Arc` on each call.
     static THIS_THREAD: ThreadId = thread::current().id();
 }
 
@@ -59,8 +65,9 @@ pub(super) fn this_thread() -> Option<ThreadId> {
 }
 
 impl Wakers {
-    /// A driver that has yielded comes back behind its thread's other tasks, and a wake from one of them
-    /// would cut their batch short. Another thread wakes it, since a task that blocks may be among them.
+    /// Whether the driver has yielded on this thread, and so needs no wake. It will run after the
+    /// thread's other tasks, and waking it sooner would shrink the batch that they are filling.
+    /// Other threads still wake it, because a task on this thread may block.
     #[inline]
     pub(super) fn is_driver_yielding_here(&self) -> bool {
         self.yielded_on.is_some() && self.yielded_on == this_thread()
@@ -74,21 +81,24 @@ impl Wakers {
         &mut self.halves[key.index()][side as usize]
     }
 
-    pub(super) fn join(&mut self, topic: Topic) -> Ticket {
-        self.tickets += 1;
+    pub(super) fn join(&mut self, topic: Topic) -> WaiterId {
+        self.last_serial += 1;
         self.reset_waiters += usize::from(matches!(topic, Topic::Reset(_)));
-        let ticket = Ticket(topic, self.tickets);
-        self.waiters.insert(ticket, Waiter::default());
-        ticket
+        let id = WaiterId {
+            topic,
+            serial: self.last_serial,
+        };
+        self.waiters.insert(id, Waiter::default());
+        id
     }
 
-    pub(super) fn waiter(&mut self, ticket: Ticket) -> &mut Waiter {
-        self.waiters.entry(ticket).or_default()
+    pub(super) fn waiter(&mut self, id: WaiterId) -> &mut Waiter {
+        self.waiters.entry(id).or_default()
     }
 
-    pub(super) fn leave(&mut self, ticket: Ticket, deferred: &mut Deferred) {
-        if let Some(waiter) = self.waiters.remove(&ticket) {
-            self.reset_waiters -= usize::from(matches!(ticket.0, Topic::Reset(_)));
+    pub(super) fn leave(&mut self, id: WaiterId, deferred: &mut Deferred) {
+        if let Some(waiter) = self.waiters.remove(&id) {
+            self.reset_waiters -= usize::from(matches!(id.topic, Topic::Reset(_)));
             deferred.discard(waiter.waker);
         }
     }
@@ -103,14 +113,15 @@ impl Wakers {
         self.reset_waiters > 0
     }
 
-    pub(super) fn settle_reset(
+    /// Completes each `WaitReset` of the stream with `result`, unless it has one already.
+    pub(super) fn resolve_reset(
         &mut self,
         key: StreamKey,
-        verdict: Option<Error>,
+        result: Option<Error>,
         deferred: &mut Deferred,
     ) {
         for waiter in self.waiting_for(Topic::Reset(key)) {
-            waiter.verdict.get_or_insert_with(|| verdict.clone());
+            waiter.result.get_or_insert_with(|| result.clone());
             deferred.wake(&mut waiter.waker);
         }
     }
@@ -125,8 +136,14 @@ impl Wakers {
     }
 
     fn waiting_for(&mut self, topic: Topic) -> impl Iterator<Item = &mut Waiter> {
-        let tickets = Ticket(topic, 0)..=Ticket(topic, u64::MAX);
-        self.waiters.range_mut(tickets).map(|(_, waiter)| waiter)
+        let first = WaiterId { topic, serial: 0 };
+        let last = WaiterId {
+            topic,
+            serial: u64::MAX,
+        };
+        self.waiters
+            .range_mut(first..=last)
+            .map(|(_, waiter)| waiter)
     }
 }
 
@@ -135,7 +152,8 @@ impl Wakers {
     pub(super) fn describe_halves(&self, index: usize) -> Vec<std::string::String> {
         let places = self.halves.get(index).into_iter().flatten();
         let texts = ["a task waits on its send half", "a task waits to read"];
-        (places.zip(texts))
+        places
+            .zip(texts)
             .filter_map(|(waker, text)| waker.as_ref().map(|_| text.into()))
             .collect()
     }
@@ -145,7 +163,7 @@ impl Wakers {
             .waiters
             .iter()
             .filter(|(_, waiter)| waiter.waker.is_some());
-        let texts = asleep.map(|(ticket, _)| match ticket.0 {
+        let texts = asleep.map(|(id, _)| match id.topic {
             Topic::Incoming => "a task waits to accept",
             Topic::Pong => "a task waits for a pong",
             Topic::Settings => "a task waits for the peer's settings",

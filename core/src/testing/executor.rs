@@ -17,7 +17,7 @@ use super::random::Random;
 use super::report::{SEED_VARIABLE, Stuck};
 use super::task::Task;
 use super::time::{SimClock, Timeline};
-use crate::driver::Census;
+use crate::driver::Registry;
 
 const DEFAULT_STEP_LIMIT: u64 = 5_000_000;
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(24 * 60 * 60);
@@ -34,7 +34,7 @@ struct State {
     random: RefCell<Random>,
     timeline: Rc<Timeline>,
     network: Network,
-    census: Census,
+    registry: Registry,
     tasks: RefCell<BTreeMap<u64, Spawned>>,
     next_task: Cell<u64>,
     ready: Arc<ReadyList>,
@@ -60,10 +60,10 @@ struct TaskWaker {
 impl Sim {
     /// A simulation at time zero, limited to a day and five million polls.
     pub fn new(seed: u64) -> Self {
-        let census = Census::default();
-        census.make_current();
+        let registry = Registry::default();
+        registry.make_current();
         Self(Rc::new(State {
-            census,
+            registry,
             network: Network::default(),
             seed,
             random: RefCell::new(Random::new(seed)),
@@ -103,7 +103,7 @@ impl Sim {
     /// [`Stuck`], as soon as it is certain that `main` will not complete within the limits.
     #[track_caller]
     pub fn run<T: 'static>(&self, main: impl Future<Output = T> + 'static) -> Result<T, Stuck> {
-        self.0.census.make_current();
+        self.0.registry.make_current();
         let _report = PanicReport(self.clone());
         let main = self.spawn(main);
         let outcome = self.run_until(&main);
@@ -132,9 +132,10 @@ impl Sim {
     pub async fn yield_now(&self) {
         let mut yielded = false;
         poll_fn(|cx| {
-            if std::mem::replace(&mut yielded, true) {
+            if yielded {
                 return Poll::Ready(());
             }
+            yielded = true;
             cx.waker().wake_by_ref();
             Poll::Pending
         })
@@ -196,7 +197,7 @@ impl Sim {
 
     pub(super) fn stuck(&self, is_hang: bool, mut waits: Vec<String>) -> Stuck {
         waits.extend(self.0.network.describe());
-        Stuck::new(is_hang, waits, &self.evidence())
+        Stuck::new(is_hang, waits, &self.replay_report())
     }
 
     pub(super) fn timeline(&self) -> &Rc<Timeline> {
@@ -221,7 +222,7 @@ impl Sim {
             steps += 1;
             match self.pick_ready() {
                 Some(task) => self.poll_task(task),
-                None => self.leave_idle()?,
+                None => self.on_idle()?,
             }
             if let Some(output) = main.take_output() {
                 return Ok(output);
@@ -247,7 +248,8 @@ impl Sim {
         }
     }
 
-    fn leave_idle(&self) -> Result<(), Stuck> {
+    /// No task can run: wakes those that wait for that, or else jumps to the next timer.
+    fn on_idle(&self) -> Result<(), Stuck> {
         let mut woke = false;
         for (idle, waker) in self.0.idle_waiters.take() {
             if Rc::strong_count(&idle) > 1 {
@@ -267,13 +269,20 @@ impl Sim {
         for task in self.0.tasks.borrow().values() {
             *counts.entry(task.origin).or_default() += 1;
         }
-        let tasks = (counts.iter())
+        let tasks = counts
+            .iter()
             .map(|(origin, count)| format!("tasks left of those spawned at {origin}: {count}"));
-        self.0.census.describe().into_iter().chain(tasks).collect()
+        self.0
+            .registry
+            .describe()
+            .into_iter()
+            .chain(tasks)
+            .collect()
     }
 
-    fn evidence(&self) -> String {
-        let (seed, transcript) = (self.seed(), self.transcript());
+    fn replay_report(&self) -> String {
+        let seed = self.seed();
+        let transcript = self.transcript();
         format!(
             "{self:?}; {SEED_VARIABLE}={seed} replays it in `explore`. The latest frames:\n{transcript}"
         )
@@ -287,7 +296,7 @@ pub(super) struct PanicReport(pub(super) Sim);
 impl Drop for PanicReport {
     fn drop(&mut self) {
         if thread::panicking() {
-            eprintln!("{}", self.0.evidence());
+            eprintln!("{}", self.0.replay_report());
         }
     }
 }

@@ -1,5 +1,6 @@
-use std::env;
+use std::boxed::Box;
 use std::ops::Range;
+use std::{env, iter};
 
 use super::Sim;
 use super::report::SEED_VARIABLE;
@@ -34,10 +35,11 @@ pub fn explore<F: Future<Output = ()> + 'static>(
 ) {
     let chosen = env::var(SEED_VARIABLE).ok().filter(|seed| !seed.is_empty());
     let chosen = chosen.map(|seed| seed.parse::<u64>().expect("SANSMUX_SEED is not a number"));
-    for seed in chosen
-        .into_iter()
-        .chain(seeds.take_while(|_| chosen.is_none()))
-    {
+    let seeds: Box<dyn Iterator<Item = u64>> = match chosen {
+        Some(seed) => Box::new(iter::once(seed)),
+        None => Box::new(seeds),
+    };
+    for seed in seeds {
         let sim = Sim::new(seed);
         if let Err(stuck) = sim.run(scenario(sim.clone())) {
             panic!("{stuck}");

@@ -42,7 +42,8 @@ impl End {
         self.outgoing.clone()
     }
 
-    fn poll_turn(&self, cx: &Context<'_>) -> Poll<()> {
+    /// Injects a spurious `Pending`, if the faults ask for that.
+    fn poll_spurious_pending(&self, cx: &Context<'_>) -> Poll<()> {
         if self.faults.pending && self.sim.random(3) == 0 {
             cx.waker().wake_by_ref();
             return Poll::Pending;
@@ -50,7 +51,7 @@ impl End {
         Poll::Ready(())
     }
 
-    /// How many bytes a write may add, once that is any.
+    /// Waits until there is room to write, and returns how much.
     fn poll_room(&mut self, cx: &Context<'_>) -> Poll<io::Result<usize>> {
         let mut pipe = self.outgoing.0.borrow_mut();
         let reset_arrives = self.incoming.0.borrow().reset_arrives();
@@ -89,7 +90,7 @@ impl End {
 
 impl Transport for End {
     fn poll_read(&mut self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
-        ready!(self.poll_turn(cx));
+        ready!(self.poll_spurious_pending(cx));
         let mut pipe = self.incoming.0.borrow_mut();
         pipe.drain_send_buffer();
         pipe.reader = Some(cx.waker().clone());
@@ -103,9 +104,9 @@ impl Transport for End {
             return Poll::Ready(ending.map(|()| 0).map_err(io::Error::from));
         };
         ready!(self.arrival_timer.poll_elapsed(cx, arrival));
-        // Only a call that returned pending has earned a wake-up.
+        // Only a pending call may be woken. A spare wake could hide a lost one.
         pipe.reader = None;
-        let len = self.shorten(buffer.len().min(pipe.under_way.len()));
+        let len = self.shorten(buffer.len().min(pipe.in_flight.len()));
         Poll::Ready(pipe.take_arrived(self.sim.elapsed(), &mut buffer[..len]))
     }
 
@@ -114,7 +115,7 @@ impl Transport for End {
         cx: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        ready!(self.poll_turn(cx));
+        ready!(self.poll_spurious_pending(cx));
         self.outgoing.0.borrow().check_writable()?;
         if self.outgoing.0.borrow().write_result == Some(Ok(())) {
             return Poll::Ready(Ok(0));
@@ -141,7 +142,7 @@ impl Transport for End {
     }
 
     fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        ready!(self.poll_turn(cx));
+        ready!(self.poll_spurious_pending(cx));
         let mut pipe = self.outgoing.0.borrow_mut();
         pipe.check_writable()?;
         if !pipe.flushes_held {
@@ -155,7 +156,7 @@ impl Transport for End {
     }
 
     fn poll_shutdown(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        ready!(self.poll_turn(cx));
+        ready!(self.poll_spurious_pending(cx));
         self.outgoing.0.borrow_mut().end();
         Poll::Ready(Ok(()))
     }
@@ -175,7 +176,7 @@ impl Drop for End {
             outgoing.reset_if_dropped(&incoming);
             wake(&mut incoming.writer);
         } else if !outgoing.black_hole {
-            // The news that nobody reads any more has to cross the link too.
+            // Through a black hole, the peer never learns that this end is gone.
             self.incoming.fail_writes(io::ErrorKind::BrokenPipe);
         }
         outgoing.end();

@@ -1,4 +1,4 @@
-//! What a simulation knows of all its links.
+//! A simulation's links, and their transcript.
 
 use std::cell::RefCell;
 use std::rc::{Rc, Weak};
@@ -26,7 +26,9 @@ impl Network {
     }
 
     pub(super) fn describe(&self) -> Vec<String> {
-        (self.pipes.borrow().iter())
+        self.pipes
+            .borrow()
+            .iter()
             .filter_map(|pipe| pipe.upgrade()?.borrow().describe())
             .collect()
     }

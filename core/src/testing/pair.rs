@@ -7,14 +7,14 @@ use std::vec::Vec;
 
 use super::executor::PanicReport;
 use super::{End, Faults, Pipe, Sim, Stuck};
-use crate::driver::{Arrival, Completion, ReadBuffer};
+use crate::driver::{ReadBuffer, ReadOutcome, WriteOutcome};
 use crate::machine::{Action, Machine, Waiters};
 use crate::time::{Time, earliest};
 use crate::{Clock, Transport};
 
-/// Two machines of any wire, joined by a simulated link. Call them as you like, and let the pair
-/// carry out what they ask for. As a driver does, it drops a machine's transport at its outcome.
-/// If a panic drops it, it prints the seed and the latest frames.
+/// Two machines of any kind, joined by a simulated link. Call them as you like, and let the pair
+/// carry out what they ask for. As a driver does, it drops a machine's transport at its outcome. If
+/// a panic drops it, it prints the seed and the latest frames.
 ///
 /// ```
 /// use sansmux::testing::Pair;
@@ -35,7 +35,8 @@ pub struct Pair<A, B> {
     pub server: B,
     sides: [Side; 2],
     woken: Arc<Woken>,
-    sim: PanicReport,
+    sim: Sim,
+    _panic_report: PanicReport,
 }
 
 /// What a driver keeps for one machine.
@@ -45,7 +46,8 @@ struct Side {
     action: Option<Action>,
     buffer: ReadBuffer,
     input_ended: bool,
-    /// As of the last look, so a machine that fails to ask for another is found out.
+    /// Updated only by `poll_machine`, so a machine that moves its deadline without setting
+    /// `needs_poll` hangs the test.
     deadline: Option<Time>,
 }
 
@@ -68,7 +70,8 @@ impl<A: Machine, B: Machine> Pair<A, B> {
             server,
             sides: [near, far].map(Side::new),
             woken: Arc::default(),
-            sim: PanicReport(sim.clone()),
+            sim: sim.clone(),
+            _panic_report: PanicReport(sim.clone()),
         }
     }
 
@@ -84,31 +87,36 @@ impl<A: Machine, B: Machine> Pair<A, B> {
 
     /// The fake time.
     pub fn now(&self) -> Time {
-        self.sim.0.clock().now()
+        self.sim.clock().now()
     }
 
     /// Does one read, write, flush or tick, which the seed picks. False if there is none to do before
     /// time passes.
     pub fn step(&mut self) -> bool {
-        let (now, first) = (self.now(), self.sim.0.random(4));
+        let now = self.now();
+        let first = self.sim.random(4);
         let waker = Waker::from(self.woken.clone());
         let cx = &mut Context::from_waker(&waker);
         let mut machines: [&mut dyn Machine; 2] = [&mut self.client, &mut self.server];
         self.woken.0.store(false, Ordering::Relaxed);
         for turn in (first..first + 4).map(|turn| turn % 4) {
-            let (side, machine) = (&mut self.sides[turn / 2], &mut *machines[turn / 2]);
+            let side = &mut self.sides[turn / 2];
+            let machine = &mut *machines[turn / 2];
             let has_moved = if turn % 2 == 0 {
                 side.write(machine, now, cx)
             } else {
                 side.read(machine, now, cx)
             };
             if has_moved {
-                side.look(machine, now);
+                side.poll_machine(machine, now);
                 return true;
             }
         }
         self.woken.0.load(Ordering::Relaxed)
-            || (self.sides.iter_mut().zip(&mut machines))
+            || self
+                .sides
+                .iter_mut()
+                .zip(&mut machines)
                 .any(|(side, machine)| side.tick(*machine, now))
     }
 
@@ -127,11 +135,11 @@ impl<A: Machine, B: Machine> Pair<A, B> {
     /// If they are still busy at the step limit.
     #[track_caller]
     pub fn advance(&mut self, duration: Duration) {
-        let end = self.sim.0.elapsed().saturating_add(duration);
-        if !(0..self.sim.0.step_limit()).any(|_| !self.step() && !self.jump(end)) {
+        let end = self.sim.elapsed().saturating_add(duration);
+        if !(0..self.sim.step_limit()).any(|_| !self.step() && !self.jump(end)) {
             panic!("{}", self.stuck(false));
         }
-        self.sim.0.suspend(end.saturating_sub(self.sim.0.elapsed()));
+        self.sim.suspend(end.saturating_sub(self.sim.elapsed()));
     }
 
     /// Runs, and lets time pass, until `poll` is ready. It is asked after each step.
@@ -139,11 +147,11 @@ impl<A: Machine, B: Machine> Pair<A, B> {
     /// # Errors
     /// If that will not happen within the simulation's limits.
     pub fn run_until<T>(&mut self, mut poll: impl FnMut(&mut Self) -> Poll<T>) -> Result<T, Stuck> {
-        for _ in 0..self.sim.0.step_limit() {
+        for _ in 0..self.sim.step_limit() {
             if let Poll::Ready(output) = poll(self) {
                 return Ok(output);
             }
-            if !self.step() && !self.jump(self.sim.0.time_limit()) {
+            if !self.step() && !self.jump(self.sim.time_limit()) {
                 return Err(self.stuck(true));
             }
         }
@@ -156,15 +164,20 @@ impl<A: Machine, B: Machine> Pair<A, B> {
         let due = deadline
             .map(|at| at.duration_since(Time::ZERO))
             .filter(|at| *at <= limit);
-        let timeline = self.sim.0.timeline();
-        timeline.jump_to_next_timer(due.unwrap_or(limit))
-            || due.map(|at| timeline.advance_to(at)).is_some()
+        let timeline = self.sim.timeline();
+        if timeline.jump_to_next_timer(due.unwrap_or(limit)) {
+            return true;
+        }
+        if let Some(at) = due {
+            timeline.advance_to(at);
+        }
+        due.is_some()
     }
 
     fn stuck(&self, is_hang: bool) -> Stuck {
         let machines: [&dyn Machine; 2] = [&self.client, &self.server];
         let waits = machines.map(|machine| machine.describe(Waiters(&|_| Vec::new())));
-        self.sim.0.stuck(is_hang, waits.into())
+        self.sim.stuck(is_hang, waits.into())
     }
 }
 
@@ -180,11 +193,13 @@ impl Side {
         }
     }
 
-    fn look(&mut self, machine: &mut dyn Machine, now: Time) {
+    fn poll_machine(&mut self, machine: &mut dyn Machine, now: Time) {
         self.action = machine.poll_action(now).or(self.action.take());
         self.deadline = machine.deadline();
         if machine.outcome().is_some() {
-            (self.end, self.action, self.deadline) = (None, None, None);
+            self.end = None;
+            self.action = None;
+            self.deadline = None;
         }
     }
 
@@ -192,28 +207,33 @@ impl Side {
         let Some(end) = &mut self.end else {
             return false;
         };
-        machine.needs_poll()
-            || Completion::poll(end, &mut self.action, cx)
-                .map(|(done, _)| done.report(machine, now))
-                .is_ready()
+        if machine.needs_poll() {
+            return true;
+        }
+        let Poll::Ready((outcome, _)) = WriteOutcome::poll(end, &mut self.action, cx) else {
+            return false;
+        };
+        outcome.report(machine, now);
+        true
     }
 
     fn read(&mut self, machine: &mut dyn Machine, now: Time, cx: &mut Context<'_>) -> bool {
         let Some(end) = self.end.as_mut().filter(|_| !self.input_ended) else {
             return false;
         };
-        let arrival = Arrival::poll(end, &mut self.buffer, cx).map(|arrival| {
-            self.input_ended = arrival.len().is_none();
-            arrival.report(machine, now);
-        });
-        arrival.is_ready()
+        let Poll::Ready(outcome) = ReadOutcome::poll(end, &mut self.buffer, cx) else {
+            return false;
+        };
+        self.input_ended = outcome.len().is_none();
+        outcome.report(machine, now);
+        true
     }
 
     fn tick(&mut self, machine: &mut dyn Machine, now: Time) -> bool {
         let is_due = self.deadline.is_some_and(|at| at <= now);
         if is_due {
             machine.tick(now);
-            self.look(machine, now);
+            self.poll_machine(machine, now);
         }
         is_due
     }
@@ -227,6 +247,6 @@ impl Wake for Woken {
 
 impl<A, B> fmt::Debug for Pair<A, B> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Pair").field(&self.sim.0).finish()
+        f.debug_tuple("Pair").field(&self.sim).finish()
     }
 }

@@ -32,15 +32,15 @@ pub(super) struct PipeState {
     recorded: Option<Vec<u8>>,
     delivered: u64,
     pub(super) unflushed: VecDeque<u8>,
-    pub(super) under_way: VecDeque<u8>,
-    /// When each run of `under_way` arrives, and its length.
+    pub(super) in_flight: VecDeque<u8>,
+    /// When each run of `in_flight` arrives, and its length.
     pub(super) arrivals: VecDeque<(Duration, usize)>,
     /// When the latest packet has left.
     pub(super) busy_until: Duration,
     written: u64,
     /// What the reader gets after the last byte.
     pub(super) ending: Option<Result<(), io::ErrorKind>>,
-    /// The reader gets the ending no sooner.
+    /// The earliest time at which the reader gets `ending`.
     pub(super) ending_arrives: Duration,
     pub(super) write_result: Option<Result<(), io::ErrorKind>>,
     pub(super) stalled: bool,
@@ -113,7 +113,8 @@ impl Pipe {
 
     /// Takes the bytes that have been kept since [`record`](Self::record) or the last call.
     pub fn take_recorded(&self) -> Vec<u8> {
-        (self.0.borrow_mut().recorded.as_mut()).map_or_else(Vec::new, std::mem::take)
+        let mut pipe = self.0.borrow_mut();
+        pipe.recorded.as_mut().map_or_else(Vec::new, std::mem::take)
     }
 
     pub(super) fn new(from: usize, faults: Faults, timeline: Rc<Timeline>) -> Self {
@@ -148,9 +149,10 @@ impl PipeState {
         }
     }
 
-    /// `None` if there is nothing to say of it.
+    /// The state of this direction for a hang report, or `None` if it is idle and healthy.
     pub(super) fn describe(&self) -> Option<String> {
-        let (unflushed, under_way) = (self.unflushed.len(), self.under_way.len());
+        let unflushed = self.unflushed.len();
+        let in_flight = self.in_flight.len();
         let unsent = self.socket.as_ref().map_or(0, SendBuffer::len);
         let facts = [
             (unsent > 0, format!("{unsent} bytes are in the send buffer")),
@@ -159,15 +161,16 @@ impl PipeState {
                 format!("{unflushed} bytes are written and not flushed"),
             ),
             (
-                under_way > 0,
-                format!("{under_way} bytes are sent and not read"),
+                in_flight > 0,
+                format!("{in_flight} bytes are sent and not read"),
             ),
             (self.stalled, "it is stalled".into()),
             (self.flushes_held, "flushes are held".into()),
             (self.black_hole, "it is a black hole".into()),
             (self.ending.is_some(), "it has ended".into()),
         ];
-        let facts: Vec<_> = (facts.into_iter())
+        let facts: Vec<_> = facts
+            .into_iter()
             .filter_map(|(holds, fact)| holds.then_some(fact))
             .collect();
         (!facts.is_empty()).then(|| format!("link {}: {}", Direction(self.from), facts.join("; ")))
@@ -191,10 +194,10 @@ impl PipeState {
         if self.black_hole {
             return self.unflushed.clear();
         }
-        let room = faults.capacity.saturating_sub(self.under_way.len());
+        let room = faults.capacity.saturating_sub(self.in_flight.len());
         let mut left = room.min(self.unflushed.len());
         let rest = self.unflushed.split_off(left);
-        self.under_way.append(&mut self.unflushed);
+        self.in_flight.append(&mut self.unflushed);
         self.unflushed = rest;
         while left > 0 {
             let (len, sending) = faults
@@ -204,7 +207,7 @@ impl PipeState {
                     (len, Duration::from_secs(len as u64) / rate)
                 });
             // Short writes join a packet that has not left yet, or packets would shrink for ever.
-            let last = self.arrivals.back().map(|last| last.1);
+            let last = self.arrivals.back().map(|(_, len)| *len);
             let joined = last.filter(|last| self.busy_until > now && last + len <= PACKET);
             if joined.is_some() {
                 self.arrivals.pop_back();
@@ -231,10 +234,11 @@ impl PipeState {
                 self.arrivals.pop_front();
             }
         }
-        let was_full = self.under_way.len() >= self.faults.capacity;
-        io::Read::read_exact(&mut self.under_way, &mut buffer[..count])?;
+        let was_full = self.in_flight.len() >= self.faults.capacity;
+        io::Read::read_exact(&mut self.in_flight, &mut buffer[..count])?;
         self.delivered += count as u64;
-        // A socket's writer has a timer for as long as bytes can leave.
+        // A socket's writer is woken by its own timer while bytes can leave, so it needs a wake
+        // only if the link was full.
         if was_full || self.socket.is_none() {
             wake(&mut self.writer);
         }

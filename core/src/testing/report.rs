@@ -1,4 +1,4 @@
-//! What a failed run says.
+//! The report of a failed run.
 
 use std::string::String;
 use std::vec::Vec;
@@ -21,7 +21,7 @@ impl Stuck {
         self.is_hang
     }
 
-    pub(super) fn new(is_hang: bool, waits: Vec<String>, evidence: &str) -> Self {
+    pub(super) fn new(is_hang: bool, waits: Vec<String>, replay_report: &str) -> Self {
         let mut text = String::from(match is_hang {
             true => "hang: everything waits, and no timer is due within the time limit",
             false => "spin: still busy at the step limit",
@@ -29,7 +29,7 @@ impl Stuck {
         for line in waits {
             text += &format!("\n  {line}");
         }
-        let text = format!("{text}\n{evidence}");
+        let text = format!("{text}\n{replay_report}");
         Self { is_hang, text }
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::pipe::{PACKET, PipeState, wake};
 
-/// On a fast link a packet is what leaves in this part of a second, which keeps their number down.
+/// On a fast link, packets grow so that no more than this many leave each second.
 const PACKETS_PER_SECOND: u32 = 2000;
 
 /// What the writer's kernel holds.
@@ -16,7 +16,7 @@ const PACKETS_PER_SECOND: u32 = 2000;
 pub(super) struct SendBuffer {
     size: usize,
     unsent: VecDeque<u8>,
-    /// It has been full, and not half empty since.
+    /// Set when the buffer fills, and cleared once it is half empty.
     is_blocked: bool,
     /// The end of input follows the unsent bytes.
     is_shut_down: bool,
@@ -79,23 +79,24 @@ impl PipeState {
             buffer.is_blocked = false;
             return;
         }
-        let (rate, delay) = (self.faults.bytes_per_second, self.faults.delay);
+        let rate = self.faults.bytes_per_second;
+        let delay = self.faults.delay;
         let packet = rate.map_or(usize::MAX, |rate| {
             PACKET.max((rate / PACKETS_PER_SECOND) as usize)
         });
         let reset_at = buffer.reset_at.filter(|at| *at <= now);
         while self.busy_until <= reset_at.unwrap_or(now) {
-            let window = self.faults.capacity.saturating_sub(self.under_way.len());
+            let window = self.faults.capacity.saturating_sub(self.in_flight.len());
             let len = buffer.unsent.len().min(window).min(packet);
             if len == 0 {
-                // An idle link saves no time up.
+                // Idle time earns no credit for a later burst.
                 self.busy_until = now;
                 break;
             }
             let (front, back) = buffer.unsent.as_slices();
             let from_front = len.min(front.len());
-            self.under_way.extend(&front[..from_front]);
-            self.under_way.extend(&back[..len - from_front]);
+            self.in_flight.extend(&front[..from_front]);
+            self.in_flight.extend(&back[..len - from_front]);
             buffer.unsent.drain(..len);
             self.busy_until += sending_time(len, rate);
             let arrival = self.busy_until.saturating_add(delay);
@@ -122,13 +123,14 @@ impl PipeState {
     /// When a blocked writer should look again. `None` if only the reader can make room.
     pub(super) fn next_chance_to_write(&self) -> Option<Duration> {
         let buffer = self.socket.as_ref()?;
-        let window = self.faults.capacity.saturating_sub(self.under_way.len());
+        let window = self.faults.capacity.saturating_sub(self.in_flight.len());
         let excess = buffer.unsent.len().saturating_sub(buffer.size / 2);
         let ahead = excess.min(window).checked_sub(1)?;
         Some(self.busy_until + sending_time(ahead, self.faults.bytes_per_second))
     }
 
-    /// Has this direction reset when the first bytes of `opposite` reach its writer, if that is dropped.
+    /// If this direction's writer is dropped, schedules a reset for when the first bytes of
+    /// `opposite` reach it.
     pub(super) fn reset_if_dropped(&mut self, opposite: &Self) {
         self.drain_send_buffer();
         if let Some(buffer) = self.socket.as_mut().filter(|buffer| buffer.is_dropped)

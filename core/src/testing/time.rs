@@ -30,9 +30,17 @@ impl Timeline {
 
     /// Returns false if no timer is due by `limit`.
     pub(super) fn jump_to_next_timer(&self, limit: Duration) -> bool {
-        let next = self.timers.borrow().keys().next().map(|key| key.0);
+        let next = self
+            .timers
+            .borrow()
+            .keys()
+            .next()
+            .map(|(deadline, _)| *deadline);
         let due = next.filter(|deadline| *deadline <= limit);
-        due.map(|deadline| self.advance_to(deadline)).is_some()
+        if let Some(deadline) = due {
+            self.advance_to(deadline);
+        }
+        due.is_some()
     }
 
     pub(super) fn advance_to(&self, now: Duration) {

@@ -1,4 +1,4 @@
-//! The latest frames on a simulation's links. The wire is told from its first bytes.
+//! The latest frames on a simulation's links. The protocol is detected from the first bytes.
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -61,7 +61,8 @@ impl Splitter {
     ) {
         loop {
             let skipped = self.skip.min(bytes.len());
-            (self.skip, bytes) = (self.skip - skipped, &bytes[skipped..]);
+            self.skip -= skipped;
+            bytes = &bytes[skipped..];
             let (shown, len) = self.measure(bytes.len());
             if self.start.len() < shown {
                 let (piece, rest) = bytes.split_at((shown - self.start.len()).min(bytes.len()));
@@ -72,7 +73,8 @@ impl Splitter {
                 bytes = rest;
                 continue;
             }
-            let (format, start, later_pings) = (self.format, std::mem::take(&mut self.start), 0);
+            let format = self.format;
+            let start = std::mem::take(&mut self.start);
             self.skip = len.saturating_sub(start.len());
             transcript.push(Line {
                 at,
@@ -80,7 +82,7 @@ impl Splitter {
                 format,
                 start,
                 len,
-                later_pings,
+                later_pings: 0,
             });
             if format == Format::Preface {
                 self.format = Format::Http2;
@@ -127,8 +129,9 @@ impl Transcript {
             .rev()
             .take_while(|line| line.is_ping())
             .count();
-        if let Some(last) =
-            (self.lines.back_mut()).filter(|_| line.is_ping() && pings_in_a_row >= PINGS_SHOWN)
+        if line.is_ping()
+            && pings_in_a_row >= PINGS_SHOWN
+            && let Some(last) = self.lines.back_mut()
         {
             last.later_pings += 1;
             return;
@@ -198,7 +201,7 @@ impl Line {
     fn write_yamux(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let field = |range| number(&self.start, range);
         let kinds = ["Data", "WindowUpdate", "Ping", "GoAway"];
-        write_head(&kinds, field(1..2), field(4..8), f)?;
+        write_type_and_stream(&kinds, field(1..2), field(4..8), f)?;
         write_flags(
             &[(1, "SYN"), (2, "ACK"), (4, "FIN"), (8, "RST")],
             field(2..4),
@@ -226,7 +229,7 @@ impl Line {
             "CONTINUATION",
         ];
         let kind = field(3..4);
-        write_head(&kinds, kind, field(5..9), f)?;
+        write_type_and_stream(&kinds, kind, field(5..9), f)?;
         let first_flag = if kind < 2 { "END_STREAM" } else { "ACK" };
         write_flags(
             &[(1, first_flag), (4, "END_HEADERS"), (8, "PADDED")],
@@ -257,7 +260,12 @@ impl Line {
     }
 }
 
-fn write_head(kinds: &[&str], kind: u32, stream: u32, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+fn write_type_and_stream(
+    kinds: &[&str],
+    kind: u32,
+    stream: u32,
+    f: &mut fmt::Formatter<'_>,
+) -> fmt::Result {
     match kinds.get(kind as usize) {
         Some(name) => f.write_str(name)?,
         None => write!(f, "type {kind}")?,
@@ -276,6 +284,9 @@ fn write_flags(names: &[(u32, &str)], flags: u32, f: &mut fmt::Formatter<'_>) ->
 
 /// A big-endian field, or 0 if it is not there.
 fn number(bytes: &[u8], range: std::ops::Range<usize>) -> u32 {
-    (bytes.get(range).unwrap_or_default().iter())
+    bytes
+        .get(range)
+        .unwrap_or_default()
+        .iter()
         .fold(0, |number, byte| number << 8 | u32::from(*byte))
 }

@@ -1,15 +1,18 @@
-//! Fields from tower code, which HTTP/1 would carry and HTTP/2 does not.
+//! Adapts header fields from tower services, which may be written for HTTP/1, to HTTP/2.
 
 use std::vec::Vec;
 
 use http::header::{CONNECTION, CONTENT_LENGTH, TE};
 use http::{HeaderMap, HeaderValue};
 
-/// Makes the fields of a message that may have been written for HTTP/1 fit HTTP/2 (RFC 9113, 8.2.2).
+/// Removes connection-specific fields (RFC 9113, 8.2.2), and adds `content-length` if `length` is
+/// known. Forwarding such fields would allow request smuggling through an HTTP/1 hop.
 pub(super) fn adapt_fields(fields: &mut HeaderMap, length: Option<u64>) {
     trim_values(fields);
     let lists: Vec<_> = fields.get_all(CONNECTION).iter().cloned().collect();
-    let listed = (lists.iter().filter_map(|list| list.to_str().ok()))
+    let listed = lists
+        .iter()
+        .filter_map(|list| list.to_str().ok())
         .flat_map(|list| list.split(',').map(str::trim))
         .filter(|name| !name.eq_ignore_ascii_case("te"));
     for name in listed.chain([
@@ -29,7 +32,8 @@ pub(super) fn adapt_fields(fields: &mut HeaderMap, length: Option<u64>) {
     }
 }
 
-/// Blanks around a value are no part of it (RFC 9110, 5.5), and HTTP/2 forbids them (RFC 9113, 8.2.1).
+/// Whitespace around a value is not part of it (RFC 9110, 5.5), and HTTP/2 forbids it (RFC 9113,
+/// 8.2.1).
 pub(super) fn trim_values(fields: &mut HeaderMap) {
     for value in fields.values_mut() {
         // The only ASCII white space that a `HeaderValue` can hold is space and tab.

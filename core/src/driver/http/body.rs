@@ -95,8 +95,8 @@ impl Body for RecvHalf {
             })
     }
 
-    /// A length that the head did not state stays unknown, or a proxy would state it to an HTTP/1
-    /// peer and so lose the trailers.
+    /// Exact only if the head stated a length or the body has ended. Given any other length, a
+    /// proxy would send `content-length` to an HTTP/1 peer and lose the trailers.
     fn size_hint(&self) -> SizeHint {
         self.half
             .call(unread_length)
@@ -118,6 +118,7 @@ impl Drop for RecvHalf {
     }
 }
 
+/// How much of a body of stated length the application has yet to read.
 fn unread_length(machine: &mut dyn Multiplexer, key: StreamKey) -> Option<u64> {
     let length = machine.http_body_length(key)?;
     let stats = machine.stream_stats(key)?;

@@ -126,6 +126,7 @@ impl PendingResponse {
         body.half.poll(cx, call)
     }
 
+    /// Converts a response head, and resets the stream if the `http` crate cannot represent it.
     fn convert(&self, head: Headers) -> Result<Response<()>, Error> {
         to_response(head).inspect_err(|error| {
             if let Some(body) = &self.0 {
@@ -153,6 +154,7 @@ impl fmt::Debug for Client {
     }
 }
 
+/// Opens a request that has no body, so that its HEADERS frame carries END_STREAM.
 pub(super) fn open_finished(
     session: &mut ClientSession,
     head: Headers,

@@ -1,4 +1,4 @@
-//! Between header lists and the types of the `http` crate.
+//! Conversions between field lists and the types of the `http` crate.
 
 use std::boxed::Box;
 use std::fmt::Display;
@@ -31,13 +31,14 @@ impl Protocol {
 }
 
 pub(super) fn from_request(request: &Request<()>) -> Result<Headers, Error> {
-    let (uri, protocol) = (request.uri(), request.extensions().get::<Protocol>());
+    let uri = request.uri();
+    let protocol = request.extensions().get::<Protocol>();
     let host = request.headers().get(HOST).map(HeaderValue::as_bytes);
-    let authority = (uri
+    let authority = uri
         .authority()
         .map(|authority| authority.as_str().as_bytes())
-        .or(host))
-    .ok_or_else(|| Error::misuse("a request needs an authority in its URI, or a host field"))?;
+        .or(host)
+        .ok_or_else(|| Error::misuse("a request needs an authority in its URI, or a host field"))?;
     let mut headers = Headers::new().with(":method", request.method().as_str());
     if request.method() == Method::CONNECT && protocol.is_none() {
         headers.push(":authority", authority);
@@ -53,7 +54,9 @@ pub(super) fn from_request(request: &Request<()>) -> Result<Headers, Error> {
         headers.push(":protocol", protocol.as_str());
     }
     // Many nginx releases answer 400 to a host field beside :authority.
-    let fields = (request.headers().iter())
+    let fields = request
+        .headers()
+        .iter()
         .filter(|(name, value)| *name != HOST || !value.as_bytes().eq_ignore_ascii_case(authority));
     Ok(with_fields(headers, fields))
 }
@@ -81,36 +84,41 @@ pub(super) fn with_fields<'a>(
 
 pub(super) fn to_request(headers: Headers) -> Result<Request<()>, Error> {
     let headers = SharedHeaders::new(headers);
-    let (mut request, mut target) = (Request::new(()), uri::Parts::default());
+    let mut request = Request::new(());
+    let mut target = uri::Parts::default();
     let mut host = None;
     for Field { name, value, .. } in headers.iter().take_while(is_pseudo) {
         match name {
-            b":method" => *request.method_mut() = Method::from_bytes(value).map_err(unfit)?,
-            b":scheme" => target.scheme = Some(Scheme::try_from(value).map_err(unfit)?),
+            b":method" => {
+                *request.method_mut() = Method::from_bytes(value).map_err(unrepresentable)?
+            }
+            b":scheme" => target.scheme = Some(Scheme::try_from(value).map_err(unrepresentable)?),
             b":authority" => match Authority::from_maybe_shared(headers.share(value)) {
                 Ok(authority) => target.authority = Some(authority),
                 Err(_) if is_name_and_port(value) => host = Some(headers.share(value)),
-                Err(error) => return Err(unfit(error)),
+                Err(error) => return Err(unrepresentable(error)),
             },
             b":path" => {
-                target.path_and_query =
-                    Some(PathAndQuery::from_maybe_shared(headers.share(value)).map_err(unfit)?)
+                target.path_and_query = Some(
+                    PathAndQuery::from_maybe_shared(headers.share(value))
+                        .map_err(unrepresentable)?,
+                )
             }
             _ => {
-                let protocol = Protocol::new(str::from_utf8(value).map_err(unfit)?);
+                let protocol = Protocol::new(str::from_utf8(value).map_err(unrepresentable)?);
                 request.extensions_mut().insert(protocol);
             }
         }
     }
     // A `Uri` cannot have a scheme and no authority.
     target.scheme = target.scheme.filter(|_| target.authority.is_some());
-    *request.uri_mut() = Uri::from_parts(target).map_err(unfit)?;
+    *request.uri_mut() = Uri::from_parts(target).map_err(unrepresentable)?;
     *request.version_mut() = Version::HTTP_2;
     *request.headers_mut() = to_map(&headers)?;
     if let Some(host) = host {
-        let host = HeaderValue::from_maybe_shared(host).map_err(unfit)?;
+        let host = HeaderValue::from_maybe_shared(host).map_err(unrepresentable)?;
         let fields = request.headers_mut();
-        fields.try_insert(HOST, host).map_err(unfit)?;
+        fields.try_insert(HOST, host).map_err(unrepresentable)?;
     }
     Ok(request)
 }
@@ -137,7 +145,8 @@ fn is_name_and_port(mut authority: &[u8]) -> bool {
 
 pub(super) fn to_response(headers: Headers) -> Result<Response<()>, Error> {
     let mut response = Response::new(());
-    *response.status_mut() = StatusCode::from_u16(headers.status().unwrap_or(0)).map_err(unfit)?;
+    *response.status_mut() =
+        StatusCode::from_u16(headers.status().unwrap_or(0)).map_err(unrepresentable)?;
     *response.version_mut() = Version::HTTP_2;
     *response.headers_mut() = to_fields(headers)?;
     Ok(response)
@@ -150,30 +159,34 @@ pub(super) fn to_fields(headers: Headers) -> Result<HeaderMap, Error> {
     to_map(&SharedHeaders::new(headers))
 }
 
-/// Cookie fields are joined, as code that knows no HTTP/2 expects (RFC 9113, 8.2.3).
+/// Converts the regular fields. Cookie fields are joined into one, as RFC 9113, 8.2.3 requires
+/// before they reach a generic HTTP application.
 fn to_map(headers: &SharedHeaders) -> Result<HeaderMap, Error> {
     let regular = headers.iter().skip_while(is_pseudo);
-    let mut map = HeaderMap::try_with_capacity(regular.clone().count().min(64)).map_err(unfit)?;
+    let mut map =
+        HeaderMap::try_with_capacity(regular.clone().count().min(64)).map_err(unrepresentable)?;
     let mut append = |name, value: Bytes, sensitive| {
-        let mut value = HeaderValue::from_maybe_shared(value).map_err(unfit)?;
+        let mut value = HeaderValue::from_maybe_shared(value).map_err(unrepresentable)?;
         value.set_sensitive(sensitive);
-        map.try_append::<HeaderName>(name, value).map_err(unfit)
+        map.try_append::<HeaderName>(name, value)
+            .map_err(unrepresentable)
     };
-    let (mut cookies, mut has_secret_cookie) = (Vec::new(), false);
+    let mut cookies = Vec::new();
+    let mut has_secret_cookie = false;
     for field in regular {
         if field.name == b"cookie" {
             cookies.push(field.value);
             has_secret_cookie |= field.sensitive;
         } else {
             append(
-                HeaderName::from_bytes(field.name).map_err(unfit)?,
+                HeaderName::from_bytes(field.name).map_err(unrepresentable)?,
                 headers.share(field.value),
                 field.sensitive,
             )?;
         }
     }
     if !cookies.is_empty() {
-        // An empty crumb at the end would leave a blank there, which no value may have (RFC 9113, 8.2.1).
+        // An empty last crumb would leave trailing whitespace, which RFC 9113, 8.2.1 forbids.
         cookies.retain(|crumb| !crumb.is_empty());
         append(COOKIE, cookies.join(&b"; "[..]).into(), has_secret_cookie)?;
     }
@@ -185,7 +198,7 @@ fn is_pseudo(field: &Field<'_>) -> bool {
 }
 
 #[cold]
-fn unfit(cause: impl Display) -> Error {
+fn unrepresentable(cause: impl Display) -> Error {
     let reason =
         std::format!("the peer's message does not fit the types of the http crate: {cause}");
     Error::peer(ErrorKind::Protocol, reason).with_code(Some(code::PROTOCOL_ERROR))

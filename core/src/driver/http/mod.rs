@@ -20,11 +20,11 @@ mod adapt;
 mod body;
 mod client;
 mod convert;
-mod feed;
 mod serve;
 mod server;
 mod service;
 mod sessions;
+mod task;
 
 pub use client::{Client, PendingResponse};
 pub use convert::Protocol;

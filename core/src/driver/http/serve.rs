@@ -12,8 +12,8 @@ use http_body::Body;
 use tower_service::Service;
 
 use super::adapt::adapt_fields;
-use super::feed::{BoxError, Feed, Job, fail, failed, unwinding};
-use super::server::{Responder, Rest, Server, send_head};
+use super::server::{AfterHead, Responder, Server, send_head};
+use super::task::{BodySender, BoxError, StreamTask, catch_panic, fail, failed};
 use crate::driver::{RecvHalf, SendHalf};
 use crate::error::{Cause, Error, ErrorKind};
 use crate::http2::code::REFUSED_STREAM;
@@ -25,11 +25,11 @@ use crate::streams::Streams;
 /// It gives the reason if the response was not handed over whole, for your log. The error of the service or of
 /// the body is then that error's `source`.
 #[must_use = "the request is not answered unless this is polled"]
-pub struct Handler<F, B>(Job<Stage<F, B>>);
+pub struct Handler<F, B>(StreamTask<Stage<F, B>>);
 
 enum Stage<F, B> {
     Calling(Pin<Box<F>>, Method),
-    Sending(Feed<B>),
+    Sending(BodySender<B>),
 }
 
 impl Server {
@@ -64,16 +64,17 @@ impl Server {
     {
         while let Some((request, responder)) = self.next_ready(&mut service).await? {
             let method = request.method().clone();
-            let call = unwinding(|| Box::pin(service.call(request)));
+            let call = catch_panic(|| Box::pin(service.call(request)));
             match (call, responder) {
                 (Ok(call), Some(Responder(send))) => {
-                    spawn(Handler(Job::new(Stage::Calling(call, method), send)));
+                    spawn(Handler(StreamTask::new(Stage::Calling(call, method), send)));
                 }
                 (Err(panic), Some(Responder(send))) => fail(&send, panic),
-                (call, None) => drop(unwinding(|| drop(call))),
+                (call, None) => drop(catch_panic(|| drop(call))),
             }
         }
-        // The service may still have a place in a queue that other connections share.
+        // Drop the service first: it may hold a reservation in a queue that other connections
+        // share.
         drop(service);
         self.closed().await
     }
@@ -81,8 +82,9 @@ impl Server {
     /// Waits for a request, and then for the service to be ready for it. A request that was cancelled meanwhile
     /// has no responder.
     ///
-    /// `poll_ready` may reserve what other connections need, and only `call` or a drop gives that back. So it
-    /// is asked only with a request in hand, and a cancelled request stays in hand until another replaces it.
+    /// `poll_ready` may reserve capacity that other connections need, and only `call` or a drop
+    /// releases it. So the service is polled only when there is a request, and a cancelled request
+    /// is kept until another replaces it.
     async fn next_ready<S>(
         &self,
         service: &mut S,
@@ -125,8 +127,8 @@ enum Wait<T> {
     Interrupted(T),
 }
 
-/// `interruption` is made only if the service is not ready at once, which spares most requests a lock.
-/// After that it has precedence.
+/// Waits for the service to be ready, or for `interruption`. That future is created only if the
+/// service is not ready at once, which saves most requests a lock. From then on it is polled first.
 async fn ready_or<F: Future>(
     mut poll_ready: impl FnMut(&mut Context<'_>) -> Poll<Result<(), Cause>>,
     interruption: impl FnOnce() -> F,
@@ -158,13 +160,13 @@ where
             loop {
                 let (call, method) = match stage {
                     Stage::Calling(call, method) => (call, method),
-                    Stage::Sending(feed) => return feed.poll(cx, send),
+                    Stage::Sending(sender) => return sender.poll(cx, send),
                 };
                 let response = ready!(call.as_mut().poll(cx));
                 let response =
                     response.map_err(|cause| failed("the handler failed", Some(cause.into())))?;
                 match start_response(response, method, send)? {
-                    Some(body) => *stage = Stage::Sending(Feed::new(body)),
+                    Some(body) => *stage = Stage::Sending(BodySender::new(body)),
                     None => return Poll::Ready(Ok(())),
                 }
             }
@@ -172,34 +174,40 @@ where
     }
 }
 
-/// Sends the head, and gives the body if it is to follow.
+/// Sends the response head, and returns the body if one is to be sent.
 fn start_response<B: Body>(
     response: Response<B>,
     method: &Method,
     send: &SendHalf,
 ) -> Result<Option<B>, Error> {
-    let (mut head, body) = response.into_parts();
+    let (mut parts, body) = response.into_parts();
     let has_no_content = matches!(
-        head.status,
+        parts.status,
         StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED
     );
-    let is_tunnel = method == Method::CONNECT && head.status.is_success();
-    // An empty answer to HEAD says nothing of the length that GET would have.
+    let is_tunnel = method == Method::CONNECT && parts.status.is_success();
+    // An empty body in a response to HEAD does not give the length of the GET response (RFC 9110,
+    // 8.6).
     let length = body
         .size_hint()
         .exact()
         .filter(|length| *length > 0 || method != Method::HEAD);
     adapt_fields(
-        &mut head.headers,
+        &mut parts.headers,
         length.filter(|_| !has_no_content && !is_tunnel),
     );
-    let is_all = body.is_end_stream() || (!is_tunnel && (has_no_content || method == Method::HEAD));
+    let ends_stream =
+        body.is_end_stream() || (!is_tunnel && (has_no_content || method == Method::HEAD));
     send_head(
         send,
-        &Response::from_parts(head, ()),
-        if is_all { Rest::Nothing } else { Rest::Body },
+        &Response::from_parts(parts, ()),
+        if ends_stream {
+            AfterHead::Nothing
+        } else {
+            AfterHead::Body
+        },
     )?;
-    Ok((!is_all).then_some(body))
+    Ok((!ends_stream).then_some(body))
 }
 
 impl<F, B> fmt::Debug for Handler<F, B> {

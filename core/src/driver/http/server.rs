@@ -84,7 +84,7 @@ impl Responder {
     /// # Errors
     /// As for [`ServerSession::respond`], and for a 1xx status. The stream is reset then.
     pub fn respond(self, response: Response<()>) -> Result<SendHalf, Error> {
-        send_head(&self.0, &response, Rest::Body)?;
+        send_head(&self.0, &response, AfterHead::Body)?;
         Ok(self.0)
     }
 
@@ -93,7 +93,7 @@ impl Responder {
     /// # Errors
     /// As for [`respond`](Self::respond).
     pub fn respond_without_body(self, response: Response<()>) -> Result<(), Error> {
-        send_head(&self.0, &response, Rest::Nothing)
+        send_head(&self.0, &response, AfterHead::Nothing)
     }
 
     /// Sends a 1xx response.
@@ -101,7 +101,7 @@ impl Responder {
     /// # Errors
     /// As for [`ServerSession::respond`], and for any other status.
     pub fn respond_informational(&mut self, response: Response<()>) -> Result<(), Error> {
-        send_head(&self.0, &response, Rest::FinalResponse)
+        send_head(&self.0, &response, AfterHead::FinalResponse)
     }
 
     /// Turns the request down with `code`. `REFUSED_STREAM` tells the client that it had no effect.
@@ -122,8 +122,12 @@ fn expects_continue(fields: &HeaderMap) -> bool {
         .any(|member| member.trim_ascii().eq_ignore_ascii_case(b"100-continue"))
 }
 
-pub(super) fn send_head(send: &SendHalf, response: &Response<()>, rest: Rest) -> Result<(), Error> {
-    if response.status().is_informational() != (rest == Rest::FinalResponse) {
+pub(super) fn send_head(
+    send: &SendHalf,
+    response: &Response<()>,
+    after: AfterHead,
+) -> Result<(), Error> {
+    if response.status().is_informational() != (after == AfterHead::FinalResponse) {
         return Err(Error::misuse(
             "a 1xx status is for `respond_informational`, and any other for `respond`",
         ));
@@ -131,8 +135,9 @@ pub(super) fn send_head(send: &SendHalf, response: &Response<()>, rest: Rest) ->
     let head = from_response(response);
     send.half.call(|machine, key| {
         machine.http_respond(key, head)?;
-        if rest == Rest::Nothing {
-            // Under the same lock, so that a head which promises a body is never sent.
+        if after == AfterHead::Nothing {
+            // Finish under the same lock, so that the driver cannot send HEADERS without END_STREAM
+            // in between.
             machine
                 .finish(key)
                 .inspect_err(|_| machine.reset(key, None))
@@ -142,9 +147,9 @@ pub(super) fn send_head(send: &SendHalf, response: &Response<()>, rest: Rest) ->
     })
 }
 
-/// What follows a head.
+/// What follows a response head on its stream.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Rest {
+pub(super) enum AfterHead {
     FinalResponse,
     Body,
     Nothing,

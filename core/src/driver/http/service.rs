@@ -11,7 +11,7 @@ use tower_service::Service;
 use super::adapt::adapt_fields;
 use super::client::{Client, PendingResponse, open_finished, split};
 use super::convert::from_request;
-use super::feed::{BoxError, Feed, Job};
+use super::task::{BodySender, BoxError, StreamTask};
 use crate::driver::RecvHalf;
 use crate::error::Error;
 use crate::http2::ClientSession;
@@ -38,7 +38,13 @@ pub struct ResponseFuture(Result<PendingResponse, Error>);
 ///
 /// It gives the reason if the body was not handed over whole, as a [`Handler`](super::Handler) does.
 #[must_use = "the body is not sent unless this is polled"]
-pub struct Upload<B>(Job<(Feed<B>, bool)>);
+pub struct Upload<B>(StreamTask<UploadState<B>>);
+
+struct UploadState<B> {
+    sender: BodySender<B>,
+    /// The stream limit has admitted the request.
+    is_admitted: bool,
+}
 
 impl Client {
     /// Makes a service of the client. `spawn` starts the [`Upload`] of each request that has a body as a
@@ -61,19 +67,19 @@ impl<Spawn> ClientService<Spawn> {
         B: Body<Error: Into<BoxError>>,
         Spawn: FnMut(Upload<B>),
     {
-        let (mut head, body) = request.into_parts();
-        let expects_body = matches!(head.method, Method::POST | Method::PUT | Method::PATCH);
+        let (mut parts, body) = request.into_parts();
+        let expects_body = matches!(parts.method, Method::POST | Method::PUT | Method::PATCH);
         let length = body
             .size_hint()
             .exact()
             .filter(|length| *length > 0 || expects_body);
         adapt_fields(
-            &mut head.headers,
-            length.filter(|_| head.method != Method::CONNECT),
+            &mut parts.headers,
+            length.filter(|_| parts.method != Method::CONNECT),
         );
-        let head = from_request(&Request::from_parts(head, ()))?;
-        let is_all = body.is_end_stream();
-        let open = if is_all {
+        let head = from_request(&Request::from_parts(parts, ()))?;
+        let ends_stream = body.is_end_stream();
+        let open = if ends_stream {
             open_finished
         } else {
             ClientSession::open
@@ -81,8 +87,12 @@ impl<Spawn> ClientService<Spawn> {
         let (mut stream, is_admitted) = self.client.handle.open(|session| open(session, head))?;
         stream.recv.cancels_at_drop = true;
         let (send, response) = split(stream);
-        if !is_all {
-            (self.spawn)(Upload(Job::new((Feed::new(body), is_admitted), send)));
+        if !ends_stream {
+            let state = UploadState {
+                sender: BodySender::new(body),
+                is_admitted,
+            };
+            (self.spawn)(Upload(StreamTask::new(state, send)));
         }
         Ok(response)
     }
@@ -109,7 +119,10 @@ impl Future for ResponseFuture {
     type Output = Result<Response<RecvHalf>, Error>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        Pin::new(self.0.as_mut().map_err(|error| error.clone())?).poll(cx)
+        match &mut self.0 {
+            Ok(response) => Pin::new(response).poll(cx),
+            Err(error) => Poll::Ready(Err(error.clone())),
+        }
     }
 }
 
@@ -117,13 +130,13 @@ impl<B: Body<Error: Into<BoxError>>> Future for Upload<B> {
     type Output = Result<(), Error>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        self.0.poll(cx, |(feed, is_admitted), cx, send| {
-            // A request that waits for its turn holds none of its body.
-            if !*is_admitted {
+        self.0.poll(cx, |state, cx, send| {
+            // Do not poll the body before admission, so that a queued request buffers none of it.
+            if !state.is_admitted {
                 ready!(send.half.poll(cx, |machine, key| machine.admitted(key)))?;
-                *is_admitted = true;
+                state.is_admitted = true;
             }
-            feed.poll(cx, send)
+            state.sender.poll(cx, send)
         })
     }
 }

@@ -2,15 +2,15 @@ use std::future::poll_fn;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use super::{Nonconformance, Verdict, check, ensure};
+use super::{CheckResult, Nonconformance, check, ensure};
 use crate::{Clock, Time};
 
 const SOON: Duration = Duration::from_millis(20);
 
-/// A timer may ring this early by its clock.
+/// A timer may fire this early by its clock.
 const SLACK: Duration = Duration::from_millis(2);
 
-/// Checks that `clock` runs forwards, and that its timer rings on time and follows the latest deadline
+/// Checks that `clock` runs forwards, and that its timer fires on time and follows the latest deadline
 /// and the latest waker.
 ///
 /// # Errors
@@ -46,10 +46,13 @@ pub async fn check_clock(mut clock: impl Clock) -> Result<(), Nonconformance> {
     .await
 }
 
-async fn wait(clock: &mut impl Clock, duration: Duration, set_first: Option<Time>) -> Verdict {
+async fn wait(clock: &mut impl Clock, duration: Duration, set_first: Option<Time>) -> CheckResult {
     if let Some(first) = set_first {
-        let has_rung = poll_fn(|cx| Poll::Ready(clock.poll_until(cx, first).is_ready())).await;
-        ensure(!has_rung || clock.now() + SLACK >= first, "it rang at once")?;
+        let has_fired = poll_fn(|cx| Poll::Ready(clock.poll_until(cx, first).is_ready())).await;
+        ensure(
+            !has_fired || clock.now() + SLACK >= first,
+            "it rang at once",
+        )?;
     }
     let deadline = clock.now() + duration;
     poll_fn(|cx| clock.poll_until(cx, deadline)).await;

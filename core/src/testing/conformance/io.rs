@@ -16,15 +16,15 @@ const CAPACITY: usize = 4093;
 /// `poll_close` and its drop end the peer's input.
 #[derive(Debug)]
 pub struct Io {
-    incoming: Arc<Way>,
-    outgoing: Arc<Way>,
+    incoming: Arc<Direction>,
+    outgoing: Arc<Direction>,
 }
 
 #[derive(Debug, Default)]
-struct Way(Mutex<Bytes>);
+struct Direction(Mutex<Buffers>);
 
 #[derive(Debug, Default)]
-struct Bytes {
+struct Buffers {
     unflushed: VecDeque<u8>,
     readable: VecDeque<u8>,
     is_closed: bool,
@@ -37,40 +37,43 @@ const WRITER: usize = 1;
 
 impl Io {
     pub(super) fn pair() -> (Self, Self) {
-        let (there, back) = (Arc::<Way>::default(), Arc::<Way>::default());
+        let there = Arc::<Direction>::default();
+        let back = Arc::<Direction>::default();
         let end = |incoming, outgoing| Self { incoming, outgoing };
         (end(back.clone(), there.clone()), end(there, back))
     }
 }
 
-impl Way {
+impl Direction {
     /// Keeps the waker of a call that is pending, and wakes the other side if anything changed for it.
     fn poll<T>(
         &self,
         side: usize,
         waker: &Waker,
-        call: impl FnOnce(&mut Bytes) -> Poll<T>,
+        call: impl FnOnce(&mut Buffers) -> Poll<T>,
     ) -> Poll<T> {
-        let mut bytes = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let before = (bytes.readable.len(), bytes.is_closed);
-        let result = call(&mut bytes);
-        bytes.wakers[side] = result.is_pending().then(|| waker.clone());
-        let has_changed = before != (bytes.readable.len(), bytes.is_closed);
-        let other = bytes.wakers[1 - side].take_if(|_| has_changed);
-        drop(bytes);
-        other.into_iter().for_each(Waker::wake);
+        let mut buffers = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let before = (buffers.readable.len(), buffers.is_closed);
+        let result = call(&mut buffers);
+        buffers.wakers[side] = result.is_pending().then(|| waker.clone());
+        let has_changed = before != (buffers.readable.len(), buffers.is_closed);
+        let other = buffers.wakers[1 - side].take_if(|_| has_changed);
+        drop(buffers);
+        if let Some(other) = other {
+            other.wake();
+        }
         result
     }
 
     fn close(&self, side: usize) {
-        let _ = self.poll(side, Waker::noop(), |bytes| {
-            bytes.is_closed = true;
+        let _ = self.poll(side, Waker::noop(), |buffers| {
+            buffers.is_closed = true;
             Poll::Ready(())
         });
     }
 }
 
-impl Bytes {
+impl Buffers {
     fn pass_on(&mut self) -> io::Result<()> {
         if self.is_closed {
             return Err(io::ErrorKind::BrokenPipe.into());
@@ -87,11 +90,11 @@ impl AsyncRead for Io {
         cx: &mut Context<'_>,
         buffer: &mut [u8],
     ) -> Poll<io::Result<usize>> {
-        self.incoming.poll(READER, cx.waker(), |bytes| {
-            if bytes.readable.is_empty() && !bytes.is_closed {
+        self.incoming.poll(READER, cx.waker(), |buffers| {
+            if buffers.readable.is_empty() && !buffers.is_closed {
                 return Poll::Pending;
             }
-            Poll::Ready(bytes.readable.read(buffer))
+            Poll::Ready(buffers.readable.read(buffer))
         })
     }
 }
@@ -102,14 +105,14 @@ impl AsyncWrite for Io {
         cx: &mut Context<'_>,
         data: &[u8],
     ) -> Poll<io::Result<usize>> {
-        self.outgoing.poll(WRITER, cx.waker(), |bytes| {
-            if bytes.is_closed || bytes.unflushed.len() == CAPACITY {
-                bytes.pass_on()?;
+        self.outgoing.poll(WRITER, cx.waker(), |buffers| {
+            if buffers.is_closed || buffers.unflushed.len() == CAPACITY {
+                buffers.pass_on()?;
             }
-            match CAPACITY - bytes.unflushed.len() {
+            match CAPACITY - buffers.unflushed.len() {
                 0 => Poll::Pending,
                 room => Poll::Ready(io::Write::write(
-                    &mut bytes.unflushed,
+                    &mut buffers.unflushed,
                     &data[..data.len().min(room)],
                 )),
             }
@@ -117,11 +120,11 @@ impl AsyncWrite for Io {
     }
 
     fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.outgoing.poll(WRITER, cx.waker(), |bytes| {
-            if !bytes.unflushed.is_empty() {
-                bytes.pass_on()?;
+        self.outgoing.poll(WRITER, cx.waker(), |buffers| {
+            if !buffers.unflushed.is_empty() {
+                buffers.pass_on()?;
             }
-            if bytes.unflushed.is_empty() {
+            if buffers.unflushed.is_empty() {
                 Poll::Ready(Ok(()))
             } else {
                 Poll::Pending
@@ -130,7 +133,9 @@ impl AsyncWrite for Io {
     }
 
     fn poll_close(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        (self.as_mut().poll_flush(cx)).map_ok(|()| self.outgoing.close(WRITER))
+        self.as_mut()
+            .poll_flush(cx)
+            .map_ok(|()| self.outgoing.close(WRITER))
     }
 }
 

@@ -36,16 +36,16 @@ pub struct Nonconformance {
 }
 
 /// The result of one check, with its symptom if it failed.
-type Verdict = Result<(), String>;
+type CheckResult = Result<(), String>;
 
 async fn check(
     rule: &'static str,
-    check: impl Future<Output = Verdict>,
+    check: impl Future<Output = CheckResult>,
 ) -> Result<(), Nonconformance> {
-    let verdict = watchdog::watch(check).await;
-    verdict.map_err(|symptom| Nonconformance { rule, symptom })
+    let result = watchdog::watch(check).await;
+    result.map_err(|symptom| Nonconformance { rule, symptom })
 }
 
-fn ensure(holds: bool, symptom: &str) -> Verdict {
+fn ensure(holds: bool, symptom: &str) -> CheckResult {
     if holds { Ok(()) } else { Err(symptom.into()) }
 }

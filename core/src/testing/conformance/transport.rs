@@ -6,7 +6,7 @@ use std::task::Poll;
 use std::{format, vec};
 
 use super::watchdog::watch;
-use super::{Io, Nonconformance, Verdict, check, ensure};
+use super::{CheckResult, Io, Nonconformance, check, ensure};
 use crate::Transport;
 use crate::testing::Pattern;
 
@@ -42,7 +42,8 @@ async fn check_all<T: Transport>(
     bulk: usize,
 ) -> Result<(), Nonconformance> {
     let (near, far) = connect().await;
-    let (near, far) = (RefCell::new(near), RefCell::new(far));
+    let near = RefCell::new(near);
+    let far = RefCell::new(far);
     // Each end has a waker of its own, so that one end's wake-up cannot stand in for the other's.
     let transfer = |from, to, len| both(watch(receive(to, len)), watch(send(from, len)));
     check("flushed bytes reach the peer with no further call", async {
@@ -80,7 +81,7 @@ async fn check_all<T: Transport>(
 }
 
 /// Writes in three slices at a time, and flushes once.
-async fn send(transport: &RefCell<impl Transport>, len: usize) -> Verdict {
+async fn send(transport: &RefCell<impl Transport>, len: usize) -> CheckResult {
     let bytes = Pattern::new(len as u64).bytes(0, len);
     let mut rest = &bytes[..];
     while !rest.is_empty() {
@@ -103,8 +104,9 @@ async fn send(transport: &RefCell<impl Transport>, len: usize) -> Verdict {
         .map_err(failed("flush"))
 }
 
-async fn receive(transport: &RefCell<impl Transport>, len: usize) -> Verdict {
-    let (mut buffer, mut offset) = (vec![0; 50_000], 0);
+async fn receive(transport: &RefCell<impl Transport>, len: usize) -> CheckResult {
+    let mut buffer = vec![0; 50_000];
+    let mut offset = 0;
     while offset < len {
         // A small buffer now and then finds a transport that forgets what did not fit.
         let room = if offset % 7 == 0 { 3 } else { buffer.len() };
@@ -124,12 +126,12 @@ async fn receive(transport: &RefCell<impl Transport>, len: usize) -> Verdict {
     Ok(())
 }
 
-async fn expect_end(transport: &RefCell<impl Transport>) -> Verdict {
+async fn expect_end(transport: &RefCell<impl Transport>) -> CheckResult {
     let count = read(transport, &mut [0]).await.map_err(failed("read"))?;
     ensure(count == 0, "a byte came that was never sent")
 }
 
-async fn shut_down(transport: &RefCell<impl Transport>) -> Verdict {
+async fn shut_down(transport: &RefCell<impl Transport>) -> CheckResult {
     poll_fn(|cx| transport.borrow_mut().poll_shutdown(cx))
         .await
         .map_err(failed("shutdown"))
@@ -145,10 +147,11 @@ fn failed(call: &str) -> impl FnOnce(io::Error) -> std::string::String {
 
 /// `first` is polled first, so that a reader there already waits when its bytes are sent.
 async fn both(
-    first: impl Future<Output = Verdict>,
-    second: impl Future<Output = Verdict>,
-) -> Verdict {
-    let (mut first, mut second) = (pin!(first), pin!(second));
+    first: impl Future<Output = CheckResult>,
+    second: impl Future<Output = CheckResult>,
+) -> CheckResult {
+    let mut first = pin!(first);
+    let mut second = pin!(second);
     let mut done = [false; 2];
     poll_fn(|cx| {
         done[0] = done[0] || first.as_mut().poll(cx)?.is_ready();

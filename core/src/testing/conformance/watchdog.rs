@@ -1,4 +1,4 @@
-//! Ends a check that nobody wakes, or that never comes to rest.
+//! Fails a check that is never woken, or that is woken endlessly.
 
 use std::future::poll_fn;
 use std::pin::pin;
@@ -8,7 +8,7 @@ use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 use std::{format, thread};
 
-use super::Verdict;
+use super::CheckResult;
 
 /// A check fails when a whole period has passed with no poll.
 const PERIOD: Duration = Duration::from_millis(2500);
@@ -24,7 +24,7 @@ struct State {
 }
 
 /// The check is polled only when its own waker was used: any other poll would hide a lost wake-up.
-pub(super) async fn watch(check: impl Future<Output = Verdict>) -> Verdict {
+pub(super) async fn watch(check: impl Future<Output = CheckResult>) -> CheckResult {
     let signals = Arc::new(Signals(Mutex::new(State {
         task: Waker::noop().clone(),
         is_woken: true,
@@ -37,24 +37,25 @@ pub(super) async fn watch(check: impl Future<Output = Verdict>) -> Verdict {
         let mut polls_seen = 0;
         while stopped.recv_timeout(PERIOD) == Err(RecvTimeoutError::Timeout) {
             watched.signal(|state| {
-                state.has_given_up = std::mem::replace(&mut polls_seen, state.polls) == state.polls;
+                state.has_given_up = state.polls == polls_seen;
+                polls_seen = state.polls;
             });
         }
     });
     watchdog.map_err(|error| format!("the check could not start its thread: {error}"))?;
-    let (mut check, waker) = (pin!(check), Waker::from(signals.clone()));
+    let mut check = pin!(check);
+    let waker = Waker::from(signals.clone());
     poll_fn(|cx| {
         let mut state = signals.lock();
         state.task.clone_from(cx.waker());
         if !std::mem::take(&mut state.is_woken) {
-            let symptom = || Err("it waited and was never woken".into());
-            return if state.has_given_up {
-                Poll::Ready(symptom())
-            } else {
-                Poll::Pending
-            };
+            if state.has_given_up {
+                return Poll::Ready(Err("it waited and was never woken".into()));
+            }
+            return Poll::Pending;
         }
-        (state.polls, state.has_given_up) = (state.polls + 1, false);
+        state.polls += 1;
+        state.has_given_up = false;
         if state.polls > MAX_POLLS {
             return Poll::Ready(Err("it was woken without end".into()));
         }

@@ -1,4 +1,4 @@
-//! Sending an `http_body::Body`, which a response and a request do alike.
+//! What the tasks that send request bodies and responses have in common.
 
 use std::boxed::Box;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -15,13 +15,14 @@ use crate::http2::code::INTERNAL_ERROR;
 
 pub(super) type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
-pub(super) struct Feed<B> {
+/// Copies an `http_body::Body` to a send half.
+pub(super) struct BodySender<B> {
     body: Pin<Box<B>>,
-    /// What the body has given and the stream has not yet taken.
+    /// Data taken from the body that the stream has not accepted yet.
     piece: Bytes,
 }
 
-impl<B: Body<Error: Into<BoxError>>> Feed<B> {
+impl<B: Body<Error: Into<BoxError>>> BodySender<B> {
     pub(super) fn new(body: B) -> Self {
         Self {
             body: Box::pin(body),
@@ -35,15 +36,14 @@ impl<B: Body<Error: Into<BoxError>>> Feed<B> {
         send: &mut SendHalf,
     ) -> Poll<Result<(), Error>> {
         loop {
-            // Also an empty piece, so that a body which gives only those still lets others run.
+            // An empty piece is sent too. It counts towards the half's ready streak, so a body of
+            // only empty frames still yields.
             ready!(send.poll_send(cx, &mut self.piece))?;
             let Some(frame) = ready!(self.body.as_mut().poll_frame(cx)) else {
                 return Poll::Ready(send.finish());
             };
-            match frame
-                .map_err(|cause| failed("the body failed", Some(cause.into())))?
-                .into_data()
-            {
+            let frame = frame.map_err(|cause| failed("the body failed", Some(cause.into())))?;
+            match frame.into_data() {
                 Ok(mut data) => self.piece = data.copy_to_bytes(data.remaining()),
                 Err(frame) => {
                     if let Ok(mut trailers) = frame.into_trailers() {
@@ -56,15 +56,16 @@ impl<B: Body<Error: Into<BoxError>>> Feed<B> {
     }
 }
 
-/// The application's work on one stream, which ends with the stream's reset and cannot take more
-/// than the stream with it.
-pub(super) struct Job<W> {
-    /// The work comes first, so that it is dropped before the stream gives up its place.
+/// The application's work on one stream. A reset of the stream cancels the work, and an error or a
+/// panic in the work resets only that stream.
+pub(super) struct StreamTask<W> {
+    /// The work is dropped before the send half, so it counts against the stream limit for as long
+    /// as it exists. Otherwise Rapid Reset (CVE-2023-44487) could pile up handlers.
     running: Option<(W, SendHalf)>,
     reset: Option<WaitReset>,
 }
 
-impl<W> Job<W> {
+impl<W> StreamTask<W> {
     pub(super) fn new(work: W, send: SendHalf) -> Self {
         Self {
             running: Some((work, send)),
@@ -80,7 +81,7 @@ impl<W> Job<W> {
         let Some((work, send)) = &mut self.running else {
             return Poll::Ready(Err(Error::misuse("the task was polled after its end")));
         };
-        let polled = unwinding(|| poll(work, cx, send));
+        let polled = catch_panic(|| poll(work, cx, send));
         let result = match polled.unwrap_or_else(|panic| Poll::Ready(Err(panic))) {
             Poll::Ready(result) => result.inspect_err(|error| fail(send, error.clone())),
             Poll::Pending => {
@@ -89,13 +90,14 @@ impl<W> Job<W> {
             }
         };
         let ended = (self.running.take(), self.reset.take());
-        let _ = unwinding(|| drop(ended));
+        let _ = catch_panic(|| drop(ended));
         Poll::Ready(result)
     }
 }
 
-/// Whatever panicked is dropped, and is never polled again.
-pub(super) fn unwinding<T>(call: impl FnOnce() -> T) -> Result<T, Error> {
+/// Turns a panic into an error. Asserting unwind safety is sound because callers never poll a
+/// future or a body again after it has panicked.
+pub(super) fn catch_panic<T>(call: impl FnOnce() -> T) -> Result<T, Error> {
     catch_unwind(AssertUnwindSafe(call)).map_err(|_| failed("a handler or a body panicked", None))
 }
 
