@@ -12,7 +12,8 @@ use crate::key::MachineId;
 /// the copy, small enough to stay in a core's cache and to let urgent frames in soon.
 const TARGET_LEN: usize = 256 * 1024;
 
-/// Each shared payload adds two slices, and every platform takes at least this many in one write.
+/// Each shared payload adds up to two slices, so a batch has at most 63, which every platform
+/// accepts in one vectored write.
 const MAX_SHARED: usize = 31;
 
 /// Bytes that a machine lends out to be written, with [`Action::NeedWrite`](crate::Action::NeedWrite).
@@ -75,11 +76,13 @@ impl Batch {
         parts.vectored = vectored;
         parts.packed.clear();
         parts.shared.clear();
-        (parts.packed_written, parts.shared_written) = (0, 0);
-        (parts.len, parts.remaining) = (0, 0);
+        parts.packed_written = 0;
+        parts.shared_written = 0;
+        parts.len = 0;
+        parts.remaining = 0;
     }
 
-    /// Everything that was put in, written or not.
+    /// The total length, including bytes already written.
     #[inline]
     pub(crate) fn len(&self) -> usize {
         self.0.len
@@ -97,7 +100,7 @@ impl Batch {
         self.0.remaining += bytes.len();
     }
 
-    /// Whether a payload of this length is better carried than copied.
+    /// Whether a payload of this length should get its own slice instead of being copied.
     #[inline]
     pub(crate) fn would_share(&self, len: usize) -> bool {
         const WORTH_A_SLICE: usize = 2048;

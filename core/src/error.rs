@@ -84,7 +84,7 @@ pub enum Origin {
     Transport,
 }
 
-/// The number that a reset or a go-away frame carries. Its meaning belongs to the wire.
+/// The number that a reset or a go-away frame carries. yamux and HTTP/2 each define their own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ErrorCode(u32);
 
@@ -198,9 +198,10 @@ impl fmt::Display for Error {
 }
 
 impl StdError for Error {
-    // Not the `Cause` around it, which would hide its type from `downcast_ref`.
+    // Returns the inner error, because the `Cause` wrapper would hide its type from `downcast_ref`.
     fn source(&self) -> Option<&(dyn StdError + 'static)> {
-        Some(&*self.0.cause.as_ref()?.0)
+        let Cause(inner) = self.0.cause.as_ref()?;
+        Some(inner.as_ref())
     }
 }
 
@@ -240,18 +241,25 @@ impl From<Error> for std::io::Error {
                 Io::ConnectionAborted
             }
             ErrorKind::Misuse | ErrorKind::InvalidSetting => Io::InvalidInput,
-            ErrorKind::Transport => (error.0.cause.as_ref())
-                .and_then(|cause| cause.0.downcast_ref::<Self>())
-                .map(Self::kind)
-                // Callers retry these two, which would spin on a failure that is final.
-                .filter(|kind| !matches!(kind, Io::Interrupted | Io::WouldBlock))
-                // Framed readers, and a connection nested in a stream, take this one for the clean end.
-                .map_or(Io::Other, |kind| match kind {
-                    Io::UnexpectedEof => Io::ConnectionAborted,
-                    kind => kind,
-                }),
+            ErrorKind::Transport => transport_io_kind(&error),
         };
         Self::new(kind, error)
+    }
+}
+
+/// The transport's own error kind, unless a caller would misread it.
+#[cfg(feature = "std")]
+fn transport_io_kind(error: &Error) -> std::io::ErrorKind {
+    use std::io::ErrorKind as Io;
+    let source = error
+        .source()
+        .and_then(|source| source.downcast_ref::<std::io::Error>());
+    match source.map(std::io::Error::kind) {
+        // Callers retry these two kinds, and would spin on a failure that is final.
+        Some(Io::Interrupted | Io::WouldBlock) | None => Io::Other,
+        // Framed readers, and a connection nested in a stream, treat this kind as a clean end.
+        Some(Io::UnexpectedEof) => Io::ConnectionAborted,
+        Some(kind) => kind,
     }
 }
 

@@ -1,4 +1,4 @@
-//! The names by which a machine's streams and pings are known.
+//! Identifiers for a machine's streams and pings.
 
 use core::fmt;
 use core::sync::atomic::{AtomicU32, Ordering};
@@ -21,7 +21,8 @@ impl StreamKey {
     }
 }
 
-// The machine's id depends on what else the process did, so it stays out of replayable output.
+// The machine id is omitted: it depends on what else the process has done, and a seeded run must
+// print the same output each time.
 impl fmt::Debug for StreamKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "StreamKey({})", self.serial)
@@ -52,7 +53,7 @@ pub struct PingKey {
     pub(crate) number: u64,
 }
 
-/// A place in the stream table.
+/// An index into the stream table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Slot(pub(crate) u32);
 

@@ -20,15 +20,16 @@ pub trait Sealed {
 /// What the driver needs of a multiplexer beyond its public calls.
 #[cfg(feature = "driver")]
 pub(crate) trait Driven {
-    /// Keeps a stream that waits for the limit off the wire, also once it is admitted, or lets it go.
+    /// While `is_withheld`, no frame is sent for a stream that had to wait for the stream limit,
+    /// even once it is admitted. This makes a pending `open` safe to cancel.
     fn withhold(&mut self, key: crate::StreamKey, is_withheld: bool);
 
     /// Whether a tick at `now` would do more than free spare memory.
     fn has_timeout_by(&self, now: Time) -> bool;
 }
 
-/// Names the tasks that wait on the stream with an index. No other crate can make one, which keeps
-/// [`Sealed::describe`] out of the API.
+/// Describes the tasks that wait on the stream with a given index. No other crate can construct
+/// this, which keeps [`Sealed::describe`] out of the API.
 #[cfg(feature = "testing")]
 #[expect(missing_debug_implementations, reason = "users never see one")]
 pub struct Waiters<'a>(pub(crate) &'a dyn Fn(usize) -> Vec<String>);

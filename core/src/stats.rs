@@ -33,7 +33,8 @@ pub struct ConnectionStats {
     pub window_growth: u64,
     /// Streams of the peer that were refused.
     pub refused_streams: u64,
-    /// Streams of the peer that had ended unaccepted, and were then dropped with their bytes or their finish.
+    /// Streams of the peer that ended before they were accepted, and were discarded along with
+    /// their data or their finish.
     pub discarded_streams: u64,
     /// Streams of this end that the peer refused, or on HTTP/2 left out of its GOAWAY.
     pub turned_away_streams: u64,
@@ -45,7 +46,7 @@ pub struct ConnectionStats {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct StreamStats {
-    /// The id on the wire, which an own stream gets when its first frame is made.
+    /// The stream identifier. A locally opened stream gets it when its first frame is encoded.
     pub id: Option<StreamId>,
     /// How soon its data is sent.
     pub urgency: Urgency,

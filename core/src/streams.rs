@@ -23,11 +23,11 @@ pub enum Event {
     Incoming,
     /// A ping was answered.
     Pong,
-    /// The peer has sent settings, on a wire that has them.
+    /// The peer has sent a SETTINGS frame. HTTP/2 only.
     Settings,
     /// A stream that waited for the limit is admitted; see [`Streams::admitted`].
     Admitted(StreamKey),
-    /// A stream has bytes, a head or its end to read.
+    /// A stream has bytes, an HTTP head or its end to read.
     Readable(StreamKey),
     /// A stream that passed its high watermark takes writes again.
     Writable(StreamKey),
@@ -39,8 +39,8 @@ pub enum Event {
     Ended(StreamKey),
 }
 
-/// The stream side of a multiplexer, the same on every wire. Opening and accepting differ by wire,
-/// and are methods of each machine.
+/// The stream side of a multiplexer, the same for yamux and HTTP/2. Opening and accepting differ
+/// between them, and are methods of each machine.
 ///
 /// Nothing here waits. A call that cannot go on gives `Poll::Pending`, and an [`Event`] follows when
 /// it can. Each stream has a send half and a receive half, and keeps its place until both are
@@ -58,7 +58,8 @@ pub trait Streams: Machine {
     /// The next event.
     fn poll_event(&mut self) -> Option<Event>;
 
-    /// Ready once an own stream has its place within the stream limit. It takes writes before that too.
+    /// Ready once the stream limit has admitted a locally opened stream. It takes writes before
+    /// that too.
     ///
     /// # Errors
     /// If the stream failed before it was announced to the peer.
@@ -202,7 +203,7 @@ pub trait Streams: Machine {
     fn answer(&mut self, key: StreamKey, take: bool);
 
     /// Ends both directions at once and discards what is unsent. Bytes that have arrived stay readable.
-    /// Without a `code`, the wire's own default is sent. yamux sends one only with
+    /// Without a `code`, the protocol's default is sent. yamux sends one only with
     /// [`send_reset_codes`](crate::yamux::Config::send_reset_codes).
     fn reset(&mut self, key: StreamKey, code: Option<ErrorCode>);
 
@@ -245,10 +246,11 @@ pub trait Streams: Machine {
     /// If the connection ends first.
     fn pong(&self, ping: PingKey) -> Poll<Result<Duration, Error>>;
 
-    /// Starts a graceful close: new streams are refused, running ones get `timeout` to end, and then
-    /// the transport is flushed and shut down. [`Machine::outcome`] is
-    /// [`CutOff`](crate::ErrorKind::CutOff) if anything was, or if the peer has by then neither answered a
-    /// ping behind the last byte nor closed the transport cleanly. A later call can only shorten the time.
+    /// Starts a graceful close: new streams are refused, running ones get `timeout` to end, and
+    /// then the transport is flushed and shut down. [`Machine::outcome`] is
+    /// [`CutOff`](crate::ErrorKind::CutOff) if any stream was cut off, or if the peer has by then
+    /// neither answered a ping sent after the last byte nor closed the transport cleanly. A later
+    /// call can only shorten the time.
     fn close(&mut self, timeout: Duration);
 
     /// Ends the connection at once, with nothing more written. `reason` goes into the errors of this

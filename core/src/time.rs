@@ -20,7 +20,7 @@ impl Time {
     /// The origin.
     pub const ZERO: Self = Self(0);
 
-    /// Where a deadline ends up that is too far off to count.
+    /// The value to which a deadline saturates.
     pub(crate) const NEVER: Self = Self(u64::MAX);
 
     /// The moment that lies `nanos` nanoseconds after the origin.
@@ -50,7 +50,8 @@ impl Add<Duration> for Time {
     }
 }
 
-/// A timeout that can be asked for by a call that does not know the time.
+/// A timeout that a call without the current time can request. It starts when the time is next
+/// known.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Countdown {
     requested: Option<Duration>,
@@ -58,7 +59,8 @@ pub(crate) struct Countdown {
 }
 
 impl Countdown {
-    /// Starts at the next [`arm`](Self::arm). A countdown that is running can only get shorter.
+    /// Requests a timeout, counted from the next [`arm`](Self::arm). A running countdown can only
+    /// get shorter.
     pub(crate) fn request(&mut self, timeout: Duration) {
         self.requested = Some(self.requested.map_or(timeout, |other| other.min(timeout)));
     }
@@ -75,7 +77,7 @@ impl Countdown {
         self.requested.is_some() || self.at.is_some()
     }
 
-    /// An unarmed countdown asks for a tick at once.
+    /// A countdown that is requested but not armed is due at once, so that a tick arms it.
     #[inline]
     pub(crate) fn deadline(&self, now: Time) -> Option<Time> {
         self.requested.map(|_| now).or(self.at)
@@ -89,7 +91,8 @@ impl Countdown {
 
 #[inline]
 pub(crate) fn earliest<const N: usize>(deadlines: [Option<Time>; N]) -> Option<Time> {
-    let (mut least, mut is_any) = (u64::MAX, false);
+    let mut least = u64::MAX;
+    let mut is_any = false;
     for deadline in &deadlines {
         least = least.min(deadline.map_or(u64::MAX, Time::as_nanos));
         is_any |= deadline.is_some();

@@ -1,6 +1,7 @@
 //! Events for the feature `tracing`. Without it they are not compiled, nor are their arguments.
 //!
-//! No event may hold a payload or a header value. An error goes through [`failure`], which sees to that.
+//! No event may contain a payload or a header value. Errors must go through [`failure`], which
+//! removes any text that could quote them.
 
 /// `event!(LEVEL, machine id, fields and message as for tracing)`.
 macro_rules! event {

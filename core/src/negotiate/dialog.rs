@@ -8,7 +8,7 @@ use core::time::Duration;
 
 use super::failure::{Quoted, unsupported};
 use super::multistream::{self, HEADER, LIST, REFUSAL};
-use super::plan::{Part, Plan, Protocol};
+use super::plan::{Entry, Plan, Role};
 use super::tentacle;
 use crate::error::{Error, ErrorKind};
 
@@ -53,31 +53,33 @@ pub enum Step {
 #[derive(Debug)]
 pub(crate) struct Dialog {
     plan: Plan,
-    /// `None` while it waits for the peer. Never [`Step::Assumed`].
-    verdict: Option<Result<Step, Error>>,
-    /// What is to be sent. A failure leaves only what the peer should still get.
+    /// `None` while waiting for the peer. Never [`Step::Assumed`].
+    result: Option<Result<Step, Error>>,
+    /// Bytes to send. A failure clears them unless `has_refused` is set.
     pub(crate) output: Vec<u8>,
-    /// The present message so far.
+    /// The part of the current message that has arrived.
     partial: Vec<u8>,
     has_peer_header: bool,
     /// How many proposals have been answered.
     answered: u32,
+    /// The start of the last refused name, for error messages.
     last_refused: Vec<u8>,
-    /// A refusal is worth sending even after a failure: a lazy dialer's payload, read as a proposal, often causes one.
+    /// A refusal has been queued. It is sent even if the negotiation then fails, which is common:
+    /// the listener parses a refused lazy dialer's payload as more proposals.
     has_refused: bool,
-    has_said_assumed: bool,
+    has_reported_assumed: bool,
 }
 
 impl Dialog {
     pub(crate) fn new(plan: &Plan) -> Self {
         let mut output = Vec::new();
-        match (plan.part, plan.protocols.first()) {
-            (Part::TentacleDial, Some(offer)) => {
+        match (plan.role, plan.protocols.first()) {
+            (Role::TentacleDial, Some(offer)) => {
                 tentacle::put(&mut output, offer.name.as_bytes(), &offer.versions)
             }
-            (Part::TentacleDial | Part::TentacleListen, _) => {}
-            (Part::Listen, _) => multistream::put(&mut output, HEADER),
-            (Part::Dial | Part::List, first) => {
+            (Role::TentacleDial | Role::TentacleListen, _) => {}
+            (Role::Listen, _) => multistream::put(&mut output, HEADER),
+            (Role::Dial | Role::List, first) => {
                 multistream::put(&mut output, HEADER);
                 multistream::put(
                     &mut output,
@@ -87,14 +89,14 @@ impl Dialog {
         }
         Self {
             plan: plan.clone(),
-            verdict: None,
+            result: None,
             output,
             partial: Vec::new(),
             has_peer_header: false,
             answered: 0,
             last_refused: Vec::new(),
             has_refused: false,
-            has_said_assumed: false,
+            has_reported_assumed: false,
         }
     }
 
@@ -103,21 +105,21 @@ impl Dialog {
     }
 
     pub(crate) fn is_listener(&self) -> bool {
-        matches!(self.plan.part, Part::Listen | Part::TentacleListen)
+        matches!(self.plan.role, Role::Listen | Role::TentacleListen)
     }
 
     pub(crate) fn wants_input(&self) -> bool {
-        self.verdict.is_none()
+        self.result.is_none()
     }
 
-    /// Whether the output is still to reach the peer if the negotiation fails.
+    /// Whether the output holds a refusal, and so must be sent even if the negotiation fails.
     pub(crate) fn has_refused(&self) -> bool {
         self.has_refused
     }
 
-    /// How it has ended, if it has.
+    /// The final result, once the negotiation is over.
     pub(crate) fn conclusion(&self) -> Option<Result<(), Error>> {
-        match self.verdict.as_ref()? {
+        match self.result.as_ref()? {
             Ok(Step::Asked(_)) => None,
             Ok(_) => Some(Ok(())),
             Err(error) => Some(Err(error.clone())),
@@ -130,15 +132,16 @@ impl Dialog {
     }
 
     pub(crate) fn step(&mut self) -> Poll<Result<Step, Error>> {
-        if let Some(protocol) = self.assumption().filter(|_| !self.has_said_assumed) {
+        if let Some(protocol) = self.assumption().filter(|_| !self.has_reported_assumed) {
             let assumed = agreement(protocol, protocol.versions.first());
-            self.has_said_assumed = true;
+            self.has_reported_assumed = true;
             return Poll::Ready(Ok(Step::Assumed(assumed)));
         }
-        self.verdict.clone().map_or(Poll::Pending, Poll::Ready)
+        self.result.clone().map_or(Poll::Pending, Poll::Ready)
     }
 
-    /// Takes the bytes that are its own, and says how many those were.
+    /// Consumes the negotiation's own messages from the front of `bytes`, and returns how many
+    /// bytes that was.
     pub(crate) fn feed(&mut self, bytes: &[u8]) -> usize {
         let mut rest = bytes;
         while self.wants_input() && !rest.is_empty() {
@@ -161,16 +164,17 @@ impl Dialog {
         }));
     }
 
-    /// What it means if a dialer that was refused stops now, even within a message: a lazy one's payload looks like that.
+    /// The error to report if a refused dialer stops now. This applies in mid-message too, since a
+    /// lazy dialer's payload can look like a partial message.
     pub(crate) fn as_given_up(&self) -> Option<Error> {
         let name = Quoted(&self.last_refused);
-        (self.has_refused && self.wants_input())
-            .then(|| unsupported(format_args!("the dialer gave up when {name} was refused")))
+        let was_refused = self.has_refused && self.wants_input();
+        was_refused.then(|| unsupported(format_args!("the dialer gave up when {name} was refused")))
     }
 
     pub(crate) fn answer(&mut self, take: bool) {
-        let is_asked = |verdict: &mut Result<_, _>| matches!(verdict, Ok(Step::Asked(_)));
-        match self.verdict.take_if(is_asked) {
+        let is_asked = |result: &mut Result<_, _>| matches!(result, Ok(Step::Asked(_)));
+        match self.result.take_if(is_asked) {
             Some(Ok(Step::Asked(name))) if take => self.confirm(name.into()),
             Some(Ok(Step::Asked(name))) => self.refuse(name.as_bytes()),
             _ => {}
@@ -185,23 +189,24 @@ impl Dialog {
         Error::peer(ErrorKind::TimedOut, reason)
     }
 
-    /// Gives up, with nothing more to send.
+    /// Fails the negotiation and discards all output.
     pub(crate) fn fail(&mut self, error: Error) {
         self.has_refused = false;
         self.reject_input(error);
     }
 
-    /// The first cause stands.
+    /// Fails the negotiation, keeping any queued refusal. An earlier error takes precedence.
     fn reject_input(&mut self, error: Error) {
         if !self.has_refused {
             self.output = Vec::new();
         }
-        if !matches!(self.verdict, Some(Err(_))) {
-            self.verdict = Some(Err(error));
+        if !matches!(self.result, Some(Err(_))) {
+            self.result = Some(Err(error));
         }
     }
 
-    fn assumption(&self) -> Option<&Protocol> {
+    /// The protocol that a lazy dialer assumes: its last candidate, while that is unanswered.
+    fn assumption(&self) -> Option<&Entry> {
         let is_dialing = self.plan.is_lazy && self.wants_input() && !self.is_listener();
         match self.plan.protocols.get(self.answered as usize..)? {
             [last] if is_dialing && last.versions.len() <= 1 => Some(last),
@@ -209,9 +214,10 @@ impl Dialog {
         }
     }
 
-    /// Takes a byte of a length, or as much of a body as there is. `rest` is not empty.
+    /// Consumes one byte of a length prefix, or the available part of a message body. `rest` must
+    /// not be empty.
     fn read_some(&mut self, rest: &mut &[u8]) -> Result<(), Error> {
-        let is_tentacle = matches!(self.plan.part, Part::TentacleDial | Part::TentacleListen);
+        let is_tentacle = matches!(self.plan.role, Role::TentacleDial | Role::TentacleListen);
         let locate = if is_tentacle {
             tentacle::locate
         } else {
@@ -229,13 +235,17 @@ impl Dialog {
             return Ok(());
         };
         let message = core::mem::take(&mut self.partial);
-        match self.plan.part {
-            Part::TentacleDial => self.read_tentacle_answer(tentacle::parse(&message[body])?),
-            Part::TentacleListen => self.read_tentacle_offer(tentacle::parse(&message[body])?),
-            _ if !core::mem::replace(&mut self.has_peer_header, true) => Ok(()),
-            Part::Dial => self.read_answer(multistream::text(&message[body])?),
-            Part::Listen => self.read_proposal(multistream::text(&message[body])?),
-            Part::List => self.read_list(multistream::text(&message[body])?),
+        match self.plan.role {
+            Role::TentacleDial => self.read_tentacle_answer(tentacle::parse(&message[body])?),
+            Role::TentacleListen => self.read_tentacle_offer(tentacle::parse(&message[body])?),
+            // `check_start_of_header` has already matched the whole message.
+            _ if !self.has_peer_header => {
+                self.has_peer_header = true;
+                Ok(())
+            }
+            Role::Dial => self.read_answer(multistream::text(&message[body])?),
+            Role::Listen => self.read_proposal(multistream::text(&message[body])?),
+            Role::List => self.read_list(multistream::text(&message[body])?),
         }
     }
 
@@ -247,7 +257,7 @@ impl Dialog {
         };
         let name = Quoted(proposed.name.as_bytes());
         if answer == name.0 {
-            self.verdict = Some(Ok(Step::Agreed(agreement(proposed, None))));
+            self.result = Some(Ok(Step::Agreed(agreement(proposed, None))));
         } else if answer != REFUSAL {
             return Err(multistream::violation(format_args!(
                 "the listener answered {name} with neither that name nor na"
@@ -269,10 +279,12 @@ impl Dialog {
     }
 
     fn read_proposal(&mut self, proposal: &[u8]) -> Result<(), Error> {
-        // What follows it would be the proposals of a nested negotiation, sent lazily.
+        // A second header starts a nested lazy negotiation, whose proposals must not be mistaken
+        // for this one's.
         if proposal == HEADER {
             return Err(multistream::violation("the dialer sent the header twice"));
         }
+        // Each proposal queues an answer, so a proposal flood would grow the output without bound.
         if self.answered == self.plan.max_proposals {
             let reason = alloc::format!(
                 "the dialer made more than {} proposals (max_proposals)",
@@ -289,8 +301,8 @@ impl Dialog {
             multistream::put_list(&mut self.output, names);
         } else if let Some(known) = self.find(proposal) {
             self.confirm(known.name.clone());
-        } else if let Some(name) = valid.filter(|_| self.plan.asks) {
-            self.verdict = Some(Ok(Step::Asked(name.into())));
+        } else if let Some(name) = valid.filter(|_| self.plan.asks_about_others) {
+            self.result = Some(Ok(Step::Asked(name.into())));
         } else {
             self.refuse(proposal);
         }
@@ -301,7 +313,7 @@ impl Dialog {
         if answer == REFUSAL {
             return Err(unsupported(format_args!("the listener does not answer ls")));
         }
-        self.verdict = Some(Ok(Step::Listed(multistream::parse_list(answer)?)));
+        self.result = Some(Ok(Step::Listed(multistream::parse_list(answer)?)));
         Ok(())
     }
 
@@ -315,11 +327,12 @@ impl Dialog {
                 Quoted(answer.name)
             )));
         };
-        let version = (offer.versions.iter()).find(|version| version.as_bytes() == *chosen);
-        self.verdict = Some(Ok(Step::Agreed(agreement(
-            offer,
-            Some(version.ok_or_else(unoffered)?),
-        ))));
+        let version = offer
+            .versions
+            .iter()
+            .find(|version| version.as_bytes() == *chosen)
+            .ok_or_else(unoffered)?;
+        self.result = Some(Ok(Step::Agreed(agreement(offer, Some(version)))));
         Ok(())
     }
 
@@ -332,12 +345,13 @@ impl Dialog {
         let known =
             protocols.flat_map(|known| known.versions.iter().map(move |version| (known, version)));
         let shared = known.filter(|(_, version)| offer.versions.contains(&version.as_bytes()));
-        let agreed = (shared.max_by_key(|(_, version)| *version))
+        let agreed = shared
+            .max_by_key(|(_, version)| *version)
             .map(|(known, version)| agreement(known, Some(version)));
         let version = agreed.as_ref().and_then(|agreed| agreed.version.clone());
         tentacle::put(&mut self.output, offer.name, version.as_slice());
         self.has_refused = agreed.is_none();
-        self.verdict = Some(agreed.map(Step::Agreed).ok_or_else(|| {
+        self.result = Some(agreed.map(Step::Agreed).ok_or_else(|| {
             unsupported(format_args!(
                 "the dialer offered {} in no version that is known here",
                 Quoted(offer.name)
@@ -346,14 +360,19 @@ impl Dialog {
         Ok(())
     }
 
-    fn find(&self, name: &[u8]) -> Option<&Protocol> {
-        (self.plan.protocols.iter()).find(|protocol| protocol.name.as_bytes() == name)
+    fn find(&self, name: &[u8]) -> Option<&Entry> {
+        self.plan
+            .protocols
+            .iter()
+            .find(|protocol| protocol.name.as_bytes() == name)
     }
 
     fn confirm(&mut self, protocol: Arc<str>) {
         multistream::put(&mut self.output, protocol.as_bytes());
-        let version = None;
-        self.verdict = Some(Ok(Step::Agreed(Agreement { protocol, version })));
+        self.result = Some(Ok(Step::Agreed(Agreement {
+            protocol,
+            version: None,
+        })));
     }
 
     fn refuse(&mut self, name: &[u8]) {
@@ -363,7 +382,7 @@ impl Dialog {
     }
 }
 
-fn agreement(protocol: &Protocol, version: Option<&Arc<str>>) -> Agreement {
+fn agreement(protocol: &Entry, version: Option<&Arc<str>>) -> Agreement {
     Agreement {
         protocol: protocol.name.clone(),
         version: version.cloned(),

@@ -1,10 +1,11 @@
-//! The errors that both formats have.
+//! Errors common to multistream-select and tentacle's protocol select.
 
 use core::fmt;
 
 use crate::error::{Error, ErrorKind};
 
-/// A name in an error. It may be the peer's, so it is escaped and cut.
+/// A protocol name in an error message. It may come from the peer, so it is truncated, and escaped
+/// against log injection.
 pub(super) struct Quoted<'a>(pub(super) &'a [u8]);
 
 impl Quoted<'_> {

@@ -12,10 +12,10 @@ pub(super) const HEADER: &[u8] = b"/multistream/1.0.0";
 pub(super) const REFUSAL: &[u8] = b"na";
 pub(super) const LIST: &[u8] = b"ls";
 
-/// What a varint of two bytes can say. The newline is counted.
+/// The largest length that fits a two-byte varint. It includes the newline.
 const MAX_MESSAGE: usize = (1 << 14) - 1;
 
-/// Go and JavaScript take messages of 1,024 bytes.
+/// The Go and JavaScript implementations accept messages of up to 1,024 bytes, newline included.
 const MAX_NAME: usize = 1023;
 
 pub(super) fn check_name(name: &str) -> Result<(), &'static str> {
@@ -28,7 +28,7 @@ pub(super) fn check_name(name: &str) -> Result<(), &'static str> {
     }
 }
 
-/// Where the body of the first message lies, once `bytes` has its whole length.
+/// The range of the first message's body, or `None` until its length prefix is complete.
 pub(super) fn locate(bytes: &[u8]) -> Result<Option<Range<usize>>, Error> {
     match *bytes {
         [] | [0x80..=0xff] => Ok(None),
@@ -42,8 +42,9 @@ pub(super) fn locate(bytes: &[u8]) -> Result<Option<Range<usize>>, Error> {
     }
 }
 
-/// A peer that speaks something else is found at its first wrong byte, not at the timeout. A length
-/// of two bytes is left to [`locate`] first, so that it gets its own error.
+/// Checks that `bytes` is a prefix of the header message, so that a peer speaking another protocol
+/// fails at its first wrong byte instead of at the timeout. [`locate`] runs first, so that a bad
+/// length gets its own error.
 pub(super) fn check_start_of_header(bytes: &[u8]) -> Result<(), Error> {
     let mut header = Vec::new();
     put(&mut header, HEADER);
@@ -56,10 +57,11 @@ pub(super) fn check_start_of_header(bytes: &[u8]) -> Result<(), Error> {
 }
 
 pub(super) fn text(body: &[u8]) -> Result<&[u8], Error> {
-    (body.strip_suffix(b"\n")).ok_or_else(|| violation("a message does not end with a newline"))
+    body.strip_suffix(b"\n")
+        .ok_or_else(|| violation("a message does not end with a newline"))
 }
 
-/// `text` is shorter than the longest message.
+/// Appends one message. `text` must be shorter than [`MAX_MESSAGE`].
 pub(super) fn put(output: &mut Vec<u8>, text: &[u8]) {
     let len = text.len() + 1;
     if len < 0x80 {
@@ -71,18 +73,18 @@ pub(super) fn put(output: &mut Vec<u8>, text: &[u8]) {
     output.push(b'\n');
 }
 
-/// A list that does not fit in a message is refused: a part of it would mislead.
+/// Appends the answer to `ls`. A list too long for one message becomes `na`, since a partial list
+/// would mislead.
 pub(super) fn put_list<'a>(output: &mut Vec<u8>, names: impl Iterator<Item = &'a str>) {
     let mut list = Vec::new();
-    names.for_each(|name| put(&mut list, name.as_bytes()));
-    put(
-        output,
-        if list.len() < MAX_MESSAGE {
-            &list
-        } else {
-            REFUSAL
-        },
-    );
+    for name in names {
+        put(&mut list, name.as_bytes());
+    }
+    if list.len() < MAX_MESSAGE {
+        put(output, &list);
+    } else {
+        put(output, REFUSAL);
+    }
 }
 
 pub(super) fn parse_list(mut list: &[u8]) -> Result<Vec<String>, Error> {
@@ -90,11 +92,9 @@ pub(super) fn parse_list(mut list: &[u8]) -> Result<Vec<String>, Error> {
     while !list.is_empty() {
         let place = locate(list)?.filter(|place| place.end <= list.len());
         let place = place.ok_or_else(|| violation("the answer to ls ends within a name"))?;
-        let name = str::from_utf8(text(&list[place.clone()])?);
-        names.push(
-            name.map_err(|_| violation("a listed name is not UTF-8"))?
-                .into(),
-        );
+        let name = text(&list[place.clone()])?;
+        let name = str::from_utf8(name).map_err(|_| violation("a listed name is not UTF-8"))?;
+        names.push(name.into());
         list = &list[place.end..];
     }
     Ok(names)

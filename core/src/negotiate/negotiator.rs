@@ -10,10 +10,11 @@ use crate::key::MachineId;
 use crate::machine::{Action, Machine, Sealed};
 use crate::time::{Countdown, Time};
 
-/// What a driver that reads on regardless may hand over before it takes the surplus.
+/// The most input that is buffered after the negotiation, for a driver that ignores
+/// [`Negotiator::wants_input`].
 const MAX_SURPLUS: usize = 16 * 1024 * 1024;
 
-/// How much of a lazy dialer's payload rides with the proposal.
+/// The largest write that combines a lazy proposal with the start of the payload.
 const MAX_EARLY: usize = 64 * 1024;
 
 /// A negotiation on a transport, with no I/O and no clock.
@@ -27,20 +28,22 @@ pub struct Negotiator {
     id: MachineId,
     now: Time,
     timeout: Countdown,
-    writing: Writing,
+    writing: WriteState,
     is_flushed: bool,
-    /// What has arrived and is not the dialog's, or not yet.
+    /// Input that the dialog has not consumed. After an agreement, this is the surplus.
     unread: BytesMut,
-    /// `Err` if by a failure.
+    /// Set once input has ended: `Ok` at EOF, `Err` after a failed read.
     input_end: Option<Result<(), Error>>,
     needs_poll: bool,
 }
 
 #[derive(Debug)]
-enum Writing {
+enum WriteState {
     Idle,
-    Lent,
-    Unfinished(Batch),
+    /// The driver holds a batch.
+    InProgress,
+    /// The driver has returned this batch partly written.
+    Partial(Batch),
     Flushing,
     Failed(Error),
 }
@@ -48,14 +51,15 @@ enum Writing {
 impl Negotiator {
     /// A negotiation that has sent and received nothing.
     pub fn new(plan: &Plan) -> Self {
-        let (dialog, mut timeout) = (Dialog::new(plan), Countdown::default());
+        let dialog = Dialog::new(plan);
+        let mut timeout = Countdown::default();
         timeout.request(dialog.timeout());
         Self {
             dialog,
             id: MachineId::unique(),
             now: Time::ZERO,
             timeout,
-            writing: Writing::Idle,
+            writing: WriteState::Idle,
             is_flushed: true,
             unread: BytesMut::new(),
             input_end: None,
@@ -82,7 +86,7 @@ impl Negotiator {
     /// Takes or refuses the name of a [`Step::Asked`].
     pub fn answer(&mut self, take: bool) {
         self.dialog.answer(take);
-        self.digest();
+        self.process_input();
     }
 
     /// False while more input would only add to the surplus, which may not pass 16 MiB.
@@ -113,8 +117,8 @@ impl Negotiator {
 
     fn owes_output(&self) -> bool {
         match self.writing {
-            Writing::Failed(_) => false,
-            Writing::Idle => !self.is_flushed || !self.dialog.output.is_empty(),
+            WriteState::Failed(_) => false,
+            WriteState::Idle => !self.is_flushed || !self.dialog.output.is_empty(),
             _ => true,
         }
     }
@@ -124,7 +128,7 @@ impl Negotiator {
         self.timeout.arm(self.now);
     }
 
-    fn digest(&mut self) {
+    fn process_input(&mut self) {
         self.needs_poll = true;
         if self.dialog.conclusion().is_some() {
             return;
@@ -136,19 +140,20 @@ impl Negotiator {
             Some(Ok(())) => self.dialog.end_input(),
             None => {}
         }
-        // Unless it has a refusal to send, a failure does not wait for the transport.
+        // A failure is reported without waiting for pending output, unless that holds a refusal.
         if let Some(Err(error)) = self
             .dialog
             .conclusion()
             .filter(|_| !self.dialog.has_refused())
         {
-            self.writing = Writing::Failed(error);
+            self.writing = WriteState::Failed(error);
         }
     }
 
     fn give_up(&mut self, error: Error) {
         self.dialog.fail(error.clone());
-        (self.writing, self.needs_poll) = (Writing::Failed(error), true);
+        self.writing = WriteState::Failed(error);
+        self.needs_poll = true;
     }
 }
 
@@ -175,15 +180,15 @@ impl Machine for Negotiator {
     fn poll_action(&mut self, now: Time) -> Option<Action> {
         self.advance(now);
         self.needs_poll = false;
-        let (writing, action) = match core::mem::replace(&mut self.writing, Writing::Idle) {
-            Writing::Unfinished(batch) => (Writing::Lent, Some(Action::NeedWrite(batch))),
-            Writing::Idle if !self.dialog.output.is_empty() => {
+        let (writing, action) = match core::mem::replace(&mut self.writing, WriteState::Idle) {
+            WriteState::Partial(batch) => (WriteState::InProgress, Some(Action::NeedWrite(batch))),
+            WriteState::Idle if !self.dialog.output.is_empty() => {
                 let mut batch = Batch::new(self.id);
                 batch.put(&core::mem::take(&mut self.dialog.output));
                 self.is_flushed = false;
-                (Writing::Lent, Some(Action::NeedWrite(batch)))
+                (WriteState::InProgress, Some(Action::NeedWrite(batch)))
             }
-            Writing::Idle if !self.is_flushed => (Writing::Flushing, Some(Action::NeedFlush)),
+            WriteState::Idle if !self.is_flushed => (WriteState::Flushing, Some(Action::NeedFlush)),
             other => (other, None),
         };
         self.writing = writing;
@@ -196,11 +201,11 @@ impl Machine for Negotiator {
 
     fn write_done(&mut self, now: Time, batch: Batch) {
         self.advance(now);
-        if batch.machine() == self.id && matches!(self.writing, Writing::Lent) {
+        if batch.machine() == self.id && matches!(self.writing, WriteState::InProgress) {
             self.writing = if batch.has_remaining() {
-                Writing::Unfinished(batch)
+                WriteState::Partial(batch)
             } else {
-                Writing::Idle
+                WriteState::Idle
             };
             self.needs_poll = true;
         }
@@ -208,23 +213,27 @@ impl Machine for Negotiator {
 
     fn flush_done(&mut self, now: Time) {
         self.advance(now);
-        if matches!(self.writing, Writing::Flushing) {
-            (self.writing, self.is_flushed, self.needs_poll) = (Writing::Idle, true, true);
+        if matches!(self.writing, WriteState::Flushing) {
+            self.writing = WriteState::Idle;
+            self.is_flushed = true;
+            self.needs_poll = true;
         }
     }
 
     fn shutdown_done(&mut self, _now: Time) {}
 
-    // A listener, or a lazy dialer, may still find all that it needs in what the peer has sent.
+    // A listener or a lazy dialer keeps reading, since the peer's bytes may still complete the
+    // negotiation.
     fn write_failed(&mut self, cause: Cause) {
-        if self.outcome().is_some() || matches!(self.writing, Writing::Failed(_)) {
+        if self.outcome().is_some() || matches!(self.writing, WriteState::Failed(_)) {
             return;
         }
         let error = Error::transport("write", cause);
         if self.dialog.wants_input() && !self.dialog.is_listener() && !self.dialog.is_assuming() {
             return self.give_up(error);
         }
-        (self.writing, self.needs_poll) = (Writing::Failed(error), true);
+        self.writing = WriteState::Failed(error);
+        self.needs_poll = true;
     }
 
     fn set_vectored(&mut self, _vectored: bool) {}
@@ -239,7 +248,7 @@ impl Machine for Negotiator {
             return self.give_up(Error::local(ErrorKind::LimitExceeded, reason));
         }
         self.unread.extend_from_slice(bytes);
-        self.digest();
+        self.process_input();
     }
 
     fn receive_shared(&mut self, now: Time, bytes: Bytes, _backing: usize) {
@@ -248,12 +257,13 @@ impl Machine for Negotiator {
 
     fn receive_eof(&mut self) {
         self.input_end.get_or_insert(Ok(()));
-        self.digest();
+        self.process_input();
     }
 
     fn read_failed(&mut self, cause: Cause) {
-        (self.input_end).get_or_insert_with(|| Err(Error::transport("read", cause)));
-        self.digest();
+        self.input_end
+            .get_or_insert_with(|| Err(Error::transport("read", cause)));
+        self.process_input();
     }
 
     fn deadline(&self) -> Option<Time> {
@@ -272,7 +282,7 @@ impl Machine for Negotiator {
     fn outcome(&self) -> Option<Result<(), Error>> {
         let conclusion = self.dialog.conclusion().filter(|_| !self.owes_output())?;
         Some(match &self.writing {
-            Writing::Failed(error) if !self.dialog.is_listener() => {
+            WriteState::Failed(error) if !self.dialog.is_listener() => {
                 conclusion.and(Err(error.clone()))
             }
             _ => conclusion,

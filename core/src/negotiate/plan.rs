@@ -13,16 +13,16 @@ use crate::settings;
 /// every implementation takes.
 #[derive(Clone, Debug)]
 pub struct Plan {
-    pub(super) part: Part,
-    pub(super) protocols: Arc<[Protocol]>,
+    pub(super) role: Role,
+    pub(super) protocols: Arc<[Entry]>,
     pub(super) is_lazy: bool,
-    pub(super) asks: bool,
+    pub(super) asks_about_others: bool,
     pub(super) max_proposals: u32,
     pub(super) timeout: Duration,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Part {
+pub(super) enum Role {
     Dial,
     Listen,
     List,
@@ -30,10 +30,11 @@ pub(super) enum Part {
     TentacleListen,
 }
 
+/// A protocol that a plan proposes or accepts.
 #[derive(Debug)]
-pub(super) struct Protocol {
+pub(super) struct Entry {
     pub(super) name: Arc<str>,
-    /// Ascending by bytes, as tentacle's choice assumes. Empty for multistream-select.
+    /// Sorted bytewise, which tentacle's version selection relies on. Empty for multistream-select.
     pub(super) versions: Vec<Arc<str>>,
 }
 
@@ -43,14 +44,14 @@ impl Plan {
     /// # Errors
     /// [`InvalidSetting`](crate::ErrorKind::InvalidSetting) if there is no candidate, or a name is invalid.
     pub fn dial(candidates: impl IntoIterator<Item: AsRef<str>>) -> Result<Self, Error> {
-        let protocols = Protocol::all_named(candidates)?;
+        let protocols = Entry::all_named(candidates)?;
         if protocols.is_empty() {
             return Err(Error::local(
                 ErrorKind::InvalidSetting,
                 "a dialer needs a candidate",
             ));
         }
-        Ok(Self::new(Part::Dial, protocols))
+        Ok(Self::new(Role::Dial, protocols))
     }
 
     /// Takes the first proposal that is among `names`, by multistream-select. They are also the answer to `ls`.
@@ -58,12 +59,12 @@ impl Plan {
     /// # Errors
     /// [`InvalidSetting`](crate::ErrorKind::InvalidSetting) if a name is invalid.
     pub fn listen(names: impl IntoIterator<Item: AsRef<str>>) -> Result<Self, Error> {
-        Ok(Self::new(Part::Listen, Protocol::all_named(names)?))
+        Ok(Self::new(Role::Listen, Entry::all_named(names)?))
     }
 
     /// Asks a multistream-select listener for its names with `ls`, which Go's does not answer.
     pub fn list() -> Self {
-        Self::new(Part::List, Arc::new([]))
+        Self::new(Role::List, Arc::new([]))
     }
 
     /// Offers a protocol in one or more versions, by tentacle's protocol select.
@@ -75,8 +76,8 @@ impl Plan {
         name: &str,
         versions: impl IntoIterator<Item: AsRef<str>>,
     ) -> Result<Self, Error> {
-        let protocol = Protocol::versioned(name, versions)?;
-        Ok(Self::new(Part::TentacleDial, Arc::new([protocol])))
+        let protocol = Entry::versioned(name, versions)?;
+        Ok(Self::new(Role::TentacleDial, Arc::new([protocol])))
     }
 
     /// Takes an offer of one of `protocols`, each a name and its versions, by tentacle's protocol select.
@@ -87,10 +88,11 @@ impl Plan {
     pub fn tentacle_listen<N: AsRef<str>, V: IntoIterator<Item: AsRef<str>>>(
         protocols: impl IntoIterator<Item = (N, V)>,
     ) -> Result<Self, Error> {
-        let protocols = (protocols.into_iter())
-            .map(|(name, versions)| Protocol::versioned(name.as_ref(), versions));
+        let protocols = protocols
+            .into_iter()
+            .map(|(name, versions)| Entry::versioned(name.as_ref(), versions));
         Ok(Self::new(
-            Part::TentacleListen,
+            Role::TentacleListen,
             protocols.collect::<Result<_, _>>()?,
         ))
     }
@@ -110,7 +112,7 @@ impl Plan {
     /// [`Step::Asked`](super::Step::Asked), and not refuse it. The async calls that take a predicate set this.
     #[must_use]
     pub fn ask_about_others(mut self) -> Self {
-        self.asks = true;
+        self.asks_about_others = true;
         self
     }
 
@@ -132,30 +134,33 @@ impl Plan {
         Ok(self)
     }
 
-    fn new(part: Part, protocols: Arc<[Protocol]>) -> Self {
+    fn new(role: Role, protocols: Arc<[Entry]>) -> Self {
         Self {
-            part,
+            role,
             protocols,
             is_lazy: false,
-            asks: false,
+            asks_about_others: false,
             max_proposals: 64,
             timeout: Duration::from_secs(10),
         }
     }
 }
 
-impl Protocol {
+impl Entry {
     fn all_named(names: impl IntoIterator<Item: AsRef<str>>) -> Result<Arc<[Self]>, Error> {
         let named = |name: &str| {
             multistream::check_name(name).map_err(|rule| invalid(name, rule))?;
-            let (name, versions) = (name.into(), Vec::new());
-            Ok(Self { name, versions })
+            Ok(Self {
+                name: name.into(),
+                versions: Vec::new(),
+            })
         };
         names.into_iter().map(|name| named(name.as_ref())).collect()
     }
 
     fn versioned(name: &str, versions: impl IntoIterator<Item: AsRef<str>>) -> Result<Self, Error> {
-        let mut versions: Vec<Arc<str>> = (versions.into_iter())
+        let mut versions: Vec<Arc<str>> = versions
+            .into_iter()
             .map(|version| version.as_ref().into())
             .collect();
         versions.sort();
@@ -166,8 +171,10 @@ impl Protocol {
         if tentacle::message_len(name.as_bytes(), &versions) > tentacle::MAX_MESSAGE {
             return Err(invalid(name, "and its versions take more than 16 KiB"));
         }
-        let name = name.into();
-        Ok(Self { name, versions })
+        Ok(Self {
+            name: name.into(),
+            versions,
+        })
     }
 }
 

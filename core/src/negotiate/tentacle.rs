@@ -9,7 +9,7 @@ use core::ops::Range;
 use super::failure::too_long;
 use crate::error::{Error, ErrorKind};
 
-/// A real offer has some fifty bytes.
+/// Bounds what a peer can make us buffer. A typical offer is about 50 bytes.
 pub(super) const MAX_MESSAGE: usize = 16 * 1024;
 
 const WORD: usize = 4;
@@ -20,7 +20,7 @@ pub(super) struct Message<'a> {
     pub(super) versions: Vec<&'a [u8]>,
 }
 
-/// Where the table of the first message lies, once `bytes` has its whole length.
+/// The range of the first message's table, or `None` until its length prefix is complete.
 pub(super) fn locate(bytes: &[u8]) -> Result<Option<Range<usize>>, Error> {
     match bytes
         .first_chunk()
@@ -77,29 +77,34 @@ pub(super) fn violation(rule: impl Display) -> Error {
 }
 
 fn list_len(versions: &[Arc<str>]) -> usize {
-    (versions.iter()).fold(WORD, |len, version| len + 2 * WORD + version.len())
+    versions
+        .iter()
+        .fold(WORD, |len, version| len + 2 * WORD + version.len())
 }
 
 fn word_at(bytes: &[u8], at: usize) -> Option<usize> {
     Some(u32::from_le_bytes(*bytes.get(at..)?.first_chunk()?) as usize)
 }
 
-/// The parts of a table or a list, both of which are their size, an offset for each part, and the parts.
+/// Splits a molecule table or dynamic vector into its items. Both are encoded as the total size,
+/// one offset for each item, and then the items.
 fn items(bytes: &[u8]) -> Option<Vec<&[u8]>> {
-    word_at(bytes, 0).filter(|size| *size == bytes.len())?;
+    if word_at(bytes, 0)? != bytes.len() {
+        return None;
+    }
     if bytes.len() == WORD {
         return Some(Vec::new());
     }
-    let head_len = word_at(bytes, WORD).filter(|len| *len > WORD && len % WORD == 0)?;
+    let header_len = word_at(bytes, WORD).filter(|len| *len > WORD && len % WORD == 0)?;
     let item = |at: usize| {
-        let end = if at + WORD < head_len {
+        let end = if at + WORD < header_len {
             word_at(bytes, at + WORD)?
         } else {
             bytes.len()
         };
         bytes.get(word_at(bytes, at)?..end)
     };
-    (WORD..head_len).step_by(WORD).map(item).collect()
+    (WORD..header_len).step_by(WORD).map(item).collect()
 }
 
 fn string(bytes: &[u8]) -> Option<&[u8]> {

@@ -1,11 +1,11 @@
-//! From header blocks to fields.
+//! Decodes header blocks into fields.
 
 use alloc::vec::Vec;
 use core::fmt;
 use core::ops::ControlFlow;
 
 use super::dynamic_table::{DynamicTable, FIRST_INDEX, INITIAL_MAX_SIZE};
-use super::wire::{
+use super::primitives::{
     INDEXED, NEVER_INDEXED, SIZE_UPDATE, WITH_INDEXING, WITHOUT_INDEXING, read_string,
 };
 use super::{DecodeError, static_table};
@@ -14,7 +14,8 @@ use super::{DecodeError, static_table};
 pub(crate) struct Decoder {
     table: DynamicTable,
     limit: usize,
-    /// The lowest limit since the last block. The peer has to shrink its table to that.
+    /// The lowest limit since the last block. The peer must signal a table size no larger than this
+    /// (RFC 7541, 4.2).
     lowest_limit: usize,
     name_scratch: Vec<u8>,
     value_scratch: Vec<u8>,
@@ -41,8 +42,9 @@ impl Decoder {
 
     /// Gives `field` the name, value and never-indexed mark of each field of a whole block.
     ///
-    /// `Break` stops at once with `Ok`. After that, or an error, the table no longer matches the
-    /// peer's and the connection has to end.
+    /// Fields are borrowed, not collected, so the caller can stop an HPACK bomb (CVE-2016-6581) by
+    /// returning `Break`, which ends decoding with `Ok`. After that, or an error, the table no
+    /// longer matches the peer's and the connection must end.
     pub(crate) fn decode(
         &mut self,
         mut block: &[u8],
@@ -89,6 +91,7 @@ impl Decoder {
         let mut lowest_size = self.table.max_size();
         while SIZE_UPDATE.begins(input) {
             let size = SIZE_UPDATE.read(input)?;
+            // The limit bounds the memory that the peer can make the table use (RFC 7541, 7.3).
             if size > self.limit {
                 return Err(DecodeError::SizeUpdateOverLimit);
             }
@@ -112,7 +115,7 @@ impl Decoder {
         } else if let Some((name, _)) = static_table::get(index) {
             name
         } else {
-            // The insert may evict the entry that has the name (4.4).
+            // The insert may evict the entry that has the name (RFC 7541, 4.4).
             self.name_scratch.clear();
             self.name_scratch
                 .extend_from_slice(look_up(&self.table, index)?.0);

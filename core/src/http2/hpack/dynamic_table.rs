@@ -10,7 +10,7 @@ use super::static_table;
 pub(super) const INITIAL_MAX_SIZE: usize = 4096;
 /// The index of the newest entry.
 pub(super) const FIRST_INDEX: usize = static_table::LEN + 1;
-/// What an entry costs beyond its name and value.
+/// The size of an entry beyond its name and value (RFC 7541, 4.1).
 pub(super) const ENTRY_OVERHEAD: usize = 32;
 
 pub(super) fn entry_size(name: &[u8], value: &[u8]) -> usize {
@@ -28,7 +28,7 @@ pub(super) struct DynamicTable {
     max_size: usize,
 }
 
-/// The lengths fit because a maximum size has 32 bits.
+/// The lengths fit in `u32` because the table's maximum size does.
 #[derive(Clone, Copy)]
 struct Entry {
     start: usize,
@@ -55,7 +55,7 @@ impl DynamicTable {
         self.evict_down_to(max_size);
     }
 
-    /// The name and value of the entry that has `age` newer ones.
+    /// The name and value of an entry. The newest has `age` 0.
     #[inline]
     pub(super) fn get(&self, age: usize) -> Option<(&[u8], &[u8])> {
         let entry = self.entries.get(age)?;
@@ -66,7 +66,7 @@ impl DynamicTable {
         Some((name, rest.get(..entry.value_len as usize)?))
     }
 
-    /// Adds an entry. One that is bigger than the table only empties it (4.4).
+    /// Adds an entry. One that is bigger than the table only empties it (RFC 7541, 4.4).
     pub(super) fn insert(&mut self, name: &[u8], value: &[u8]) {
         let size = entry_size(name, value);
         let Some(room_for_others) = self.max_size.checked_sub(size) else {
@@ -74,7 +74,8 @@ impl DynamicTable {
         };
         self.evict_down_to(room_for_others);
         let len = size - ENTRY_OVERHEAD;
-        // Waiting for a quarter to be evicted keeps the copying in proportion to the inserts.
+        // Compact only once a quarter of the text is evicted, so that copying is amortised over the
+        // inserts.
         let is_full = self.text.capacity() - self.text.len() < len;
         if is_full && self.evicted_len() >= self.text.len() / 4 {
             self.compact();

@@ -1,4 +1,4 @@
-//! From fields to header blocks.
+//! Encodes fields into header blocks.
 
 use alloc::vec::Vec;
 use core::fmt;
@@ -6,21 +6,22 @@ use core::fmt;
 use super::dynamic_table::{
     DynamicTable, ENTRY_OVERHEAD, FIRST_INDEX, INITIAL_MAX_SIZE, entry_size,
 };
-use super::static_table;
-use super::wire::{
+use super::primitives::{
     INDEXED, NEVER_INDEXED, SIZE_UPDATE, WITH_INDEXING, WITHOUT_INDEXING, write_string,
 };
+use super::static_table;
 
-/// The most table that we use, whatever the peer offers.
+/// The largest dynamic table that the encoder uses, whatever the peer allows.
 const MAX_TABLE_SIZE: usize = INITIAL_MAX_SIZE;
 const MAX_ENTRIES: usize = MAX_TABLE_SIZE / ENTRY_OVERHEAD;
 const BUCKETS: usize = 64;
-/// A shorter cookie could be guessed from the sizes of blocks (RFC 7541, 7.1.3).
+/// Shorter cookies are never indexed: a compression oracle, as in CRIME, could guess them from
+/// block sizes (RFC 7541, 7.1.3).
 const SHORTEST_INDEXED_COOKIE: usize = 20;
 /// Short paths, such as RPC methods, tend to repeat. Long ones tend to name one resource.
 const LONGEST_INDEXED_PATH: usize = 64;
 
-// Serial numbers have 8 bits.
+// `Chains` indexes its links by `u8` serial numbers, which must wrap at a multiple of the length.
 const _: () = assert!(MAX_ENTRIES <= 256 && 256 % MAX_ENTRIES == 0);
 
 /// Encodes the blocks of one direction of a connection.
@@ -41,7 +42,7 @@ impl Encoder {
             lowest_limit: INITIAL_MAX_SIZE,
             chains: Chains {
                 latest: 0,
-                heads: [0; BUCKETS],
+                buckets: [0; BUCKETS],
                 links: [0; MAX_ENTRIES],
             },
         }
@@ -66,7 +67,7 @@ impl Encoder {
         }
     }
 
-    /// The lowest size and then the final one (4.2).
+    /// Signals the lowest table size since the last block, then the final one (RFC 7541, 4.2).
     fn write_size_updates(&mut self, block: &mut Vec<u8>) {
         for size in [self.lowest_limit.min(self.table.max_size()), self.limit] {
             if size != self.table.max_size() {
@@ -103,7 +104,8 @@ impl Encoder {
         write_string(value, block);
     }
 
-    /// Searches both tables: for the name alone if there is no `value`.
+    /// Searches the static table, then the dynamic one. Without a `value`, only the name is
+    /// matched.
     fn find(&self, name: &[u8], hash: u8, value: Option<&[u8]>) -> Found {
         let mut name_index = static_table::find_name(name, hash);
         if let (Some(first), Some(value)) = (name_index, value)
@@ -112,11 +114,11 @@ impl Encoder {
             return Found::Field(index);
         }
         for age in self.chains.ages(hash) {
-            let Some(entry) = self.table.get(age) else {
+            let Some((entry_name, entry_value)) = self.table.get(age) else {
                 break;
             };
-            let is_same_value = Some(entry.1) == value;
-            if (is_same_value || name_index.is_none()) && entry.0 == name {
+            let is_same_value = Some(entry_value) == value;
+            if (is_same_value || name_index.is_none()) && entry_name == name {
                 if is_same_value {
                     return Found::Field(FIRST_INDEX + age);
                 }
@@ -133,6 +135,8 @@ enum Found {
     Nothing,
 }
 
+/// Whether the field must stay out of the table, where a compression oracle could probe it (RFC
+/// 7541, 7.1).
 fn is_secret(name: &[u8], value: &[u8]) -> bool {
     match name {
         b"authorization" | b"proxy-authorization" => true,
@@ -151,29 +155,31 @@ fn is_volatile(name: &[u8], value: &[u8]) -> bool {
     }
 }
 
-/// The table's entries, chained from new to old by the hashes of their names.
+/// A hash index of the dynamic table by name. Each bucket is a chain from newest to oldest.
 ///
-/// Entries go by wrapping serial numbers and are never unlinked. So a chain holds every live entry
-/// of its bucket, and may then stray among others, which the search compares and passes over.
+/// Entries are identified by wrapping serial numbers and are not unlinked on eviction. A chain
+/// therefore lists every live entry of its bucket, possibly followed by unrelated entries, which
+/// the search rejects by comparing names.
 struct Chains {
     latest: u8,
-    heads: [u8; BUCKETS],
+    buckets: [u8; BUCKETS],
     links: [u8; MAX_ENTRIES],
 }
 
 impl Chains {
     fn push(&mut self, hash: u8) {
         self.latest = self.latest.wrapping_add(1);
-        let head = &mut self.heads[usize::from(hash) % BUCKETS];
-        self.links[usize::from(self.latest) % MAX_ENTRIES] = *head;
-        *head = self.latest;
+        let newest = &mut self.buckets[usize::from(hash) % BUCKETS];
+        self.links[usize::from(self.latest) % MAX_ENTRIES] = *newest;
+        *newest = self.latest;
     }
 
-    /// The ages of the entries that may have this hash. They rise, so the walk ends.
+    /// The ages of the entries that may have this hash. Ages strictly increase, so the walk
+    /// terminates.
     fn ages(&self, hash: u8) -> impl Iterator<Item = usize> {
         let age = |serial| self.latest.wrapping_sub(serial);
-        let head = self.heads[usize::from(hash) % BUCKETS];
-        core::iter::successors(Some(head), move |&serial| {
+        let newest = self.buckets[usize::from(hash) % BUCKETS];
+        core::iter::successors(Some(newest), move |&serial| {
             let next = self.links[usize::from(serial) % MAX_ENTRIES];
             (age(next) > age(serial)).then_some(next)
         })

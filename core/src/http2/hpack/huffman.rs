@@ -83,7 +83,8 @@ impl Code {
         code
     }
 
-    /// The symbol at the top of `bits` and its length, known to be at least `length`.
+    /// The symbol at the top of `bits`, and its code length. The search starts at `length`, which
+    /// must not exceed that.
     const fn symbol_at(&self, bits: u64, mut length: u32) -> (usize, u32) {
         // The code is complete, so some length up to `LONGEST` matches any bits.
         loop {
@@ -100,7 +101,7 @@ impl Code {
     }
 }
 
-/// The whole symbols in one window: none if it begins a longer code.
+/// The complete symbols in one [`WINDOW`] of bits. There are none if it starts with a longer code.
 #[derive(Clone, Copy)]
 #[repr(align(4))]
 struct Step {
@@ -141,7 +142,8 @@ impl Step {
 
 struct BitReader<'a> {
     unread: &'a [u8],
-    /// The next `count` bits, from the top. Below them is a start of `unread`, then zeros.
+    /// The top `count` bits are the next input. The bits below them are a prefix of `unread`, then
+    /// zeros.
     bits: u64,
     count: u32,
 }
@@ -151,9 +153,11 @@ impl BitReader<'_> {
     fn refill(&mut self) {
         let word = match self.unread.first_chunk() {
             Some(word) => u64::from_be_bytes(*word),
-            None => {
-                (self.unread.iter().rev()).fold(0, |word, &byte| word >> 8 | u64::from(byte) << 56)
-            }
+            None => self
+                .unread
+                .iter()
+                .rev()
+                .fold(0, |word, &byte| word >> 8 | u64::from(byte) << 56),
         };
         let taken = self.unread.len().min((63 - self.count as usize) / 8);
         self.bits |= word >> self.count;

@@ -8,8 +8,8 @@ mod dynamic_table;
 mod encoder;
 mod error;
 mod huffman;
+mod primitives;
 mod static_table;
-mod wire;
 
 #[cfg(test)]
 mod tests;

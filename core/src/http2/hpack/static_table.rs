@@ -66,7 +66,7 @@ static FIELDS: [(&[u8], &[u8]); LEN] = [
     (b"www-authenticate", b""),
 ];
 
-/// The first index of each name, at or after its hash. Free slots hold 0.
+/// A hash table, with linear probing, from each name to its first index. Free slots hold 0.
 static BY_NAME: [u8; 256] = index_by_name();
 
 const fn index_by_name() -> [u8; 256] {
@@ -109,7 +109,7 @@ pub(super) fn find_name(name: &[u8], hash: u8) -> Option<usize> {
 /// The index of the field with this value and the name that `find_name` found at `name_index`.
 pub(super) fn find_value(name_index: usize, value: &[u8]) -> Option<usize> {
     (name_index..last_with_name(name_index) + 1)
-        .find(|&index| get(index).is_some_and(|field| field.1 == value))
+        .find(|&index| get(index).is_some_and(|(_, known)| known == value))
 }
 
 const fn last_with_name(first: usize) -> usize {

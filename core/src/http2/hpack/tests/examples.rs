@@ -54,7 +54,8 @@ const HUFFMAN_RESPONSES: [&str; 3] = [
 #[test]
 fn integers_match_both_ways() {
     for (integer, bits, hex) in [(10, 5, "0a"), (1337, 5, "1f9a0a"), (42, 8, "2a")] {
-        let (prefix, mut written) = (Prefix::new(0, bits), Vec::new());
+        let prefix = Prefix::new(0, bits);
+        let mut written = Vec::new();
         prefix.write(integer, &mut written);
         assert_eq!(written, from_hex(hex));
         assert_eq!(prefix.read(&mut &written[..]), Ok(integer));

@@ -8,7 +8,7 @@ use alloc::vec::Vec;
 use core::ops::ControlFlow;
 
 use super::dynamic_table::FIRST_INDEX;
-use super::wire::{INDEXED, Prefix, SIZE_UPDATE};
+use super::primitives::{INDEXED, Prefix, SIZE_UPDATE};
 use super::{DecodeError, Decoder, Encoder};
 use crate::http2::test_data::from_hex;
 

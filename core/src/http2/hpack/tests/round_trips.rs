@@ -42,7 +42,8 @@ impl Random {
 fn fields_survive_changes_of_the_table_size() {
     for seed in 0..20 {
         let mut random = Random(seed);
-        let (mut encoder, mut decoder) = (Encoder::new(), Decoder::new());
+        let mut encoder = Encoder::new();
+        let mut decoder = Decoder::new();
         for _ in 0..300 {
             while random.below(30) == 0 {
                 let limit = [0, 33, 100, 1000, 4096, u32::MAX][random.below(6)];

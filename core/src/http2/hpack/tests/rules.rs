@@ -110,7 +110,8 @@ fn the_encoder_signals_the_lowest_size_and_the_last_once() {
         (&[0, u32::MAX], "20 3fe11f 82"),
         (&[u32::MAX], "82"),
     ] {
-        let (mut encoder, get) = (Encoder::new(), fields(":method GET"));
+        let mut encoder = Encoder::new();
+        let get = fields(":method GET");
         limits.iter().for_each(|&limit| encoder.set_limit(limit));
         assert_eq!(encode(&mut encoder, &get), from_hex(hex), "{limits:?}");
         assert_eq!(encode(&mut encoder, &get), [0x82]);
@@ -126,7 +127,8 @@ fn credentials_and_short_cookies_are_never_indexed() {
 
 #[test]
 fn a_marked_field_keeps_its_mark_though_a_table_has_it() {
-    let (mut encoder, mut decoder) = (Encoder::new(), Decoder::new());
+    let mut encoder = Encoder::new();
+    let mut decoder = Decoder::new();
     let text = ":method GET|x-token abc";
     for list in [fields(text), marked(text)] {
         assert_eq!(decode(&mut decoder, &encode(&mut encoder, &list)), Ok(list));

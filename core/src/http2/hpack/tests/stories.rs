@@ -15,7 +15,8 @@ use crate::http2::test_data::{folder_from, json_files};
 fn hpack_stories() {
     let folder = folder_from("HPACK_STORIES").expect("HPACK_STORIES is not set");
     let output = folder_from("HPACK_ENCODED");
-    let (mut stories, mut blocks) = (0, 0);
+    let mut stories = 0;
+    let mut blocks = 0;
     for (path, mut story) in json_files(&folder) {
         let name = path.display().to_string();
         let Some(cases) = story.get_mut("cases").and_then(Value::as_array_mut) else {
@@ -43,7 +44,8 @@ fn hpack_stories() {
 
 /// Checks each case's `wire`, if it has one, and replaces it with ours.
 fn check_and_reencode(story: &str, cases: &mut [Value]) {
-    let (mut their_blocks, mut our_blocks) = (Decoder::new(), Decoder::new());
+    let mut their_blocks = Decoder::new();
+    let mut our_blocks = Decoder::new();
     let mut encoder = Encoder::new();
     for (number, case) in cases.iter_mut().enumerate() {
         let place = format!("{story}, case {number}");

@@ -1,10 +1,12 @@
-//! Integers and strings (RFC 7541, 5), and the first bytes of the representations (6).
+//! The primitive types, integers and strings (RFC 7541, 5), and the prefixes of the field
+//! representations (RFC 7541, 6).
 
 use alloc::vec::Vec;
 
 use super::{DecodeError, huffman};
 
-/// A first byte: a pattern in the high bits, and the start of an integer under `mask`.
+/// The first byte of a representation: `pattern` in the high bits, and an integer prefix under
+/// `mask`.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Prefix {
     pattern: u8,
@@ -29,7 +31,8 @@ impl Prefix {
         matches!(input, [first, ..] if first & !self.mask == self.pattern)
     }
 
-    /// Takes an integer of at most 32 bits from the front of `input`.
+    /// Takes an integer from the front of `input`. It may have at most 32 bits and five
+    /// continuation bytes, which stops integer overflow and endless zero padding (RFC 7541, 7.4).
     #[inline]
     pub(super) fn read(self, input: &mut &[u8]) -> Result<usize, DecodeError> {
         let start = take_byte(input)? & self.mask;
