@@ -284,7 +284,7 @@ impl Dialog {
         if proposal == HEADER {
             return Err(multistream::violation("the dialer sent the header twice"));
         }
-        // Each proposal queues an answer, so a proposal flood would grow the output without bound.
+        // Stops a proposal flood: each proposal queues an answer, which the dialer need not read.
         if self.answered == self.plan.max_proposals {
             let reason = alloc::format!(
                 "the dialer made more than {} proposals (max_proposals)",

@@ -32,8 +32,8 @@ pub(super) fn adapt_fields(fields: &mut HeaderMap, length: Option<u64>) {
     }
 }
 
-/// Whitespace around a value is not part of it (RFC 9110, 5.5), and HTTP/2 forbids it (RFC 9113,
-/// 8.2.1).
+/// Surrounding whitespace is not part of a value (RFC 9110, 5.5). HTTP/2 forbids it
+/// (RFC 9113, 8.2.1).
 pub(super) fn trim_values(fields: &mut HeaderMap) {
     for value in fields.values_mut() {
         // The only ASCII white space that a `HeaderValue` can hold is space and tab.

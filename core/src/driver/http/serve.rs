@@ -186,8 +186,7 @@ fn start_response<B: Body>(
         StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED
     );
     let is_tunnel = method == Method::CONNECT && parts.status.is_success();
-    // An empty body in a response to HEAD does not give the length of the GET response (RFC 9110,
-    // 8.6).
+    // For HEAD, an empty body does not give the length that GET would have (RFC 9110, 8.6).
     let length = body
         .size_hint()
         .exact()

@@ -135,8 +135,7 @@ enum Found {
     Nothing,
 }
 
-/// Whether the field must stay out of the table, where a compression oracle could probe it (RFC
-/// 7541, 7.1).
+/// Whether a compression oracle must not be able to probe for the field (RFC 7541, 7.1).
 fn is_secret(name: &[u8], value: &[u8]) -> bool {
     match name {
         b"authorization" | b"proxy-authorization" => true,
