@@ -1,4 +1,4 @@
-//! What the handles of a whole connection have in common, on every wire.
+//! What the yamux and HTTP/2 connection handles have in common.
 
 use std::sync::Arc;
 use std::task::Poll;
@@ -15,7 +15,9 @@ use crate::key::StreamKey;
 use crate::settings::Settings;
 
 /// Shared by the clones of a public handle, so that it is dropped with the last of them.
-pub(super) struct Handle<M: Multiplexer>(pub(super) Arc<Shared<M>>);
+pub(super) struct Handle<M: Multiplexer> {
+    pub(super) shared: Arc<Shared<M>>,
+}
 
 impl<M: Multiplexer> Handle<M> {
     pub(super) fn start<T: Transport, C: Clock>(
@@ -26,22 +28,24 @@ impl<M: Multiplexer> Handle<M> {
     ) -> (Arc<Self>, Driver<T, C>) {
         let shared = Shared::new(machine, settings.close_timeout);
         let driver = Driver::new(shared.clone(), transport, clock, settings.high_watermark);
-        (Arc::new(Self(shared)), driver)
+        (Arc::new(Self { shared }), driver)
     }
 
-    /// Gives the stream that `open` makes its async halves, and says if it is admitted already.
+    /// Opens a stream with `open`. The flag is true if the stream limit has admitted it already.
     pub(super) fn open(
         &self,
         open: impl FnOnce(&mut M) -> Result<StreamKey, Error>,
     ) -> Result<(Stream, bool), Error> {
-        let (key, admitted) = self.0.call(|state, _| {
+        let (key, admitted) = self.shared.call(|state, _| {
             let key = open(&mut state.machine)?;
-            state.add_stream();
+            state.users.add_stream();
             Ok::<_, Error>((key, state.machine.admitted(key).is_ready()))
         })?;
-        Ok((Stream::new(self.0.clone(), key), admitted))
+        Ok((Stream::new(self.shared.clone(), key), admitted))
     }
 
+    /// Opens a stream and waits for the stream limit to admit it. A waiting stream is withheld
+    /// until this future has seen the admission, so that cancelling it sends nothing.
     pub(super) async fn open_in_turn(
         &self,
         open: impl FnOnce(&mut M) -> Result<StreamKey, Error>,
@@ -59,29 +63,31 @@ impl<M: Multiplexer> Handle<M> {
         Ok(stream)
     }
 
-    /// Waits for `accept` to give a stream, with whatever else the wire gives beside it.
+    /// Waits for `accept` to return a stream. `T` is the request head on HTTP/2, and `()` on yamux.
     pub(super) async fn accept<T>(
         &self,
         mut accept: impl FnMut(&mut M) -> Poll<Result<Option<(StreamKey, T)>, Error>>,
     ) -> Result<Option<(Stream, T)>, Error> {
-        let accepted = self.0.wait(Topic::Incoming, |state| {
+        let accepted = self.shared.wait(Topic::Incoming, |state| {
             let accepted = accept(&mut state.machine);
             if matches!(accepted, Poll::Ready(Ok(Some(_)))) {
-                state.add_stream();
+                state.users.add_stream();
             }
             accepted
         });
-        let with_halves = |(key, extra)| (Stream::new(self.0.clone(), key), extra);
+        let with_halves = |(key, extra)| (Stream::new(self.shared.clone(), key), extra);
         Ok(accepted.await?.map(with_halves))
     }
 
     pub(super) async fn ping(&self) -> Result<Duration, Error> {
-        let ping = self.0.with_machine(M::ping);
-        (self.0.wait(Topic::Pong, |state| state.machine.pong(ping))).await
+        let ping = self.shared.with_machine(M::ping);
+        self.shared
+            .wait(Topic::Pong, |state| state.machine.pong(ping))
+            .await
     }
 
     pub(super) async fn closed(&self) -> Result<(), Error> {
-        let outcome = self.0.wait(Topic::Closed, |state| {
+        let outcome = self.shared.wait(Topic::Closed, |state| {
             state.machine.outcome().map_or(Poll::Pending, Poll::Ready)
         });
         outcome.await
@@ -90,15 +96,17 @@ impl<M: Multiplexer> Handle<M> {
 
 impl<M: Multiplexer> Drop for Handle<M> {
     fn drop(&mut self) {
-        self.0.call(|state, _| {
-            // Nobody can open or accept any more, but the streams that are held have all the time they want.
+        self.shared.call(|state, _| {
+            // No handle is left to open or accept streams. Existing streams get no deadline until
+            // their last half is dropped.
             state.machine.close(Duration::MAX);
-            state.remove_user();
+            state.users.remove(&mut state.machine);
         });
     }
 }
 
-/// Gives a public handle, whose field `0` is an `Arc<Handle<_>>`, the methods that all of them have.
+/// Defines the methods that every public connection handle has. The handle needs a field `handle:
+/// Arc<Handle<_>>`.
 macro_rules! connection_methods {
     () => {
         /// Sends a ping and gives the round-trip time.
@@ -109,7 +117,7 @@ macro_rules! connection_methods {
         /// # Cancel safety
         /// Cancelling is safe. The ping may still be sent.
         pub async fn ping(&self) -> Result<std::time::Duration, $crate::Error> {
-            self.0.ping().await
+            self.handle.ping().await
         }
 
         /// Closes gracefully: new streams are refused, running ones get `timeout` to end, and then the
@@ -127,7 +135,9 @@ macro_rules! connection_methods {
         /// # Cancel safety
         /// Once this has been polled, the close goes on even if the future is dropped.
         pub async fn close(&self, timeout: std::time::Duration) -> Result<(), $crate::Error> {
-            self.0.0.with_machine(|machine| machine.close(timeout));
+            self.handle
+                .shared
+                .with_machine(|machine| machine.close(timeout));
             self.closed().await
         }
 
@@ -139,17 +149,17 @@ macro_rules! connection_methods {
         /// # Cancel safety
         /// Cancelling changes nothing.
         pub async fn closed(&self) -> Result<(), $crate::Error> {
-            self.0.closed().await
+            self.handle.closed().await
         }
 
         /// Ends the connection at once, with nothing more written. Bytes that have arrived stay readable.
         pub fn abort(&self) {
-            self.0.0.abort("the application asked for it");
+            self.handle.shared.abort("the application asked for it");
         }
 
         /// The connection's counters.
         pub fn stats(&self) -> $crate::ConnectionStats {
-            self.0.0.with_machine(|machine| machine.stats())
+            self.handle.shared.with_machine(|machine| machine.stats())
         }
     };
 }

@@ -7,7 +7,6 @@ use http::{HeaderMap, Request, Response};
 use super::convert::{from_response, to_request};
 use super::http_methods;
 use crate::driver::handle::Handle;
-use crate::driver::multiplexer::HttpSession;
 use crate::driver::{RecvHalf, SendHalf, WaitReset};
 use crate::error::{Error, ErrorCode};
 use crate::http2::ServerSession;
@@ -19,7 +18,9 @@ use crate::streams::Streams;
 /// is dropped too, the connection closes gracefully within
 /// [`Config::close_timeout`](crate::http2::Config::close_timeout).
 #[derive(Clone)]
-pub struct Server(pub(super) Arc<Handle<ServerSession>>);
+pub struct Server {
+    pub(super) handle: Arc<Handle<ServerSession>>,
+}
 
 /// The way to answer one request. Dropping it resets the stream with `CANCEL`.
 #[derive(Debug)]
@@ -44,16 +45,17 @@ impl Server {
     /// # Cancel safety
     /// Cancelling loses no request.
     pub async fn accept(&self) -> Result<Option<(Request<RecvHalf>, Responder)>, Error> {
-        while let Some((stream, head)) = self.0.accept(ServerSession::accept).await? {
+        while let Some((stream, head)) = self.handle.accept(ServerSession::accept).await? {
             let (send, mut body) = stream.into_split();
             match to_request(head) {
                 Ok(request) => {
                     body.expects_continue = expects_continue(request.headers());
                     return Ok(Some((request.map(|()| body), Responder(send))));
                 }
-                Err(error) => {
-                    (self.0.0).with_machine(|session| session.reject(send.half.key, error))
-                }
+                Err(error) => self
+                    .handle
+                    .shared
+                    .with_machine(|session| session.reject(send.half.key, error)),
             }
         }
         Ok(None)
@@ -61,13 +63,17 @@ impl Server {
 
     /// Changes how many requests the client may have open at once. Those above a lowered limit run on.
     pub fn set_max_peer_streams(&self, limit: u32) {
-        (self.0.0).with_machine(|session| session.set_max_peer_streams(limit));
+        self.handle
+            .shared
+            .with_machine(|session| session.set_max_peer_streams(limit));
     }
 
     /// Why the latest request that never reached [`accept`](Self::accept) was turned away: it was
     /// malformed, too large, or over the stream limit.
     pub fn last_rejection(&self) -> Option<Error> {
-        (self.0.0).with_machine(|session| session.last_rejection())
+        self.handle
+            .shared
+            .with_machine(|session| session.last_rejection())
     }
 }
 
@@ -78,7 +84,7 @@ impl Responder {
     /// # Errors
     /// As for [`ServerSession::respond`], and for a 1xx status. The stream is reset then.
     pub fn respond(self, response: Response<()>) -> Result<SendHalf, Error> {
-        send_head(&self.0, &response, Rest::Body)?;
+        send_head(&self.0, &response, AfterHead::Body)?;
         Ok(self.0)
     }
 
@@ -87,7 +93,7 @@ impl Responder {
     /// # Errors
     /// As for [`respond`](Self::respond).
     pub fn respond_without_body(self, response: Response<()>) -> Result<(), Error> {
-        send_head(&self.0, &response, Rest::Nothing)
+        send_head(&self.0, &response, AfterHead::Nothing)
     }
 
     /// Sends a 1xx response.
@@ -95,7 +101,7 @@ impl Responder {
     /// # Errors
     /// As for [`ServerSession::respond`], and for any other status.
     pub fn respond_informational(&mut self, response: Response<()>) -> Result<(), Error> {
-        send_head(&self.0, &response, Rest::FinalResponse)
+        send_head(&self.0, &response, AfterHead::FinalResponse)
     }
 
     /// Turns the request down with `code`. `REFUSED_STREAM` tells the client that it had no effect.
@@ -116,19 +122,22 @@ fn expects_continue(fields: &HeaderMap) -> bool {
         .any(|member| member.trim_ascii().eq_ignore_ascii_case(b"100-continue"))
 }
 
-pub(super) fn send_head(send: &SendHalf, response: &Response<()>, rest: Rest) -> Result<(), Error> {
-    if response.status().is_informational() != (rest == Rest::FinalResponse) {
+pub(super) fn send_head(
+    send: &SendHalf,
+    response: &Response<()>,
+    after: AfterHead,
+) -> Result<(), Error> {
+    if response.status().is_informational() != (after == AfterHead::FinalResponse) {
         return Err(Error::misuse(
             "a 1xx status is for `respond_informational`, and any other for `respond`",
         ));
     }
     let head = from_response(response);
     send.half.call(|machine, key| {
-        if let Some(HttpSession::Server(session)) = machine.as_http() {
-            session.respond(key, head)?;
-        }
-        if rest == Rest::Nothing {
-            // Under the same lock, so that a head which promises a body is never sent.
+        machine.http_respond(key, head)?;
+        if after == AfterHead::Nothing {
+            // Finish under the same lock, so that the driver cannot send HEADERS without END_STREAM
+            // in between.
             machine
                 .finish(key)
                 .inspect_err(|_| machine.reset(key, None))
@@ -138,9 +147,9 @@ pub(super) fn send_head(send: &SendHalf, response: &Response<()>, rest: Rest) ->
     })
 }
 
-/// What follows a head.
+/// What follows a response head on its stream.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Rest {
+pub(super) enum AfterHead {
     FinalResponse,
     Body,
     Nothing,
