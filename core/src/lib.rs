@@ -77,6 +77,7 @@ mod error;
 pub mod http2;
 mod key;
 mod machine;
+mod mux;
 pub mod negotiate;
 mod settings;
 mod stats;

@@ -12,6 +12,9 @@ const MIB: u32 = 1024 * KIB;
 /// No window and no budget is larger: both wires can announce this much.
 pub(crate) const MAX_WINDOW: u32 = i32::MAX as u32;
 
+/// How long the peer has to end its side after ours, unless `linger` is set.
+pub(crate) const DEFAULT_LINGER: Duration = Duration::from_secs(10);
+
 #[derive(Clone, Debug)]
 pub(crate) struct Settings {
     pub(crate) max_own_streams: u32,
@@ -65,20 +68,6 @@ impl Default for Settings {
             linger: None,
             close_timeout: Duration::from_secs(30),
         }
-    }
-}
-
-impl Settings {
-    pub(crate) fn stall_timeout(&self) -> Duration {
-        self.stall_timeout.unwrap_or(Duration::from_secs(60))
-    }
-
-    pub(crate) fn accept_timeout(&self) -> Duration {
-        self.accept_timeout.unwrap_or(Duration::from_secs(30))
-    }
-
-    pub(crate) fn linger(&self) -> Duration {
-        self.linger.unwrap_or(Duration::from_secs(10))
     }
 }
 

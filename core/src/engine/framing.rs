@@ -1,174 +1,143 @@
 //! The one order in which frames are made, and what making one does to its stream.
 
 use super::Engine;
-use super::ending::abandoned;
-use super::stream::{Owner, Phase, SendEnd};
+use super::pings::Ping;
+use super::policy::Policy;
+use super::stream::state::Event;
+use super::streams::{Task, Turn};
 use crate::batch::Batch;
+use crate::error::Error;
 use crate::key::{Slot, StreamId};
 
-/// What the protocol can take at this moment.
+/// What the wire can take at this moment.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Allowance {
     pub(crate) may_open: bool,
     /// Whether a graceful close that has no streams left may go on to its end.
-    pub(crate) may_leave: bool,
+    pub(crate) may_close: bool,
     /// The most payload for the next turn; 0 if the connection has no credit.
     pub(crate) max_data: usize,
 }
 
-/// A frame for the protocol to encode. Each names the call that must follow.
+/// What a wire has sent to open a stream.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Work {
-    /// A ping that has to be one on the wire.
-    Ping(u64),
-    /// A ping of the engine's own, for which any frame will do that the peer answers in order.
-    Probe(u64),
-    /// Credit for a stream, or with id 0 for the connection.
-    Grant(StreamId, u32),
-    /// Then [`Engine::end_on_wire`].
-    Reset(Slot, StreamId),
-    /// Then [`Engine::opened`].
-    Open(Slot),
-    /// What [`Engine::owe_head`] asked for. Then [`Engine::end_turn`].
-    Head(Slot, StreamId),
-    /// A turn of `len` bytes, which may be none: each frame's header and then [`Engine::frame_data`].
-    /// Then [`Engine::end_turn`].
-    Data {
-        slot: Slot,
-        id: StreamId,
-        len: usize,
-        /// The send half ends after these bytes.
-        last: bool,
-    },
-    /// The connection's last frame, which may tell of [`Engine::fault`].
-    Farewell,
+pub(crate) struct Opening {
+    pub(crate) id: StreamId,
+    pub(crate) has_fin: bool,
+    /// The connection can open no more streams.
+    pub(crate) is_last_id: bool,
 }
 
-impl<S: Default> Engine<S> {
+/// Encodes frames for the engine, which itself records that they are made. `W` is [`Policy::WireState`].
+pub(crate) trait FrameWriter<W> {
+    fn ping(&mut self, ping: Ping, batch: &mut Batch);
+
+    /// For a stream, or with id 0 for the connection.
+    fn window_update(&mut self, id: StreamId, increment: u32, batch: &mut Batch);
+
+    /// Gives the stream its id. An error fails the stream, of which nothing may be in the batch then.
+    fn opening(&mut self, turn: Turn<'_, W>, batch: &mut Batch) -> Result<Opening, Error>;
+
+    /// What the wire has asked to send ahead of the stream's data. True if that carries the FIN.
+    fn leading(&mut self, turn: Turn<'_, W>, batch: &mut Batch) -> bool;
+
+    /// `len` bytes, which may be none: for each frame its header, and then [`Turn::put_payload`].
+    fn data(&mut self, turn: Turn<'_, W>, len: usize, has_fin: bool, batch: &mut Batch);
+
+    fn reset(&mut self, turn: Turn<'_, W>, batch: &mut Batch);
+
+    /// The connection's last frame. `error` is why it is not ending gracefully.
+    fn go_away(&mut self, error: Option<&Error>, batch: &mut Batch);
+}
+
+impl<P: Policy> Engine<P> {
+    /// Has `writer` make what is due next. False if nothing is.
     #[inline]
-    pub(crate) fn next_work(&mut self, allowance: Allowance) -> Option<Work> {
-        if !self.life.is_framing() {
-            return None;
+    pub(crate) fn write_next(
+        &mut self,
+        writer: &mut impl FrameWriter<P::WireState>,
+        allowance: Allowance,
+        batch: &mut Batch,
+    ) -> bool {
+        if !self.makes_frames() {
+            return false;
         }
-        if self.life.no_reads.is_none()
-            && let Some(ping) = self.liveness.take_ping(self.now)
+        if self.connection.reads_frames()
+            && let Some(ping) = self.pings.take(self.now)
         {
+            writer.ping(ping, batch);
             self.outbox.hasten_flush();
-            return Some(ping);
-        }
-        if let Some(window) = (self.connection_window.as_mut()).filter(|window| window.runs_low()) {
+        } else if let Some(increment) = self.streams.take_connection_update() {
+            writer.window_update(StreamId(0), increment, batch);
             self.outbox.hasten_flush();
-            return Some(Work::Grant(StreamId(0), window.grant(self.now)));
-        }
-        loop {
-            let work = if let Some(slot) = self.scheduler.control.pop_front(0) {
-                self.control_work(slot)
-            } else if let Some(slot) = self.next_to_open().filter(|_| allowance.may_open) {
-                Some(Work::Open(slot))
-            } else if let Some(slot) = self.scheduler.next_prompt() {
-                self.stream_work(slot, allowance.max_data)
-            } else if let Some((slot, most)) = self.scheduler.next_with_data(allowance.max_data) {
-                self.stream_work(slot, most)
-            } else {
-                return self.farewell(allowance.may_leave);
-            };
-            if work.is_some() {
-                return work;
-            }
-        }
-    }
-
-    fn control_work(&mut self, slot: Slot) -> Option<Work> {
-        let stream = self.table.get(slot)?;
-        let id = stream.id;
-        self.outbox.hasten_flush();
-        if stream.phase == Phase::Resetting {
-            return Some(Work::Reset(slot, id));
-        }
-        if !stream.recv.finished {
-            self.grow_window(slot);
-        } else if !self.is_progress_report_due(slot) {
-            return None;
-        }
-        let amount = self.grant(slot);
-        (amount > 0).then_some(Work::Grant(id, amount))
-    }
-
-    /// `None` if the stream turns out to have no frame for this turn.
-    #[inline]
-    fn stream_work(&mut self, slot: Slot, max_data: usize) -> Option<Work> {
-        let stream = self.table.get_mut(slot)?;
-        let (id, send) = (stream.id, &mut stream.send);
-        if core::mem::take(&mut send.head_owed) {
-            return Some(Work::Head(slot, id));
-        }
-        let queued = send.queue.len();
-        let len = queued.min(send.credit.available()).min(max_data);
-        let last = len == queued && send.end == SendEnd::Finishing;
-        if len > 0 || last {
-            return Some(Work::Data {
-                slot,
-                id,
-                len,
-                last,
-            });
-        }
-        if queued == 0 && send.end == SendEnd::Abandoning {
-            self.reset_stream(slot, abandoned());
+        } else if let Some((slot, task)) = self
+            .streams
+            .next_task(allowance.may_open, allowance.max_data)
+        {
+            self.write_task(slot, task, writer, batch);
         } else {
-            self.scheduler.offer(slot, stream);
+            return self.write_last_frames(writer, allowance.may_close, batch);
         }
-        None
+        true
     }
 
-    /// Moves `len` bytes of the stream into the batch, behind the header that the protocol put there.
     #[inline]
-    pub(crate) fn frame_data(&mut self, slot: Slot, len: usize, batch: &mut Batch) {
-        let Some(stream) = self.table.get_mut(slot) else {
+    fn write_task(
+        &mut self,
+        slot: Slot,
+        task: Task,
+        writer: &mut impl FrameWriter<P::WireState>,
+        batch: &mut Batch,
+    ) {
+        let Some(mut turn) = self.streams.turn(slot, &mut self.outbox) else {
             return;
         };
-        stream.send.queue.move_into(batch, len, &mut self.pool);
-        stream.send.credit.spend(len);
-        stream.send.total += len as u64;
-        self.liveness.note_payload();
-        self.outbox.record(slot, stream.serial, len, batch);
-    }
-
-    /// Records that the stream's frames are in the batch, and if `last`, the end of its send half.
-    #[inline]
-    pub(crate) fn end_turn(&mut self, slot: Slot, last: bool) {
-        if !last {
-            self.framed(slot);
-        } else if let Some(stream) = self.table.get_mut(slot) {
-            stream.send.end = SendEnd::Finished;
-            self.scheduler.withdraw(slot, stream);
-            self.outbox.record_end();
-            // Where no stream lingers, an empty request is answered, fails or is cancelled. It needs no pong.
-            if self.rules.patience.is_some() || stream.owner != Owner::Own || stream.send.total > 0
-            {
-                self.liveness.note_end_of_stream();
+        match task {
+            Task::Data { len, has_fin } => {
+                writer.data(turn, len, has_fin, batch);
+                if len > 0 {
+                    self.pings.note_payload();
+                }
+                self.end_turn(slot, has_fin);
             }
-            self.framed(slot);
-            self.settle(slot);
+            Task::Leading => {
+                let has_fin = writer.leading(turn, batch);
+                self.end_turn(slot, has_fin);
+            }
+            Task::Opening => match writer.opening(turn, batch) {
+                Ok(opening) => {
+                    self.streams.note_opened(slot, opening.id);
+                    self.end_turn(slot, opening.has_fin);
+                    if opening.is_last_id {
+                        self.run_out_of_ids();
+                    }
+                }
+                Err(error) => self.streams.close(slot, Some(error)),
+            },
+            Task::WindowUpdate => {
+                let increment = turn.take_due_update(&mut self.pings);
+                if increment > 0 {
+                    writer.window_update(turn.stream().id(), increment, batch);
+                }
+                self.outbox.hasten_flush();
+            }
+            Task::Reset => {
+                writer.reset(turn, batch);
+                self.streams.close(slot, None);
+                self.outbox.hasten_flush();
+            }
         }
     }
 
-    /// Records that a frame of the stream is in the batch, and queues the stream for its next turn.
     #[inline]
-    pub(super) fn framed(&mut self, slot: Slot) {
-        let Some(stream) = self.table.get_mut(slot) else {
-            return;
-        };
-        stream.send.last_batch = self.outbox.claim_batch();
-        let owes_frames = stream.owes_frames();
-        if stream.send.flush_wanted && !owes_frames {
-            self.outbox.await_flush(slot);
+    fn end_turn(&mut self, slot: Slot, has_fin: bool) {
+        if has_fin {
+            self.outbox.note_payload();
+            if self.streams.get(slot).is_some_and(P::needs_fin_confirmed) {
+                self.pings.note_payload();
+            }
+            self.streams.apply(slot, Event::SendFin, None);
         }
-        if owes_frames || stream.send.end == SendEnd::Abandoning {
-            self.scheduler.offer(slot, stream);
-        }
-        if !stream.is_held() {
-            self.note_orphan_progress(slot);
-        }
+        self.streams.end_turn(slot, &mut self.outbox);
     }
 }

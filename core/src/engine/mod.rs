@@ -1,153 +1,224 @@
-//! What the wires share: streams, admission, scheduling, windows, flushing and liveness.
+//! What the wires share: streams, limits, scheduling, flow control, flushing and liveness.
 //!
-//! A protocol owns an [`Engine`] and calls down into it. The engine never asks which protocol it serves.
+//! A wire owns an [`Engine`] and calls down into it. The engine knows no wire. Where they differ it asks a
+//! [`Policy`], and it has its frames encoded by a [`FrameWriter`].
 
-mod admission;
-mod buffered;
+mod activity;
 mod chain;
 mod closing;
-#[cfg(feature = "testing")]
-mod describe;
-mod ending;
-mod events;
+mod connection;
+mod flow;
 mod framing;
-mod ids;
-#[cfg(debug_assertions)]
-mod invariants;
+mod keep_alive;
 mod liveness;
-mod negotiating;
 mod orphans;
 mod outbox;
-mod protocol;
+mod pings;
+mod policy;
 mod queue;
-mod receiving;
 mod replies;
-mod scheduler;
-mod search;
-mod sending;
 mod stream;
-mod table;
-mod timers;
-mod window;
+mod streams;
+mod writing;
+
+use core::task::{Poll, ready};
+use core::time::Duration;
 
 #[cfg(feature = "driver")]
-pub(crate) use chain::grow_gently;
-pub(crate) use framing::{Allowance, Work};
-pub(crate) use protocol::{Ending, Input, Protocol, implement_machine};
+pub(crate) use activity::IDLE_PERIOD;
+pub(crate) use chain::{Chain, grow_gently};
+pub(crate) use flow::{Credit, FlowRules};
+pub(crate) use framing::{Allowance, FrameWriter, Opening};
+pub(crate) use outbox::Start;
+pub(crate) use pings::Ping;
+pub(crate) use policy::Policy;
+pub(crate) use queue::{Block, Pool, Queue};
 pub(crate) use replies::Replies;
-pub(crate) use stream::{Length, Owner, SendEnd};
-#[cfg(feature = "driver")]
-pub(crate) use timers::IDLE_PERIOD;
-pub(crate) use window::Credit;
+pub(crate) use stream::{Stream, state};
+pub(crate) use streams::stalls::LONG_WAIT;
+pub(crate) use streams::{Place, Receiver, Sender, Turn};
 
-use crate::key::{MachineId, StreamKey};
+use self::connection::Connection;
+use self::liveness::Liveness;
+use self::outbox::Outbox;
+use self::pings::Pings;
+use self::streams::{SETTINGS, StreamSet};
+use crate::error::Error;
+use crate::key::{MachineId, Slot, StreamKey};
 use crate::settings::Settings;
-use crate::stats::{ConnectionStats, StreamStats};
-use crate::time::Time;
+use crate::stats::ConnectionStats;
+use crate::time::{Countdown, Time, earliest};
 use crate::trace::event;
 
-/// The numbers and habits that a protocol fixes.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Rules {
-    /// The credit with which a new stream sends.
-    pub(crate) initial_credit: u32,
-    /// The credit that the peer takes a new stream to have.
-    pub(crate) assumed_window: u32,
-    /// What the peer takes the whole connection's credit to be, on a wire that has such a window.
-    /// Its size is the receive budget.
-    pub(crate) assumed_connection_window: Option<u32>,
-    /// How far windows may grow, all together.
-    pub(crate) growth_budget: u32,
-    /// How many unwanted bytes a finished stream with no handle takes before it is reset. With
-    /// `None`, a stream is reset as soon as it is finished and has no reader.
-    pub(crate) patience: Option<u32>,
-    /// Whether a stream that is reset before it is accepted can still be accepted for its bytes.
-    pub(crate) keeps_reset_streams: bool,
-    /// Whether the peer's streams wait to be accepted while the application holds as many as the limit.
-    pub(crate) holds_back_accepts: bool,
-}
-
 #[derive(Debug)]
-pub(crate) struct Engine<S> {
-    pub(crate) settings: Settings,
-    pub(crate) rules: Rules,
-    pub(crate) table: table::Table<S>,
-    pub(crate) id: MachineId,
+pub(crate) struct Engine<P: Policy> {
+    pub(crate) streams: StreamSet<P>,
+    id: MachineId,
     now: Time,
-    admission: admission::Admission,
-    scheduler: scheduler::Scheduler,
-    outbox: outbox::Outbox,
-    events: events::Events,
-    liveness: liveness::Liveness,
-    timers: timers::Timers,
-    orphans: orphans::Orphans,
-    life: closing::Life,
-    negotiations: negotiating::Negotiations,
-    pool: queue::Pool,
-    connection_window: Option<window::Window>,
-    /// The counters that no other part keeps.
-    counters: ConnectionStats,
-    /// Something has happened since the last `poll_action` that the driver has to act on.
-    needs_poll: bool,
-    #[cfg(debug_assertions)]
-    calls_since_check: usize,
+    connection: Connection,
+    outbox: Outbox,
+    pings: Pings,
+    liveness: Liveness,
+    /// The wire's own timer, at whose end it is asked for frames.
+    wire_timer: Countdown,
+    are_settings_awaited: bool,
 }
 
-impl<S: Default> Engine<S> {
-    pub(crate) fn new(settings: Settings, rules: Rules) -> Self {
+impl<P: Policy> Engine<P> {
+    pub(crate) fn new(settings: &Settings, rules: FlowRules, policy: P) -> Self {
         let id = MachineId::unique();
         event!(DEBUG, id, "connection started");
         Self {
-            table: table::Table::new(id),
+            streams: StreamSet::new(id, settings, rules, policy),
             id,
             now: Time::ZERO,
-            admission: admission::Admission::default(),
-            scheduler: scheduler::Scheduler::default(),
-            outbox: outbox::Outbox::default(),
-            events: events::Events::default(),
-            liveness: liveness::Liveness::new(&settings),
-            timers: timers::Timers::default(),
-            orphans: orphans::Orphans::default(),
-            life: closing::Life::default(),
-            negotiations: negotiating::Negotiations::default(),
-            pool: queue::Pool::default(),
-            connection_window: (rules.assumed_connection_window)
-                .map(|assumed| window::Window::new(settings.receive_budget, assumed, Time::ZERO)),
-            counters: ConnectionStats::default(),
-            needs_poll: true,
-            #[cfg(debug_assertions)]
-            calls_since_check: 0,
-            settings,
-            rules,
+            connection: Connection::default(),
+            outbox: Outbox::default(),
+            pings: Pings::default(),
+            liveness: Liveness::new(settings),
+            wire_timer: Countdown::default(),
+            are_settings_awaited: false,
         }
     }
 
-    pub(crate) fn needs_poll(&self) -> bool {
-        self.needs_poll
+    #[cfg(feature = "tracing")]
+    pub(crate) fn id(&self) -> MachineId {
+        self.id
     }
 
-    /// Has the driver come for a frame that the protocol owes by itself.
-    pub(crate) fn want_poll(&mut self) {
-        self.needs_poll = true;
-    }
-
+    #[inline]
     pub(crate) fn now(&self) -> Time {
         self.now
     }
 
+    #[inline]
+    pub(crate) fn needs_poll(&self) -> bool {
+        self.streams.activity().needs_poll()
+    }
+
+    /// Has the driver come, for a frame or a deadline that the engine does not know of.
+    #[inline]
+    pub(crate) fn request_poll(&mut self) {
+        self.streams.activity_mut().request_poll_if(true);
+    }
+
     pub(crate) fn stats(&self) -> ConnectionStats {
         ConnectionStats {
-            own_streams: self.admission.own_live + self.admission.reserved,
-            peer_streams: self.admission.peer_slots,
-            waiting_to_open: self.admission.waiting,
-            waiting_for_accept: self.admission.unaccepted,
-            round_trip_time: self.liveness.latest_rtt,
-            credit_stalls: self.scheduler.credit_stalls,
-            ..self.counters.clone()
+            bytes_sent: self.liveness.bytes_sent(),
+            bytes_received: self.liveness.bytes_received(),
+            round_trip_time: self.pings.latest_rtt(),
+            ..self.streams.stats()
         }
     }
 
-    pub(crate) fn stream_stats(&self, key: StreamKey) -> Option<StreamStats> {
-        self.table.lookup(key).ok().map(stream::Stream::stats)
+    #[inline]
+    pub(crate) fn sender(&mut self, key: StreamKey) -> Result<Sender<'_, P::WireState>, Error> {
+        self.streams.sender(key, self.connection.write_error())
+    }
+
+    /// [`sender`](Self::sender) for a stream that may have no handle.
+    pub(crate) fn sender_at(&mut self, slot: Slot) -> Option<Sender<'_, P::WireState>> {
+        self.streams.sender_at(slot, self.connection.write_error())
+    }
+
+    /// Takes the oldest stream that the peer has opened. `None` means that no more will come.
+    #[inline]
+    pub(crate) fn accept(&mut self) -> Poll<Result<Option<StreamKey>, Error>> {
+        let slot = ready!(self.poll_unaccepted())?;
+        Poll::Ready(Ok(slot.and_then(|slot| self.streams.accept(slot))))
+    }
+
+    /// Refuses the stream that [`accept`](Self::accept) would give.
+    pub(crate) fn refuse(&mut self) -> Poll<Result<bool, Error>> {
+        let slot = ready!(self.poll_unaccepted())?;
+        if let Some(slot) = slot {
+            self.streams.refuse(slot);
+        }
+        Poll::Ready(Ok(slot.is_some()))
+    }
+
+    pub(crate) fn announce_settings(&mut self) {
+        self.are_settings_awaited = false;
+        self.streams.announce(SETTINGS);
+    }
+
+    /// Promises an [`Event::Settings`](crate::Event::Settings), unless the connection has ended already.
+    pub(crate) fn await_settings(&mut self) -> Result<(), Error> {
+        self.are_settings_awaited = true;
+        self.connection.write_error().cloned().map_or(Ok(()), Err)
+    }
+
+    /// A wire timer that is running can only get shorter.
+    pub(crate) fn set_wire_timer(&mut self, timeout: Duration) {
+        self.wire_timer.request(timeout);
+    }
+
+    pub(crate) fn is_wire_timer_running(&self) -> bool {
+        self.wire_timer.is_running()
+    }
+
+    /// Takes the time, and starts the timeouts that were asked for without it.
+    #[inline]
+    pub(crate) fn advance(&mut self, now: Time) {
+        self.now = self.now.max(now);
+        self.liveness.arm(self.now);
+        self.connection.arm(self.now);
+        self.wire_timer.arm(self.now);
+        self.streams.arm(self.now);
+        #[cfg(debug_assertions)]
+        self.streams.check_invariants(&self.outbox);
+    }
+
+    /// The next deadline but for [`idle_deadline`](Self::idle_deadline).
+    #[inline]
+    pub(crate) fn next_timeout(&self) -> Option<Time> {
+        earliest([
+            self.orphan_deadline(),
+            self.streams.accept_deadline().map(|(_, at)| at),
+            self.connection.deadline(self.now),
+            self.wire_timer.deadline(self.now),
+            self.liveness.deadline(self.now, self.circumstances()),
+        ])
+    }
+
+    /// When spare memory may be freed.
+    #[inline]
+    pub(crate) fn idle_deadline(&self) -> Option<Time> {
+        self.streams.activity().deadline(self.now)
+    }
+
+    /// Acts on every timeout that has run out by the time of the last [`advance`](Self::advance).
+    pub(crate) fn expire(&mut self) {
+        self.note_driver_visit();
+        while let Some((slot, at)) = self.streams.accept_deadline()
+            && at <= self.now
+        {
+            self.streams.discard_unaccepted(slot);
+        }
+        self.expire_orphans();
+        self.expire_close();
+        self.expire_liveness();
+        if self.wire_timer.expire(self.now) {
+            self.request_poll();
+        }
+    }
+
+    /// Frees spare memory after a period with no traffic, and says whether it did.
+    pub(crate) fn release_memory_if_idle(&mut self) -> bool {
+        let is_idle = self.streams.activity_mut().has_gone_idle(self.now);
+        if is_idle {
+            self.outbox.release_spare_memory();
+            self.streams.release_spare_memory();
+        }
+        is_idle
+    }
+
+    #[inline]
+    fn poll_unaccepted(&self) -> Poll<Result<Option<Slot>, Error>> {
+        match self.streams.oldest_unaccepted() {
+            Some(slot) => Poll::Ready(Ok(Some(slot))),
+            None if self.streams.takes_peer_streams() => Poll::Pending,
+            None => Poll::Ready(self.error().cloned().map_or(Ok(None), Err)),
+        }
     }
 }

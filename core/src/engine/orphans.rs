@@ -1,270 +1,113 @@
-//! The deadlines of orphans: streams that are not over and have no handle left.
-//!
-//! Nobody waits on an orphan, so only a deadline frees one that the peer neglects. The deadlines of one
-//! kind share a duration, so a queue keeps them sorted.
-
-use core::time::Duration;
+//! Giving up on orphans, which have no handle left to report a loss. The connection's outcome does that.
 
 use super::Engine;
-use super::chain::Chain;
-use super::stream::{Gate, Owner, SendEnd};
+use super::policy::Policy;
+use super::stream::Stream;
+use super::stream::state::{Event, SendState};
 use crate::error::{Error, ErrorKind};
 use crate::key::Slot;
 use crate::time::{Time, earliest};
 
-/// An orphan that moves after this long was queued behind others at the peer. One that moves sooner says
-/// nothing of those that wait.
-const QUEUED: Duration = Duration::from_secs(10);
-
-/// A peer that is slow to finish lingering streams is still working through them at this interval.
-const SLOWEST_FINISH: Duration = Duration::from_secs(30);
-
-/// How many streams may be parked for each that the two stream limits allow. So many fit into what
-/// docs/memory.md counts for one stream's state.
-const PARKED_PER_PLACE: u32 = 20;
-
-/// What an orphan waits for.
-#[derive(Clone, Copy, Debug)]
-enum Wait {
-    /// The next call that tells the time.
-    Unarmed,
-    /// Credit or a turn, to send what it still has.
-    Progress,
-    /// The peer's FIN.
-    Linger,
-    /// The peer's FIN, outside the stream limit.
-    Parked,
-}
-
-#[derive(Debug, Default)]
-pub(super) struct Orphans {
-    waits: Chain<4>,
-    /// When the peer last served an orphan that was [`QUEUED`]. While it works through them, it has not paused.
-    queue_moved_at: Time,
-    /// While the peer keeps finishing the oldest lingering stream, the stream limit is back-pressure.
-    no_parking_before: Time,
-}
-
-impl Orphans {
-    /// Starts the stream's wait, unless it is in one; says whether it did.
-    pub(super) fn adopt(&mut self, slot: Slot) -> bool {
-        let is_new = !self.waits.contains(slot);
-        self.waits.join(Wait::Unarmed as usize, slot);
-        is_new
-    }
-
-    /// This end has given the stream up.
-    pub(super) fn cancel(&mut self, slot: Slot) {
-        self.waits.remove(slot);
-    }
-
-    /// The stream, whose wait began at `since`, is over.
-    #[inline]
-    pub(super) fn end(&mut self, slot: Slot, since: Time, now: Time) {
-        if self.waits.contains(slot) {
-            let parked = self.oldest(Wait::Parked);
-            if parked.or(self.oldest(Wait::Linger)) == Some(slot) {
-                let is_slow = parked.is_some() || now.duration_since(since) >= QUEUED;
-                self.no_parking_before = now + if is_slow { SLOWEST_FINISH } else { QUEUED };
-            }
-            self.note_progress(slot, since, now);
-            self.waits.remove(slot);
+impl<P: Policy> Engine<P> {
+    /// Resets an orphan that has run out of time. With `is_loss`, that may have cost bytes.
+    pub(crate) fn give_up_on(&mut self, slot: Slot, reason: &'static str, is_loss: bool) {
+        let error = Error::local(ErrorKind::TimedOut, reason);
+        if is_loss {
+            self.streams.count_stalled();
+            self.connection.note_unreported_loss(&error);
         }
+        self.streams.reset(slot, error);
     }
 
-    #[cfg(debug_assertions)]
-    pub(super) fn contains(&self, slot: Slot) -> bool {
-        self.waits.contains(slot)
-    }
-
-    pub(super) fn shrink_to(&mut self, slots: usize) {
-        self.waits.shrink_to(slots);
-    }
-
-    #[inline]
-    fn note_progress(&mut self, slot: Slot, since: Time, now: Time) {
-        // The `since` of a stream that is not armed yet is that of an earlier wait.
-        let is_armed = self.oldest(Wait::Unarmed).is_none() && self.waits.contains(slot);
-        if is_armed && now.duration_since(since) >= QUEUED {
-            self.queue_moved_at = now;
+    /// Fails an own stream that the peer has turned away, so that even its flushed bytes are lost.
+    pub(crate) fn fail_turned_away(&mut self, slot: Slot, error: Error) {
+        let Some(state) = self.streams.get(slot).map(Stream::state) else {
+            return;
+        };
+        if state.is_over() {
+            return self.streams.close(slot, None);
         }
-    }
-
-    #[inline]
-    fn oldest(&self, wait: Wait) -> Option<Slot> {
-        self.waits.front(wait as usize)
-    }
-}
-
-impl<S: Default> Engine<S> {
-    #[inline]
-    pub(super) fn arm_orphans(&mut self) {
-        while let Some(slot) = self.orphans.waits.pop_front(Wait::Unarmed as usize) {
-            self.restart_orphan_timer(slot);
+        self.streams.count_turned_away();
+        if !state.has_handle() && state.send != SendState::ResetAfterDrain {
+            self.connection.note_unreported_loss(&error);
         }
+        self.close_as_lost(slot, error);
     }
 
-    /// A frame of the orphan has been made, or the peer has read some of it.
-    pub(super) fn note_orphan_progress(&mut self, slot: Slot) {
-        if let Some(stream) = self.table.get(slot) {
-            self.orphans.note_progress(slot, stream.since, self.now);
-            self.restart_orphan_timer(slot);
+    /// The peer has refused a stream that this end had closed the connection over.
+    pub(crate) fn note_late_refusal(&mut self, error: &Error) {
+        self.streams.count_turned_away();
+        self.connection.note_unreported_loss(error);
+    }
+
+    /// For a connection that is ending. Fails a finished stream that nobody reads, since nothing else would tell
+    /// that the peer may not have taken it.
+    pub(crate) fn fail_unconfirmed(&mut self, slot: Slot, reason: &'static str) {
+        if let Some(state) = self.streams.get(slot).map(Stream::state)
+            && !state.is_over()
+            && state.send == SendState::FinSent
+            && !state.has_reader()
+        {
+            let error = Error::peer(ErrorKind::CutOff, reason);
+            self.connection.note_unreported_loss(&error);
+            self.close_as_lost(slot, error);
         }
     }
 
     #[inline]
     pub(super) fn orphan_deadline(&self) -> Option<Time> {
-        let expiry = |wait| self.next_expiry(wait).map(|(_, at)| at);
-        earliest([
-            expiry(Wait::Unarmed),
-            expiry(Wait::Progress),
-            expiry(Wait::Linger),
-            expiry(Wait::Parked),
-            self.next_probe(),
-        ])
-    }
-
-    /// A parked stream that has held up a close until its own deadline.
-    pub(super) fn next_to_leave_behind(&self) -> Option<Slot> {
-        self.next_expired(Wait::Parked)
-            .filter(|_| self.life.is_draining())
-    }
-
-    /// Ends the stream with no reset: the connection's end tells the peer, and discards nothing there.
-    pub(super) fn leave_behind(&mut self, slot: Slot) {
-        self.orphans.cancel(slot);
-        self.end_on_wire(slot);
+        if self.streams.has_unarmed_orphan() {
+            return Some(self.now);
+        }
+        let (_, since) = self.streams.oldest_sending_orphan()?;
+        earliest([Some(self.stall_deadline(since)), self.probe_time(since)])
     }
 
     pub(super) fn expire_orphans(&mut self) {
-        if self.next_probe().is_some_and(|at| at <= self.now) {
+        if let Some((_, since)) = self.streams.oldest_sending_orphan()
+            && self.probe_time(since).is_some_and(|at| at <= self.now)
+        {
             self.probe();
         }
-        while let Some(slot) = self.next_expired(Wait::Parked) {
-            self.give_up_on(slot, "the peer did not finish it, and may not have read it");
-        }
-        while let Some(slot) = self.next_expired(Wait::Linger) {
-            let batch = self.table.get(slot).map_or(0, |s| s.send.last_batch);
-            if !self.outbox.has_flushed(batch) {
-                // The peer cannot answer an end that has not left yet.
-                self.restart_orphan_timer(slot);
-            } else if self.settings.linger.is_some() {
-                self.owe_reset(slot);
-            } else {
-                self.park(slot);
-            }
-        }
-        while let Some(slot) = self.next_expired(Wait::Progress) {
-            if self.only_waits_for_its_turn(slot) {
-                self.restart_orphan_timer(slot);
-            } else {
-                self.give_up_on(slot, "it could send nothing in time (stall_timeout)");
-            }
-        }
-    }
-
-    fn restart_orphan_timer(&mut self, slot: Slot) {
-        if let Some(stream) = self.table.get_mut(slot) {
-            stream.since = self.now;
-            let wait = match stream.send.end {
-                _ if stream.owner == Owner::Parked => Wait::Parked,
-                SendEnd::Finished => Wait::Linger,
-                _ => Wait::Progress,
-            };
-            self.orphans.waits.move_to_back(wait as usize, slot);
-        }
-    }
-
-    /// A peer is asked before its silence costs an orphan, since keep-alive may be off or slower.
-    #[inline]
-    fn next_probe(&self) -> Option<Time> {
-        let since = self.table.get(self.orphans.oldest(Wait::Progress)?)?.since;
-        let is_needed = self.settings.stall_timeout.is_none() && !self.liveness.awaits_pong();
-        is_needed.then(|| self.silent_since(since) + self.settings.stall_timeout() / 2)
-    }
-
-    fn next_expired(&self, wait: Wait) -> Option<Slot> {
-        let (slot, at) = self.next_expiry(wait)?;
-        (at <= self.now).then_some(slot)
-    }
-
-    #[inline]
-    fn next_expiry(&self, wait: Wait) -> Option<(Slot, Time)> {
-        let slot = self.orphans.oldest(wait)?;
-        let since = self.table.get(slot)?.since;
-        let paused_since = since.max(self.orphans.queue_moved_at);
-        let at = match (wait, self.settings.stall_timeout, self.settings.linger) {
-            (Wait::Unarmed, ..) => self.now,
-            (Wait::Progress, Some(timeout), _) | (Wait::Linger, _, Some(timeout)) => {
-                since + timeout
-            }
-            (Wait::Linger, ..) => {
-                (since + self.settings.linger()).max(self.orphans.no_parking_before)
-            }
-            (Wait::Progress, ..) => {
-                let if_silent = self.silent_since(since) + self.settings.stall_timeout();
-                if_silent.min(paused_since + self.longest_pause())
-            }
-            (Wait::Parked, ..) => paused_since + self.longest_pause(),
-        };
-        Some((slot, at))
-    }
-
-    /// Frees the stream's place under its limit, and so keeps a peer that never finishes its side from
-    /// holding up new streams. A reset would do that too, but Go peers lose unread bytes on one.
-    fn park(&mut self, slot: Slot) {
-        let settings = &self.settings;
-        let places = settings
-            .max_own_streams
-            .saturating_add(settings.max_peer_streams);
-        if self.admission.parked >= places.max(1).saturating_mul(PARKED_PER_PLACE)
-            && let Some(oldest) = self.orphans.oldest(Wait::Parked)
+        while let Some((slot, since)) = self.streams.oldest_sending_orphan()
+            && self.stall_deadline(since) <= self.now
+            && let Some(stream) = self.streams.get(slot)
         {
-            self.give_up_on(oldest, "the peer left too many streams unfinished");
-        }
-        let Some(stream) = self.table.get_mut(slot) else {
-            return;
-        };
-        self.counters.window_growth -= u64::from(stream.recv.window.take_growth());
-        if stream.gate != Gate::Negotiating {
-            self.negotiations.forget(slot);
-        }
-        self.admission.parked += 1;
-        if core::mem::replace(&mut stream.owner, Owner::Parked) == Owner::Own {
-            self.admission.own_live -= 1;
-            self.admit_waiting();
-        } else {
-            self.admission.peer_live -= 1;
-            self.admission.peer_slots -= 1;
-        }
-        self.restart_orphan_timer(slot);
-    }
-
-    /// Such a stream is sure of its turn if others have had theirs meanwhile, or if it is the transport
-    /// that holds all up, which the connection's own stall deadline watches. One that waits for the stream
-    /// limit waits for other streams, which have their own deadlines or their handles.
-    fn only_waits_for_its_turn(&self, slot: Slot) -> bool {
-        self.table.get(slot).is_some_and(|stream| {
-            if stream.is_unframed() {
-                return self.settings.stall_timeout.is_none();
+            if self.only_waits_for_its_turn(stream) {
+                self.streams.restart_stall_timer(slot);
+            } else {
+                let reason = "it could send nothing in time (stall_timeout)";
+                self.give_up_on(slot, reason, stream.is_needed());
             }
-            let can_send = stream.send.queue.is_empty() || stream.send.credit.available() > 0;
-            let others_move = self.outbox.data_filled_at > stream.since;
-            can_send && (others_move || self.outbox.waiting_since().is_some())
-        })
+        }
     }
 
-    /// Resets the orphan, and has the outcome tell if that may have cost bytes.
-    fn give_up_on(&mut self, slot: Slot, reason: &'static str) {
-        let error = Error::local(ErrorKind::TimedOut, reason);
-        let is_loss = self.table.get(slot).is_some_and(|stream| {
-            !stream.is_spent() || (stream.owner == Owner::Parked && stream.send.total > 0)
-        });
-        if is_loss {
-            self.counters.stalled_streams += 1;
-            self.life.note_untold_loss(&error);
+    fn close_as_lost(&mut self, slot: Slot, error: Error) {
+        self.streams.close(slot, Some(error));
+        self.streams.apply(slot, Event::Lose, None);
+    }
+
+    fn stall_deadline(&self, since: Time) -> Time {
+        self.liveness
+            .stall_deadline(since, self.streams.queue_moved_at())
+    }
+
+    /// A peer is pinged before its silence costs an orphan, since keep-alive may be off or slower.
+    fn probe_time(&self, since: Time) -> Option<Time> {
+        self.liveness
+            .halfway_to_stall(since)
+            .filter(|_| !self.pings.awaits_pong())
+    }
+
+    /// Such a stream is sure of its turn if others have had theirs meanwhile, or if it is the transport that
+    /// holds all up, which the connection's own stall deadline watches. One that waits for the stream limit waits
+    /// for other streams, which have their own deadlines or their handles.
+    fn only_waits_for_its_turn(&self, stream: &Stream) -> bool {
+        if stream.state.is_unopened() {
+            return !self.liveness.is_stall_timeout_set();
         }
-        self.orphans.cancel(slot);
-        self.reset_stream(slot, error);
+        let can_send = stream.unsent_len() == 0 || stream.send.credit() > 0;
+        let others_move = self.outbox.data_filled_at() > stream.since;
+        can_send && (others_move || self.waits_for_transport())
     }
 }

@@ -5,11 +5,8 @@ use core::time::Duration;
 
 use bytes::Buf;
 
-use super::Engine;
-use super::chain::Chain;
-use super::events::{FLUSHED, WRITABLE};
 use crate::batch::Batch;
-use crate::key::Slot;
+use crate::key::{MachineId, Slot};
 use crate::machine::Action;
 use crate::time::Time;
 
@@ -17,34 +14,35 @@ use crate::time::Time;
 /// lives. A quicker write shows only that some buffer had room.
 const HELD_UP: Duration = Duration::from_millis(50);
 
+/// Attempts to write that are closer together than this count as one.
+const ATTEMPT_SPACING: Duration = Duration::from_secs(1);
+
 /// Batches are numbered from 1. None is filled while an action is out, so a flush covers them all.
 #[derive(Debug, Default)]
 pub(super) struct Outbox {
     state: State,
-    contiguous: bool,
+    is_contiguous: bool,
     spare: Option<Batch>,
     filled: u64,
     flushed: u64,
-    /// The latest batch that a stream counts on. It is flushed even if the protocol had no bytes for it.
+    /// The latest batch that a stream counts on. It is flushed even if the wire had no bytes for it.
     claimed: u64,
-    /// The latest batch with a stream's bytes or end in it.
-    pub(super) last_with_payload: u64,
+    /// The latest batch with a stream's bytes or FIN in it.
+    last_with_payload: u64,
     /// Someone waits for what is framed, so the flush goes ahead of the next batch.
-    flush_is_urgent: bool,
+    is_flush_urgent: bool,
     /// The data frames of the batch that is out, in order.
-    ledger: VecDeque<Entry>,
+    in_flight: VecDeque<DataFrame>,
     /// How much of that batch is written.
     written: usize,
     filled_at: Time,
     /// When the latest batch with a stream's bytes in it was made.
-    pub(super) data_filled_at: Time,
+    data_filled_at: Time,
     progress_at: Time,
-    /// The last two times at which the driver tried to write, at least a second apart.
+    /// The last two times at which the driver tried to write.
     attempts: [Time; 2],
-    /// When the driver last came for something else while an action was out.
+    /// When the driver last came for a timer or a call, and not for the transport, while an action was out.
     visited_at: Option<Time>,
-    /// Streams that have everything framed and wait for the flush.
-    pub(super) flush_waiters: Chain<1>,
 }
 
 #[derive(Debug, Default)]
@@ -52,44 +50,155 @@ enum State {
     #[default]
     Idle,
     Writing,
-    Unfinished(Batch),
+    PartlyWritten(Batch),
     Flushing,
     ShuttingDown,
     Closed,
 }
 
+/// A stream's bytes in the batch that is out.
 #[derive(Debug)]
-struct Entry {
-    slot: Slot,
-    serial: u32,
-    len: usize,
+pub(super) struct DataFrame {
+    pub(super) slot: Slot,
+    /// Tells the stream from a later one in its slot.
+    pub(super) serial: u32,
+    pub(super) len: usize,
     /// Where the frame ends in its batch.
-    end: usize,
+    pub(super) end: usize,
+}
+
+/// How a `poll_action` starts.
+pub(crate) enum Start {
+    /// The wire is to put frames into this batch.
+    Fill(Batch),
+    Answer(Option<Action>),
 }
 
 impl Outbox {
-    #[inline]
-    fn filling(&self) -> u64 {
-        self.filled + 1
+    pub(super) fn set_vectored(&mut self, vectored: bool) {
+        self.is_contiguous = !vectored;
     }
 
-    /// The number of the batch that is being filled.
+    #[inline]
+    pub(super) fn start_action(&mut self, machine: MachineId, now: Time) -> Start {
+        match core::mem::replace(&mut self.state, State::Writing) {
+            State::PartlyWritten(batch) => Start::Answer(Some(Action::NeedWrite(batch))),
+            State::Idle if self.is_flush_urgent && self.flushed < self.filled => {
+                Start::Answer(self.lend(State::Flushing, Action::NeedFlush, now))
+            }
+            State::Idle => {
+                let mut batch = self.spare.take().unwrap_or_else(|| Batch::new(machine));
+                batch.reset(!self.is_contiguous);
+                Start::Fill(batch)
+            }
+            busy => {
+                self.state = busy;
+                self.note_visit(now);
+                Start::Answer(None)
+            }
+        }
+    }
+
+    /// Takes the batch of [`Start::Fill`]. With `is_last`, no frame will follow it.
+    #[inline]
+    pub(super) fn finish_action(
+        &mut self,
+        batch: Batch,
+        is_last: bool,
+        now: Time,
+    ) -> Option<Action> {
+        if batch.has_remaining() {
+            self.filled += 1;
+            self.written = 0;
+            self.filled_at = now;
+            if !self.in_flight.is_empty() {
+                self.data_filled_at = now;
+            }
+            return self.lend(State::Writing, Action::NeedWrite(batch), now);
+        }
+        self.spare = Some(batch);
+        self.filled = self.filled.max(self.claimed);
+        if self.flushed < self.filled {
+            self.lend(State::Flushing, Action::NeedFlush, now)
+        } else if is_last {
+            self.lend(State::ShuttingDown, Action::NeedShutdown, now)
+        } else {
+            self.state = State::Idle;
+            None
+        }
+    }
+
+    /// Gives the number of the batch that is being filled.
     #[inline]
     pub(super) fn claim_batch(&mut self) -> u64 {
-        self.claimed = self.filling();
+        self.claimed = self.filled + 1;
         self.claimed
     }
 
-    pub(super) fn note_visit(&mut self, now: Time) {
-        self.visited_at = Some(now);
-        self.note_attempt(now);
+    #[inline]
+    pub(super) fn note_data_frame(&mut self, frame: DataFrame) {
+        self.in_flight.push_back(frame);
+        self.note_payload();
     }
 
-    fn note_attempt(&mut self, now: Time) {
-        let latest = self.attempts[1].max(self.filled_at);
-        if now.duration_since(latest) >= Duration::from_secs(1) {
-            self.attempts = [latest, now];
+    #[inline]
+    pub(super) fn note_payload(&mut self) {
+        self.last_with_payload = self.filled + 1;
+    }
+
+    #[inline]
+    pub(super) fn hasten_flush(&mut self) {
+        self.is_flush_urgent = true;
+    }
+
+    /// Says how many more bytes of the batch are written. `None` if no write is out.
+    #[inline]
+    pub(super) fn write_done(&mut self, batch: Batch) -> Option<usize> {
+        if !matches!(self.state, State::Writing) {
+            return None;
         }
+        let more = (batch.len() - batch.remaining()).saturating_sub(self.written);
+        self.written += more;
+        self.state = if batch.has_remaining() {
+            State::PartlyWritten(batch)
+        } else {
+            self.spare = Some(batch);
+            State::Idle
+        };
+        Some(more)
+    }
+
+    /// The next data frame that is written whole, or that never will be.
+    #[inline]
+    pub(super) fn pop_written(&mut self) -> Option<DataFrame> {
+        let is_done = self.in_flight.front()?.end <= self.written || self.is_closed();
+        is_done.then(|| self.in_flight.pop_front()).flatten()
+    }
+
+    pub(super) fn is_flushing(&self) -> bool {
+        matches!(self.state, State::Flushing)
+    }
+
+    #[inline]
+    pub(super) fn flush_done(&mut self) {
+        debug_assert!(self.is_flushing());
+        self.state = State::Idle;
+        self.flushed = self.filled;
+        self.is_flush_urgent = false;
+    }
+
+    pub(super) fn is_shutting_down(&self) -> bool {
+        matches!(self.state, State::ShuttingDown)
+    }
+
+    /// Nothing more will be written.
+    pub(super) fn close(&mut self) {
+        self.state = State::Closed;
+    }
+
+    #[inline]
+    pub(super) fn is_closed(&self) -> bool {
+        matches!(self.state, State::Closed)
     }
 
     #[inline]
@@ -97,213 +206,82 @@ impl Outbox {
         batch <= self.flushed
     }
 
-    pub(super) fn has_unflushed_payload(&self) -> bool {
-        !self.has_flushed(self.last_with_payload)
-    }
-
-    #[inline]
-    pub(super) fn hasten_flush(&mut self) {
-        self.flush_is_urgent = true;
-    }
-
-    #[inline]
-    pub(super) fn await_flush(&mut self, slot: Slot) {
-        self.flush_waiters.join(0, slot);
-        self.hasten_flush();
-    }
-
-    #[inline]
-    pub(super) fn record(&mut self, slot: Slot, serial: u32, len: usize, batch: &Batch) {
-        let end = batch.len();
-        self.ledger.push_back(Entry {
-            slot,
-            serial,
-            len,
-            end,
-        });
-        self.record_end();
-    }
-
-    pub(super) fn record_end(&mut self) {
-        self.last_with_payload = self.filling();
+    pub(super) fn last_with_payload(&self) -> u64 {
+        self.last_with_payload
     }
 
     /// When the transport last made progress, if it is being waited for.
-    pub(super) fn waiting_since(&self) -> Option<Time> {
+    #[inline]
+    pub(super) fn blocked_since(&self) -> Option<Time> {
         (!matches!(self.state, State::Idle | State::Closed)).then_some(self.progress_at)
     }
 
     /// When the latest batch was made.
     #[inline]
-    pub(super) fn spoke_at(&self) -> Option<Time> {
+    pub(super) fn last_filled_at(&self) -> Option<Time> {
         (self.filled > 0).then_some(self.filled_at)
     }
 
-    pub(super) fn is_closed(&self) -> bool {
-        matches!(self.state, State::Closed)
+    pub(super) fn data_filled_at(&self) -> Time {
+        self.data_filled_at
+    }
+
+    /// Whether payload has waited for the transport for so long that only the peer can be the cause.
+    #[inline]
+    pub(super) fn is_held_up(&self, now: Time) -> bool {
+        now.duration_since(self.filled_at) >= HELD_UP && !self.has_flushed(self.last_with_payload)
+    }
+
+    /// The driver has come for something else, and will retry its write while it is here.
+    pub(super) fn note_visit(&mut self, now: Time) {
+        self.visited_at = Some(now);
+        self.note_attempt(now);
+    }
+
+    /// A write or a flush has moved. Gives the time at which that shows the peer to have lived, if it does.
+    #[inline]
+    pub(super) fn note_progress(&mut self, now: Time) -> Option<Time> {
+        self.progress_at = now;
+        if !self.is_held_up(now) {
+            return None;
+        }
+        self.note_attempt(now);
+        // The room that a retry finds may have been there ever since the previous attempt, too little for
+        // the kernel to announce.
+        let is_retry = self
+            .visited_at
+            .is_some_and(|at| now.duration_since(at) < HELD_UP);
+        let previous_attempt = self.attempts[0].max(self.filled_at);
+        Some(if is_retry { previous_attempt } else { now })
     }
 
     pub(super) fn release_spare_memory(&mut self) {
         self.spare = None;
-        self.ledger.shrink_to_fit();
-    }
-}
-
-impl<S: Default> Engine<S> {
-    pub(crate) fn set_vectored(&mut self, vectored: bool) {
-        self.outbox.contiguous = !vectored;
+        self.in_flight.shrink_to_fit();
     }
 
-    /// A protocol's own reply is in the batch, and the peer may be waiting for it.
-    pub(crate) fn hasten_flush(&mut self) {
-        self.outbox.hasten_flush();
+    /// How much payload is in the batch that is out, and not yet written.
+    #[cfg(debug_assertions)]
+    pub(super) fn payload_in_flight(&self) -> u64 {
+        self.in_flight.iter().map(|frame| frame.len as u64).sum()
     }
 
-    /// Starts a `poll_action`: gives a batch to fill, or else the answer.
+    #[cfg(debug_assertions)]
+    pub(super) fn frames_in_flight(&self) -> usize {
+        self.in_flight.len()
+    }
+
+    fn note_attempt(&mut self, now: Time) {
+        let latest = self.attempts[1].max(self.filled_at);
+        if now.duration_since(latest) >= ATTEMPT_SPACING {
+            self.attempts = [latest, now];
+        }
+    }
+
     #[inline]
-    pub(super) fn begin_action(&mut self, now: Time) -> Result<Batch, Option<Action>> {
-        self.advance(now);
-        self.needs_poll = false;
-        let outbox = &mut self.outbox;
-        match core::mem::replace(&mut outbox.state, State::Writing) {
-            State::Unfinished(batch) => Err(Some(Action::NeedWrite(batch))),
-            State::Idle if outbox.flush_is_urgent && outbox.flushed < outbox.filled => {
-                Err(Some(self.lend_action(State::Flushing, Action::NeedFlush)))
-            }
-            State::Idle => {
-                let mut batch = outbox.spare.take().unwrap_or_else(|| Batch::new(self.id));
-                batch.reset(!outbox.contiguous);
-                Ok(batch)
-            }
-            busy => {
-                outbox.state = busy;
-                outbox.note_visit(self.now);
-                Err(None)
-            }
-        }
-    }
-
-    /// Ends a `poll_action` with the batch that the protocol has filled.
-    #[inline]
-    pub(super) fn end_action(&mut self, batch: Batch) -> Option<Action> {
-        // Filling can start timers, which the driver is about to ask for.
-        self.advance(self.now);
-        self.needs_poll = false;
-        let outbox = &mut self.outbox;
-        if batch.has_remaining() {
-            outbox.filled += 1;
-            (outbox.written, outbox.filled_at) = (0, self.now);
-            if !outbox.ledger.is_empty() {
-                outbox.data_filled_at = self.now;
-            }
-            self.note_activity();
-            return Some(self.lend_action(State::Writing, Action::NeedWrite(batch)));
-        }
-        outbox.spare = Some(batch);
-        outbox.filled = outbox.filled.max(outbox.claimed);
-        if outbox.flushed < outbox.filled {
-            Some(self.lend_action(State::Flushing, Action::NeedFlush))
-        } else if !self.life.is_framing() {
-            Some(self.lend_action(State::ShuttingDown, Action::NeedShutdown))
-        } else {
-            outbox.state = State::Idle;
-            None
-        }
-    }
-
-    fn lend_action(&mut self, state: State, action: Action) -> Action {
-        (self.outbox.state, self.outbox.progress_at) = (state, self.now);
-        action
-    }
-
-    pub(crate) fn write_done(&mut self, now: Time, batch: Batch) {
-        self.advance(now);
-        if batch.machine() != self.id || !matches!(self.outbox.state, State::Writing) {
-            return;
-        }
-        let written = batch.len() - batch.remaining();
-        if written > self.outbox.written {
-            self.counters.bytes_sent += (written - self.outbox.written) as u64;
-            self.outbox.written = written;
-            self.note_write_progress();
-            self.retire_entries(written);
-        }
-        self.outbox.state = if batch.has_remaining() {
-            State::Unfinished(batch)
-        } else {
-            self.outbox.spare = Some(batch);
-            State::Idle
-        };
-        self.needs_poll = true;
-    }
-
-    /// Takes the frames that end within `written` bytes of the batch off their streams' watermarks.
-    #[inline]
-    fn retire_entries(&mut self, written: usize) {
-        while let Some(entry) = self.outbox.ledger.front().filter(|e| e.end <= written) {
-            self.counters.queued_to_send -= entry.len as u64;
-            let stream = self.table.get_mut(entry.slot);
-            if let Some(stream) = stream.filter(|stream| stream.serial == entry.serial) {
-                stream.send.unwritten -= entry.len;
-                if stream.send.blocked && stream.send.unwritten < self.settings.low_watermark {
-                    stream.send.blocked = false;
-                    self.events.raise(entry.slot, stream, WRITABLE);
-                }
-            }
-            self.outbox.ledger.pop_front();
-        }
-    }
-
-    pub(crate) fn flush_done(&mut self, now: Time) {
-        self.advance(now);
-        if !matches!(self.outbox.state, State::Flushing) {
-            return;
-        }
-        self.note_write_progress();
-        self.outbox.state = State::Idle;
-        self.outbox.flushed = self.outbox.filled;
-        self.outbox.flush_is_urgent = false;
-        self.needs_poll = true;
-        while let Some(slot) = self.outbox.flush_waiters.pop_front(0) {
-            if let Some(stream) = self.table.get_mut(slot) {
-                // A stream that was written to meanwhile comes back here when that is framed.
-                stream.send.flush_wanted &= stream.owes_frames();
-                self.events.raise(slot, stream, FLUSHED);
-            }
-        }
-    }
-
-    pub(crate) fn shutdown_done(&mut self, now: Time) {
-        self.advance(now);
-        if matches!(self.outbox.state, State::ShuttingDown) {
-            self.close_outbox();
-            self.await_end_of_input();
-        }
-        self.advance(now);
-    }
-
-    /// Nothing more will be written.
-    pub(super) fn close_outbox(&mut self) {
-        self.outbox.state = State::Closed;
-        self.retire_entries(usize::MAX);
-        self.outbox.release_spare_memory();
-    }
-
-    fn note_write_progress(&mut self) {
-        let (outbox, now) = (&mut self.outbox, self.now);
-        outbox.progress_at = now;
-        if now.duration_since(outbox.filled_at) < HELD_UP || !outbox.has_unflushed_payload() {
-            return;
-        }
-        outbox.note_attempt(now);
-        // A driver that comes for a timer or a call also retries its write. The room that it finds then
-        // may have been there ever since its previous attempt, too little for the kernel to announce.
-        let blocked_at = outbox.attempts[0].max(outbox.filled_at);
-        let is_retry = outbox
-            .visited_at
-            .is_some_and(|at| now.duration_since(at) < HELD_UP)
-            || self.deadline().is_some_and(|at| at <= now);
-        self.liveness
-            .saw_peer(if is_retry { blocked_at } else { now });
+    fn lend(&mut self, state: State, action: Action, now: Time) -> Option<Action> {
+        self.state = state;
+        self.progress_at = now;
+        Some(action)
     }
 }

@@ -34,7 +34,9 @@ impl Budget {
         let elapsed = now.duration_since(self.refilled_at).as_nanos();
         let refill = elapsed * u128::from(self.limit) / REFILL_PERIOD.as_nanos();
         if refill > 0 {
-            self.spent = (self.spent).saturating_sub(u32::try_from(refill).unwrap_or(u32::MAX));
+            self.spent = self
+                .spent
+                .saturating_sub(u32::try_from(refill).unwrap_or(u32::MAX));
             self.refilled_at = now;
         }
         if self.spent == self.limit {

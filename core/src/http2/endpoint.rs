@@ -1,38 +1,39 @@
 //! The state of a connection, and the calls that both roles have.
 
 use alloc::collections::BTreeMap;
-use alloc::vec::Vec;
 use core::task::Poll;
 use core::time::Duration;
 
 use super::budget::Budget;
 use super::code::ENHANCE_YOUR_CALM;
 use super::config::Config;
-use super::exchange::Exchange;
+use super::go_away::GoAway;
 use super::headers::Headers;
 use super::history::History;
-use super::hpack::{Decoder, Encoder};
+use super::hpack::Decoder;
 use super::message::{Malformed, check_trailers};
+use super::policy::Http2Policy;
 use super::priority::Priority;
 use super::probe::PingAllowance;
 use super::reader::Reader;
 use super::role::Role;
 use super::settings::{ASSUMED_STREAMS, OwnSettings, PeerSettings, Setting, Values};
+use super::writer::BlockWriter;
 use crate::batch::Batch;
-use crate::engine::{Credit, Engine, Input, Protocol, Replies, Rules};
-use crate::error::{Error, ErrorCode, ErrorKind};
-use crate::key::{PingKey, StreamId, StreamKey};
+use crate::engine::{Credit, Engine, FlowRules, Replies};
+use crate::error::{Error, ErrorCode};
+use crate::key::{StreamId, StreamKey};
+use crate::mux::{Input, Layers, Mux, Wire};
 use crate::urgency::Urgency;
 
 #[derive(Debug)]
 pub(crate) struct Endpoint {
-    pub(super) engine: Engine<Exchange>,
+    pub(super) engine: Engine<Http2Policy>,
+    layers: Layers,
     pub(super) role: Role,
     pub(super) reader: Reader,
     pub(super) decoder: Decoder,
-    pub(super) encoder: Encoder,
-    /// Where a header block is encoded before it is cut into frames.
-    pub(super) encoded: Vec<u8>,
+    pub(super) blocks: BlockWriter,
     pub(super) replies: Replies<Reply>,
     pub(super) own: OwnSettings,
     /// What `own` allows the peer now.
@@ -51,24 +52,16 @@ pub(crate) struct Endpoint {
     pub(super) history: History,
     /// Priorities that came ahead of their requests.
     pub(super) early_priorities: BTreeMap<StreamId, Priority>,
-    pub(super) leaving: Leaving,
+    pub(super) go_away: GoAway,
     pub(super) last_rejection: Option<Error>,
     pub(super) strict_field_values: bool,
     pub(super) max_continuations: u32,
+    /// Against Rapid Reset (CVE-2023-44487).
     pub(super) peer_resets: Budget,
+    /// Against MadeYouReset (CVE-2025-8671) and the reset flood (CVE-2019-9514).
     pub(super) provoked_resets: Budget,
+    /// Against floods of empty frames (CVE-2019-9518), SETTINGS (CVE-2019-9515) and priorities (CVE-2019-9513).
     pub(super) empty_frames: Budget,
-}
-
-/// How far a graceful close has got.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) enum Leaving {
-    #[default]
-    Unannounced,
-    /// A server has sent its first GOAWAY. The answer to this ping follows the client's last request.
-    Warned(PingKey),
-    /// Nothing but the streams holds up the end.
-    Announced,
 }
 
 #[derive(Debug)]
@@ -93,24 +86,21 @@ impl Endpoint {
             extended_connect: role == Role::Server && config.announced.extended_connect,
             ..config.announced
         };
-        let rules = Rules {
+        let rules = FlowRules {
             initial_credit: initial.initial_window_size,
-            assumed_window: initial.initial_window_size,
-            assumed_connection_window: Some(initial.initial_window_size),
+            connection_credit: Some(initial.initial_window_size),
             // The other half stays for streams that have not grown.
             growth_budget: settings.receive_budget / 2,
-            patience: None,
-            keeps_reset_streams: false,
-            holds_back_accepts: true,
+            reports_reads_after_fin: false,
         };
         let mut endpoint = Self {
             replies: Replies::new(settings.max_owed_replies),
-            engine: Engine::new(settings, rules),
+            engine: Engine::new(&settings, rules, Http2Policy),
+            layers: Layers::default(),
             role,
             reader: Reader::new(role),
             decoder: Decoder::new(),
-            encoder: Encoder::new(),
-            encoded: Vec::new(),
+            blocks: BlockWriter::new(),
             own: OwnSettings::new(wanted),
             in_force: initial,
             peer: initial,
@@ -122,7 +112,7 @@ impl Endpoint {
             last_accepted: StreamId(0),
             history: History::default(),
             early_priorities: BTreeMap::new(),
-            leaving: Leaving::default(),
+            go_away: GoAway::default(),
             last_rejection: None,
             strict_field_values: config.strict_field_values,
             max_continuations: config.max_continuations,
@@ -142,7 +132,10 @@ impl Endpoint {
                 "max_empty_frames",
             ),
         };
-        endpoint.engine.set_granted_limit(Some(ASSUMED_STREAMS));
+        endpoint
+            .engine
+            .streams
+            .set_limit_from_peer(Some(ASSUMED_STREAMS));
         endpoint.enforce_own_settings();
         endpoint
     }
@@ -153,27 +146,25 @@ impl Endpoint {
         trailers: Headers,
     ) -> Result<(), Error> {
         check_trailers(&trailers).map_err(Malformed::by_caller)?;
-        self.check_fits_peer(&trailers)?;
-        if self.engine.open_for_sending(key)?.wire.is_tunnel {
+        self.peer.check_fits(&trailers)?;
+        let sender = self.engine.sender(key)?;
+        sender.check_open()?;
+        if sender.wire_state().is_tunnel {
             return Err(Error::misuse("a CONNECT tunnel can have no trailers"));
         }
-        self.engine.finish(key)?;
+        self.mux().finish(key)?;
         if !trailers.is_empty() {
-            self.engine
-                .table
-                .lookup_mut(key)?
-                .wire
-                .extras()
-                .trailers_out = Some(trailers);
+            let (_, exchange) = self.engine.streams.lookup_mut(key)?;
+            exchange.extras().trailers_out = Some(trailers);
         }
         Ok(())
     }
 
     pub(super) fn trailers(&self, key: StreamKey) -> Result<Option<&Headers>, Error> {
-        let stream = self.engine.table.lookup(key)?;
-        match &stream.failure {
-            _ if stream.recv.finished => Ok(stream.wire.trailers_in()),
-            Some(failure) => Err(failure.clone()),
+        let (stream, exchange) = self.engine.streams.lookup(key)?;
+        match stream.error() {
+            _ if stream.has_received_fin() => Ok(exchange.trailers_in()),
+            Some(error) => Err(error.clone()),
             None => Err(Error::misuse("trailers come after the end of the body")),
         }
     }
@@ -196,25 +187,16 @@ impl Endpoint {
     pub(super) fn enforce_own_settings(&mut self) {
         self.in_force = self.own.in_force();
         self.decoder.set_limit(self.in_force.header_table_size);
-        (self.engine).set_initial_window(self.in_force.initial_window_size);
-        self.engine.want_poll();
+        self.engine
+            .streams
+            .set_initial_window(self.in_force.initial_window_size);
+        self.engine.request_poll();
     }
 
     pub(super) fn max_header_list_size(&self) -> usize {
-        (self.in_force.max_header_list_size).map_or(usize::MAX, |size| size as usize)
-    }
-
-    /// Some peers end the whole connection over a list that is too large.
-    pub(super) fn check_fits_peer(&self, headers: &Headers) -> Result<(), Error> {
-        match self.peer.max_header_list_size {
-            Some(limit) if headers.list_size() > limit as usize => {
-                let reason = alloc::format!(
-                    "the header list is over the peer's SETTINGS_MAX_HEADER_LIST_SIZE of {limit}"
-                );
-                Err(Error::local(ErrorKind::LimitExceeded, reason))
-            }
-            _ => Ok(()),
-        }
+        self.in_force
+            .max_header_list_size
+            .map_or(usize::MAX, |size| size as usize)
     }
 
     #[inline]
@@ -223,24 +205,33 @@ impl Endpoint {
     }
 
     pub(super) fn owe(&mut self, reply: Reply) -> Result<(), Error> {
-        if self.engine.is_framing() {
-            (self.replies.push(reply)).map_err(|error| error.with_code(Some(ENHANCE_YOUR_CALM)))?;
+        if self.engine.makes_frames() {
+            let pushed = self.replies.push(reply);
+            pushed.map_err(|error| error.with_code(Some(ENHANCE_YOUR_CALM)))?;
         }
         Ok(())
     }
 }
 
-impl Protocol for Endpoint {
-    type Stream = Exchange;
+impl Wire for Endpoint {
+    type Policy = Http2Policy;
 
     #[inline]
-    fn engine(&self) -> &Engine<Exchange> {
+    fn engine(&self) -> &Engine<Self::Policy> {
         &self.engine
     }
 
     #[inline]
-    fn engine_mut(&mut self) -> &mut Engine<Exchange> {
-        &mut self.engine
+    fn layers(&self) -> &Layers {
+        &self.layers
+    }
+
+    #[inline]
+    fn mux(&mut self) -> Mux<'_, Self::Policy> {
+        Mux {
+            engine: &mut self.engine,
+            layers: &mut self.layers,
+        }
     }
 
     #[cfg(feature = "testing")]
@@ -251,47 +242,47 @@ impl Protocol for Endpoint {
         }
     }
 
-    fn decode(&mut self, input: Input<'_>) -> Result<(), Error> {
-        self.read_frames(input)
+    fn read_frames(&mut self, input: Input<'_>) -> Result<(), Error> {
+        self.decode(input)
     }
 
     fn is_within_frame(&self) -> bool {
         self.reader.is_within_frame()
     }
 
-    fn fill(&mut self, batch: &mut Batch) {
-        self.write_frames(batch);
+    fn write_frames(&mut self, batch: &mut Batch) {
+        self.fill(batch);
     }
 
     fn begin_close(&mut self, timeout: Duration) {
-        self.start_leaving(timeout);
+        self.close_gracefully(timeout);
     }
 
     fn limit_peer_streams(&mut self, limit: u32) {
         if self.role == Role::Server {
-            self.engine.set_max_peer_streams(limit);
+            self.engine.streams.set_max_peer_streams(limit);
             self.own.wanted.max_concurrent_streams = Some(limit);
             self.enforce_own_settings();
         }
     }
 
     fn change_urgency(&mut self, key: StreamKey, urgency: Urgency) {
-        self.engine.set_urgency(key, urgency);
-        let Ok(stream) = self.engine.table.lookup_mut(key) else {
+        self.engine.streams.set_urgency(key, urgency);
+        let Ok((stream, exchange)) = self.engine.streams.lookup_mut(key) else {
             return;
         };
         if self.role == Role::Client {
-            stream.wire.urgency_wanted = urgency;
+            exchange.urgency_wanted = urgency;
             // A request that is not sent yet takes it along in its `priority` field.
-            let is_running = !stream.is_unframed() && !stream.recv.finished;
-            if is_running && self.takes_priority_updates && stream.wire.urgency_told != urgency {
-                self.engine.owe_head(key.slot);
+            let is_running = !stream.state().is_unopened() && !stream.has_received_fin();
+            if is_running && self.takes_priority_updates && exchange.urgency_told != urgency {
+                self.engine.streams.owe_leading_frames(key.slot);
             }
         }
     }
 
     fn release_spare_memory(&mut self) {
-        self.encoded = Vec::new();
+        self.blocks.release_spare_memory();
         self.decoder.release_spare_memory();
     }
 }
@@ -324,7 +315,8 @@ macro_rules! session_methods {
         /// The length of the peer's whole body, if its head has come and tells. Unlike the
         /// `content-length` field, it is 0 for a response that can have no body.
         pub fn body_length(&self, key: StreamKey) -> Option<u64> {
-            self.0.engine.table.lookup(key).ok()?.wire.length_in
+            let (_, exchange) = self.0.engine.streams.lookup(key).ok()?;
+            exchange.length_in
         }
 
         /// The peer's latest settings. Until its first come this is pending, and
@@ -339,7 +331,7 @@ macro_rules! session_methods {
         /// [`Streams::reset`](crate::Streams::reset), with the cause that this end is to see.
         #[cfg(feature = "http")]
         pub(crate) fn fail(&mut self, key: StreamKey, error: Error) {
-            self.0.engine.reset_stream(key.slot, error);
+            self.0.engine.streams.reset(key.slot, error);
         }
 
         /// Tells the peer of a new value.

@@ -3,6 +3,7 @@
 use alloc::boxed::Box;
 use alloc::collections::VecDeque;
 
+use super::body_length::BodyLength;
 use super::headers::Headers;
 use super::message::{Malformed, Method, require};
 use super::priority::Priority;
@@ -20,6 +21,7 @@ pub(crate) struct Exchange {
     pub(super) length_in: Option<u64>,
     /// How much of that length its DATA frames have taken up.
     counted_in: u64,
+    pub(super) length_out: BodyLength,
     pub(super) method: Method,
     /// The final response has been given, on a server, or has arrived, on a client.
     pub(super) answered: bool,
@@ -74,7 +76,9 @@ impl Exchange {
 
     #[inline]
     pub(super) fn has_trailers_out(&self) -> bool {
-        (self.extras.as_ref()).is_some_and(|extras| extras.trailers_out.is_some())
+        self.extras
+            .as_ref()
+            .is_some_and(|extras| extras.trailers_out.is_some())
     }
 
     #[inline]

@@ -128,7 +128,8 @@ impl Headers {
         const USUAL_LEN: usize = 192;
         let len = 2 * WORD + name.len() + value.len();
         let is_new = self.packed.capacity() == 0;
-        (self.packed).reserve(if is_new { len.max(USUAL_LEN) } else { len });
+        self.packed
+            .reserve(if is_new { len.max(USUAL_LEN) } else { len });
         let marked = name.len() * 2 + usize::from(sensitive);
         self.packed.extend_from_slice(&marked.to_ne_bytes());
         self.packed.extend_from_slice(&value.len().to_ne_bytes());

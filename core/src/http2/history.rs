@@ -31,7 +31,10 @@ impl History {
     /// Forgets the entry too, so that one fault gets one answer.
     pub(super) fn take(&mut self, id: StreamId) -> Option<Fate> {
         let covers = |(first, last, _): &mut (_, _, Fate)| (*first..=*last).contains(&id);
-        let (_, _, fate) = (self.entries.iter_mut()).find_map(|entry| entry.take_if(covers))?;
+        let (_, _, fate) = self
+            .entries
+            .iter_mut()
+            .find_map(|entry| entry.take_if(covers))?;
         Some(fate)
     }
 }

@@ -4,6 +4,7 @@
 //! it. The bodies are the stream's two halves, used through [`Streams`](crate::Streams) as on any
 //! wire. Server push is off.
 
+mod body_length;
 mod budget;
 mod client;
 pub mod code;
@@ -11,13 +12,14 @@ mod config;
 mod endpoint;
 mod exchange;
 mod frame;
+mod go_away;
 mod headers;
 mod history;
 mod hpack;
 mod inbound;
-mod leaving;
 mod message;
 mod outbound;
+mod policy;
 mod preface;
 mod priority;
 mod probe;
@@ -26,6 +28,7 @@ mod role;
 mod server;
 mod settings;
 mod violation;
+mod writer;
 
 #[cfg(test)]
 mod frame_cases;

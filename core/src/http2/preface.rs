@@ -3,8 +3,8 @@
 use super::frame::PREFACE;
 use super::role::Role;
 use super::violation::protocol_error;
-use crate::engine::Input;
 use crate::error::Error;
+use crate::mux::Input;
 
 const TLS_ALERT: u8 = 0x15;
 const TLS_HANDSHAKE: u8 = 0x16;

@@ -5,9 +5,9 @@ use super::endpoint::{Endpoint, session_methods};
 use super::headers::Headers;
 use super::message::{Malformed, check_response};
 use super::role::Role;
-use crate::engine::{Length, implement_machine};
 use crate::error::{Error, ErrorKind};
 use crate::key::StreamKey;
+use crate::mux::{Wire, implement_machine};
 
 const CONTINUE: u16 = 100;
 
@@ -32,15 +32,15 @@ impl ServerSession {
     /// # Errors
     /// If the connection has failed.
     pub fn accept(&mut self) -> Poll<Result<Option<(StreamKey, Headers)>, Error>> {
-        if self.0.engine.is_accept_held_back() {
+        if self.0.engine.streams.is_accept_held_back() {
             return Poll::Pending;
         }
         let Some(key) = ready!(self.0.engine.accept())? else {
             return Poll::Ready(Ok(None));
         };
-        let stream = self.0.engine.table.lookup_mut(key)?;
-        self.0.last_accepted = stream.id;
-        Poll::Ready(Ok(Some((key, core::mem::take(&mut stream.wire.head_in)))))
+        let (stream, exchange) = self.0.engine.streams.lookup_mut(key)?;
+        self.0.last_accepted = stream.id();
+        Poll::Ready(Ok(Some((key, core::mem::take(&mut exchange.head_in)))))
     }
 
     /// Sends a 1xx response, or the head of the final one, after which the stream takes writes.
@@ -52,32 +52,35 @@ impl ServerSession {
     /// many 1xx wait to be sent, and the cause if the stream has failed.
     pub fn respond(&mut self, key: StreamKey, head: Headers) -> Result<(), Error> {
         let response = check_response(&head).map_err(Malformed::by_caller)?;
-        self.0.check_fits_peer(&head)?;
+        self.0.peer.check_fits(&head)?;
         let limit = self.0.max_header_list_size();
-        let stream = self.0.engine.open_for_sending(key)?;
-        let method = stream.wire.method;
-        if stream.wire.answered {
+        let mut sender = self.0.engine.sender(key)?;
+        sender.check_open()?;
+        let exchange = sender.wire_state_mut();
+        let method = exchange.method;
+        if exchange.answered {
             return Err(Error::misuse("the final response is sent already"));
         }
         if response.is_interim() {
-            if !stream.wire.push_interim(head, limit) {
+            if !exchange.push_interim(head, limit) {
                 let reason = "too many 1xx responses wait to be sent (max_header_list_size)";
                 return Err(Error::local(ErrorKind::LimitExceeded, reason));
             }
-            stream.wire.has_continued |= response.status == CONTINUE;
+            exchange.has_continued |= response.status == CONTINUE;
         } else {
-            (stream.wire.head_out, stream.wire.answered) = (head, true);
-            stream.wire.is_tunnel = response.opens_tunnel(method);
-            stream.send.length =
-                (response.body_length(method)).map_or(Length::Any, Length::Exactly);
-            // If a request earned these, each one could pay for its own reset.
+            exchange.head_out = head;
+            exchange.answered = true;
+            exchange.is_tunnel = response.opens_tunnel(method);
+            exchange.length_out = response.body_length(method).into();
+            // Only responses refill the reset budgets, or a Rapid Reset client could refill them with the requests
+            // that it cancels.
             self.0.peer_resets.earn();
             self.0.provoked_resets.earn();
             if response.is_bodiless(method) {
-                self.0.engine.finish(key)?;
+                self.0.mux().finish(key)?;
             }
         }
-        self.0.engine.owe_head(key.slot);
+        self.0.engine.streams.owe_leading_frames(key.slot);
         Ok(())
     }
 
@@ -92,8 +95,10 @@ impl ServerSession {
     /// Answers `expect: 100-continue`, unless the client needs that no more (RFC 9110, 10.1.1).
     #[cfg(feature = "http")]
     pub(crate) fn send_continue(&mut self, key: StreamKey) {
-        let stream = self.0.engine.table.lookup(key);
-        if stream.is_ok_and(|stream| !stream.wire.has_continued && !stream.recv.finished) {
+        let entry = self.0.engine.streams.lookup(key);
+        if entry
+            .is_ok_and(|(stream, exchange)| !exchange.has_continued && !stream.has_received_fin())
+        {
             // It fails after the final response or a reset, either of which ends the client's wait.
             let _ = self.respond(key, Headers::response(CONTINUE));
         }

@@ -6,8 +6,9 @@ use core::ops::RangeInclusive;
 
 use super::code::FLOW_CONTROL_ERROR;
 use super::frame::SETTING_LEN;
+use super::headers::Headers;
 use super::violation::{protocol_error, violation};
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 use crate::settings::{MAX_WINDOW, in_range};
 use crate::time::Time;
 
@@ -73,6 +74,19 @@ pub struct PeerSettings {
 pub(super) type Values = PeerSettings;
 
 impl Values {
+    /// Some peers end the whole connection over a header list that is too large.
+    pub(super) fn check_fits(&self, headers: &Headers) -> Result<(), Error> {
+        match self.max_header_list_size {
+            Some(limit) if headers.list_size() > limit as usize => {
+                let reason = alloc::format!(
+                    "the header list is over the peer's SETTINGS_MAX_HEADER_LIST_SIZE of {limit}"
+                );
+                Err(Error::local(ErrorKind::LimitExceeded, reason))
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub(super) const INITIAL: Self = Self {
         header_table_size: 4096,
         max_concurrent_streams: None,
@@ -231,7 +245,10 @@ impl OwnSettings {
         self.unacknowledged
             .push_back(Sent::Change(self.wanted, now));
         self.changes += 1;
-        let changes = (self.wanted.entries().into_iter())
+        let changes = self
+            .wanted
+            .entries()
+            .into_iter()
             .zip(before.unwrap_or(Values::INITIAL).entries())
             .filter_map(|(new, old)| (new != old).then_some(new));
         let fixed = [

@@ -2,17 +2,20 @@
 
 use super::frame::{ACK, FIN, Header, INITIAL_CREDIT, Kind, RST, SYN, Violation};
 use super::reader::Body;
-use super::session::{Handshake, Reply, Session};
-use crate::engine::Input;
+use super::session::{Handshake, Reply, Session, StreamState};
+use crate::engine::state::Quota;
 use crate::error::{Error, ErrorCode, ErrorKind};
 use crate::key::Slot;
+use crate::mux::{Input, Wire};
 use crate::trace::event;
 
 impl Session {
-    pub(super) fn read_frames(&mut self, mut input: Input<'_>) -> Result<(), Error> {
+    pub(super) fn decode(&mut self, mut input: Input<'_>) -> Result<(), Error> {
         if let Some(mut body) = self.reader.body.take() {
             // The application may have ended the stream between the two reads.
-            body.target = body.target.and(self.engine.find_live(body.header.id));
+            body.target = body
+                .target
+                .and(self.engine.streams.find_open(body.header.id));
             self.read_body(body, &mut input);
         }
         while let Some(bytes) = input.take_header(&mut self.reader.partial, &mut self.reader.filled)
@@ -20,14 +23,14 @@ impl Session {
             let header = Header::parse(bytes)?;
             event!(
                 TRACE,
-                self.engine.id,
+                self.engine.id(),
                 kind = ?header.kind,
                 flags = header.flags,
                 stream = header.id.0,
                 length = header.length,
                 "frame received"
             );
-            self.engine.handshake_done();
+            self.engine.note_first_frame();
             match header.kind {
                 Kind::Data | Kind::WindowUpdate => {
                     let body = Body {
@@ -51,68 +54,96 @@ impl Session {
         let slot = if header.has(SYN) {
             self.read_syn(header)?
         } else {
-            self.engine.find_live(id)
+            self.engine.streams.find_open(id)
         };
-        let Some((slot, stream)) =
-            slot.and_then(|slot| Some((slot, self.engine.table.get_mut(slot)?)))
-        else {
+        let Some(slot) = slot else {
             // The stream may just have ended, but none ever had more credit than the largest window.
-            check_credit(header, self.engine.settings.max_window)?;
-            if !self.engine.is_framing() && self.backlog.remove(id) && header.has(RST) {
+            check_credit(header, self.engine.streams.max_window())?;
+            if !self.engine.makes_frames() && self.backlog.remove(id) && header.has(RST) {
                 let error = Error::peer(ErrorKind::Refused, "the peer refused the stream");
                 self.engine.note_late_refusal(&error);
             }
             return Ok(None);
         };
         let exceeded = |credit| Violation::CreditExceeded { id, length, credit };
-        stream.recv.window.charge(length).map_err(exceeded)?;
-        if length > 0 && stream.recv.finished {
+        self.engine.streams.charge(slot, length).map_err(exceeded)?;
+        let is_own = self.is_own(id);
+        let Some((stream, own)) = self.engine.streams.entry_mut(slot) else {
+            return Ok(None);
+        };
+        let is_parked = stream.state().quota == Quota::Exempt;
+        if length > 0 && stream.has_received_fin() {
             let error = Error::from(Violation::DataAfterFin(id)).with_code(None);
-            self.engine.reset_stream(slot, error);
+            self.engine.streams.reset(slot, error);
             return Ok(None);
         }
-        if stream.wire == Handshake::Unanswered && id.0 % 2 == self.own_parity {
+        if own.handshake == Handshake::Unanswered && is_own {
             if !header.has(RST) {
-                stream.wire = Handshake::Complete;
+                own.handshake = Handshake::Complete;
             }
             self.backlog.answer(id, header.has(RST), self.engine.now());
         }
         // On a reset the length is an error code.
         if header.kind == Kind::WindowUpdate && !header.has(RST) {
-            (self.engine.add_credit(slot, header.length.into(), u32::MAX))
-                .map_err(|_| Violation::CreditOverflow(id))?;
+            let added = self
+                .engine
+                .streams
+                .add_credit(slot, header.length.into(), u32::MAX);
+            added.map_err(|_| Violation::CreditOverflow(id))?;
             self.engine.note_peer_reads();
+            if is_parked {
+                let now = self.engine.now();
+                self.lingering_mut().note_parked_progress(slot, now);
+            }
         }
         Ok(Some(slot))
     }
 
     fn read_syn(&mut self, header: Header) -> Result<Option<Slot>, Error> {
         let id = header.id;
-        if id.0 == 0 || id.0 % 2 == self.own_parity {
+        if id.0 == 0 || self.is_own(id) {
             return Err(Violation::ForeignId(id).into());
         }
-        if self.engine.table.find(id).is_some() {
+        if self.engine.streams.find(id).is_some() {
             return Err(Violation::OpenedTwice(id).into());
         }
         check_credit(header, INITIAL_CREDIT)?;
         if header.has(RST) {
             return Ok(None);
         }
-        if self.engine.takes_peer_streams() && self.engine.make_room_for_peer() {
-            return Ok(Some(self.engine.incoming(id, Handshake::Unanswered)));
+        if self.engine.streams.takes_peer_streams() && self.make_room_for_peer() {
+            return Ok(Some(
+                self.engine.streams.add_incoming(id, StreamState::default()),
+            ));
         }
-        self.engine.count_refusal();
+        self.engine.streams.count_refusal();
         self.owe(Reply::Refusal(id))?;
         Ok(None)
     }
 
-    /// Flags take effect after the payload, so that an end never overtakes its own frame's bytes.
+    /// Whether the peer's limit has room for one more stream, if need be by dropping one that was reset before
+    /// anyone accepted it. The limit is what stops a flood of SYNs.
+    fn make_room_for_peer(&mut self) -> bool {
+        let streams = &mut self.engine.streams;
+        if streams.peer_streams() == streams.max_peer_streams()
+            && let Some(slot) = streams.policy().oldest_evictable()
+        {
+            streams.discard_unaccepted(slot);
+        }
+        streams.peer_streams() < streams.max_peer_streams()
+    }
+
+    /// Flags take effect after the payload, so that a FIN never overtakes its own frame's bytes.
     #[inline]
     fn read_body(&mut self, mut body: Body, input: &mut Input<'_>) {
         let piece = input.take(body.left);
         body.left -= piece.len();
         if let Some(slot) = body.target.filter(|_| !piece.is_empty()) {
-            self.engine.deliver(slot, piece, input.block);
+            let is_over_limit = self.count_unwanted(slot, piece.len());
+            self.mux().deliver(slot, piece, input.block);
+            if is_over_limit {
+                self.engine.streams.reset_unread(slot);
+            }
         }
         if body.left > 0 {
             self.reader.body = Some(body);
@@ -120,15 +151,15 @@ impl Session {
             if body.header.has(RST) {
                 self.read_reset(slot, body.header);
             } else if body.header.has(FIN) {
-                self.engine.deliver_end(slot);
+                self.mux().deliver_fin(slot);
             }
         }
     }
 
     fn read_reset(&mut self, slot: Slot, header: Header) {
-        let unanswered = self.engine.table.get(slot).is_some_and(|stream| {
-            let is_unaccepted = stream.wire == Handshake::Unanswered || header.has(ACK);
-            is_unaccepted && header.id.0 % 2 == self.own_parity
+        let unanswered = self.engine.streams.entry(slot).is_some_and(|(_, own)| {
+            let is_unaccepted = own.handshake == Handshake::Unanswered || header.has(ACK);
+            is_unaccepted && self.is_own(header.id)
         });
         // Not safe to retry: some peers give the application a stream before they acknowledge it.
         let (kind, verb) = if unanswered {
@@ -145,7 +176,7 @@ impl Session {
         if unanswered {
             self.engine.fail_turned_away(slot, error);
         } else {
-            self.engine.fail_stream(slot, error);
+            self.engine.streams.close(slot, Some(error));
         }
     }
 
@@ -166,7 +197,7 @@ impl Session {
     fn read_go_away(&mut self, code: u32) -> Result<(), Error> {
         if code == 0 {
             let error = Error::peer(ErrorKind::Closed, "the peer is closing the connection");
-            self.engine.peer_is_leaving(error);
+            self.engine.receive_go_away(error);
             return Ok(());
         }
         let meaning = match code {
@@ -179,7 +210,7 @@ impl Session {
     }
 
     fn owe(&mut self, reply: Reply) -> Result<(), Error> {
-        if self.engine.is_framing() {
+        if self.engine.makes_frames() {
             self.replies.push(reply)?;
         }
         Ok(())

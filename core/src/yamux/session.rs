@@ -4,15 +4,16 @@ use core::time::Duration;
 use super::backlog::Backlog;
 use super::config::Config;
 use super::frame::INITIAL_CREDIT;
+use super::lingering::Lingering;
+use super::policy::YamuxPolicy;
 use super::reader::Reader;
+use super::writer::Sent;
 use crate::batch::Batch;
-use crate::engine::{Ending, Engine, Input, Protocol, Replies, Rules, implement_machine};
+use crate::engine::{Engine, FlowRules, Replies};
 use crate::error::Error;
-use crate::key::{Slot, StreamId, StreamKey};
+use crate::key::{StreamId, StreamKey};
+use crate::mux::{Input, Layers, Mux, SendRules, Wire, implement_machine};
 use crate::time::Time;
-
-/// Go peers lose unread bytes on a reset, so a short reply that nobody wants is let through.
-const PATIENCE: u32 = 64 * 1024;
 
 /// One end of a yamux connection, with no I/O and no clock.
 ///
@@ -22,31 +23,31 @@ const PATIENCE: u32 = 64 * 1024;
 /// Dropping it discards what is unsent and unread, and tells the peer nothing.
 #[derive(Debug)]
 pub struct Session {
-    pub(super) engine: Engine<Handshake>,
+    pub(super) engine: Engine<YamuxPolicy>,
+    layers: Layers,
     pub(super) reader: Reader,
+    pub(super) sent: Sent,
     pub(super) replies: Replies<Reply>,
-    /// `None` once the ids are used up.
-    pub(super) next_id: Option<StreamId>,
-    pub(super) own_parity: u32,
+    own_parity: u32,
     pub(super) backlog: Backlog,
-    /// The streams that wait to be accepted are not looked over for their ACK before this.
-    pub(super) next_ack_sweep: Time,
-    pub(super) go_away: GoAway,
-    pub(super) send_reset_codes: bool,
+    /// The streams that wait to be accepted are not looked over for their ACK before this. With an
+    /// `accept_timeout` they never are.
+    pub(super) next_ack_sweep: Option<Time>,
 }
 
-/// When the GoAway of a graceful close is sent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum GoAway {
-    /// Behind the last stream, since most peers end every stream when they see it.
-    Last,
-    First,
-    Sent,
+/// What yamux keeps for one stream.
+#[derive(Debug, Default)]
+pub(crate) struct StreamState {
+    pub(super) handshake: Handshake,
+    /// The bytes that have come since the stream became a half-closed orphan.
+    pub(super) discarded: u32,
 }
+
+impl SendRules for StreamState {}
 
 /// How far a stream's SYN and ACK have got.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Handshake {
+pub(super) enum Handshake {
     /// An own stream with no frame from the peer yet, or one of the peer's that is owed no ACK yet.
     #[default]
     Unanswered,
@@ -78,7 +79,7 @@ impl Session {
     /// [`Closed`](crate::ErrorKind::Closed) if the connection is closing, its failure if it has failed, and
     /// [`LimitExceeded`](crate::ErrorKind::LimitExceeded) if `max_waiting_opens` streams wait already.
     pub fn open(&mut self) -> Result<StreamKey, Error> {
-        self.engine.open(Handshake::Unanswered)
+        self.engine.streams.open(StreamState::default(), true)
     }
 
     /// Makes a stream if the limit has room now.
@@ -86,7 +87,7 @@ impl Session {
     /// # Errors
     /// [`LimitExceeded`](crate::ErrorKind::LimitExceeded) if it has not, and as for [`open`](Self::open).
     pub fn try_open(&mut self) -> Result<StreamKey, Error> {
-        self.engine.try_open(Handshake::Unanswered)
+        self.engine.streams.open(StreamState::default(), false)
     }
 
     /// Takes the oldest stream that the peer has opened, and acknowledges it. `None` means that the
@@ -96,12 +97,8 @@ impl Session {
     /// If the connection has failed, once the streams that arrived before that are taken.
     pub fn accept(&mut self) -> Poll<Result<Option<StreamKey>, Error>> {
         let accepted = self.engine.accept();
-        if let Poll::Ready(Ok(Some(key))) = accepted
-            && let Some(stream) = self.engine.table.get_mut(key.slot)
-            && stream.wire == Handshake::Unanswered
-        {
-            stream.wire = Handshake::AckOwed;
-            self.engine.owe_head(key.slot);
+        if let Poll::Ready(Ok(Some(key))) = accepted {
+            self.owe_ack(key.slot);
         }
         accepted
     }
@@ -114,49 +111,55 @@ impl Session {
         self.engine.refuse()
     }
 
+    #[inline]
+    pub(super) fn is_own(&self, id: StreamId) -> bool {
+        id.0 % 2 == self.own_parity
+    }
+
     fn new(config: Config, first_id: StreamId) -> Self {
-        let rules = Rules {
+        let settings = &config.settings;
+        let rules = FlowRules {
             initial_credit: INITIAL_CREDIT,
-            assumed_window: INITIAL_CREDIT,
-            assumed_connection_window: None,
-            growth_budget: config.settings.receive_budget,
-            patience: Some(PATIENCE),
-            keeps_reset_streams: true,
-            holds_back_accepts: false,
+            connection_credit: None,
+            growth_budget: settings.receive_budget,
+            reports_reads_after_fin: true,
         };
-        let replies = Replies::new(config.settings.max_owed_replies);
-        let mut engine = Engine::new(config.settings, rules);
+        let policy = YamuxPolicy::new(Lingering::new(settings.linger));
+        let mut engine = Engine::new(settings, rules, policy);
         // A tentacle listener reads nothing until 16 bytes have come, and one frame is 12.
         engine.start_with_pings(2);
         Self {
             engine,
+            layers: Layers::default(),
             reader: Reader::default(),
-            replies,
-            next_id: Some(first_id),
+            sent: Sent::new(&config, first_id),
+            replies: Replies::new(settings.max_owed_replies),
             own_parity: first_id.0 % 2,
             backlog: Backlog::default(),
-            next_ack_sweep: Time::ZERO,
-            go_away: if config.early_go_away {
-                GoAway::First
-            } else {
-                GoAway::Last
-            },
-            send_reset_codes: config.send_reset_codes,
+            next_ack_sweep: settings.accept_timeout.is_none().then_some(Time::ZERO),
         }
     }
 }
 
-impl Protocol for Session {
-    type Stream = Handshake;
+impl Wire for Session {
+    type Policy = YamuxPolicy;
 
     #[inline]
-    fn engine(&self) -> &Engine<Handshake> {
+    fn engine(&self) -> &Engine<Self::Policy> {
         &self.engine
     }
 
     #[inline]
-    fn engine_mut(&mut self) -> &mut Engine<Handshake> {
-        &mut self.engine
+    fn layers(&self) -> &Layers {
+        &self.layers
+    }
+
+    #[inline]
+    fn mux(&mut self) -> Mux<'_, Self::Policy> {
+        Mux {
+            engine: &mut self.engine,
+            layers: &mut self.layers,
+        }
     }
 
     #[cfg(feature = "testing")]
@@ -168,44 +171,38 @@ impl Protocol for Session {
         }
     }
 
-    fn decode(&mut self, input: Input<'_>) -> Result<(), Error> {
-        self.read_frames(input)
+    fn read_frames(&mut self, input: Input<'_>) -> Result<(), Error> {
+        self.decode(input)
     }
 
     fn is_within_frame(&self) -> bool {
         self.reader.is_within_frame()
     }
 
-    fn fill(&mut self, batch: &mut Batch) {
-        self.write_frames(batch);
+    fn write_frames(&mut self, batch: &mut Batch) {
+        self.fill(batch);
     }
 
     fn begin_close(&mut self, timeout: Duration) {
         self.engine.close(timeout);
-        self.engine.refuse_peer_streams();
+        self.engine.streams.refuse_peer_streams();
     }
 
     fn limit_peer_streams(&mut self, limit: u32) {
-        self.engine.set_max_peer_streams(limit);
+        self.engine.streams.set_max_peer_streams(limit);
     }
 
-    fn doubt_about(&self, slot: Slot, ending: Ending) -> Option<&'static str> {
-        let stream = self.engine.table.get(slot)?;
-        match ending {
-            // A peer that leaves of its own accord has finished the streams that it has read.
-            Ending::ByPeer => {
-                let is_crossed =
-                    self.engine.has_peer_announced_end() && !self.engine.is_payload_confirmed();
-                is_crossed.then_some("it crossed the peer's GoAway")
-            }
-            // A pong shows that the peer has a stream's bytes, but only an ACK that its application has the stream.
-            Ending::AtDeadline => {
-                let is_unaccepted = stream.wire == Handshake::Unanswered
-                    && stream.id.0 % 2 == self.own_parity
-                    && self.backlog.has_peer_acknowledged_any();
-                is_unaccepted.then_some("the peer had not accepted it when the close gave up")
-            }
-        }
+    #[inline]
+    fn next_timeout(&self) -> Option<Time> {
+        self.lingering_deadline()
+    }
+
+    fn expire(&mut self) {
+        self.expire_lingering();
+    }
+
+    fn note_end_of_input(&mut self) {
+        self.fail_crossed_streams();
     }
 }
 

@@ -2,7 +2,7 @@
 
 use core::ops::ControlFlow;
 
-use super::heads::Head;
+use super::sections::FieldSection;
 use crate::error::Error;
 use crate::http2::code::COMPRESSION_ERROR;
 use crate::http2::endpoint::Endpoint;
@@ -14,6 +14,7 @@ use crate::http2::settings::Values;
 use crate::http2::violation::{over_limit, violation};
 
 /// A list over the limit is still decoded, to keep the table right, unless it is this many times over.
+/// That bounds the work for an HPACK bomb (CVE-2016-6581).
 const TOLERANCE: usize = 4;
 
 /// A list starts with as much room as the last one took, up to this.
@@ -43,8 +44,9 @@ impl Endpoint {
             return Ok(());
         };
         let limit = self.max_header_list_size();
-        let most = (self.max_continuations as usize)
-            .saturating_add(limit / Values::INITIAL.max_frame_size as usize);
+        // The limit on frames stops a CONTINUATION flood (CVE-2024-27316), also one of empty frames.
+        let needed = limit / Values::INITIAL.max_frame_size as usize;
+        let most = needed.saturating_add(self.max_continuations as usize);
         block.continuations += 1;
         if block.continuations > most {
             let what =
@@ -89,13 +91,13 @@ impl Endpoint {
             return Err(too_large(limit));
         }
         self.reader.usual_list_len = headers.packed_len().min(MOST_ROOM_AHEAD);
-        let head = Head {
+        let section = FieldSection {
             list: fault
                 .or_else(|| (size > limit).then(|| too_large(limit)))
                 .map_or(Ok(headers), Err),
             ends_stream: first.has(END_STREAM),
         };
-        self.read_head(first, head)
+        self.read_section(first, section)
     }
 }
 

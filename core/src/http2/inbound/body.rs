@@ -1,6 +1,6 @@
 //! DATA frames, and the end of the peer's message.
 
-use crate::engine::{Input, SendEnd};
+use crate::engine::state::SendState;
 use crate::error::{Error, ErrorCode, Origin};
 use crate::http2::code::{FLOW_CONTROL_ERROR, STREAM_CLOSED};
 use crate::http2::endpoint::{Endpoint, Reply};
@@ -11,6 +11,7 @@ use crate::http2::reader::{Body, Unfinished};
 use crate::http2::role::Role;
 use crate::http2::violation::violation;
 use crate::key::{Slot, StreamId};
+use crate::mux::{Input, Wire};
 
 impl Endpoint {
     /// Checks and charges a frame that has `len` bytes besides its padding.
@@ -18,8 +19,8 @@ impl Endpoint {
     pub(super) fn start_body(&mut self, header: Header, len: usize) -> Result<Body, Error> {
         let mut target = self.find_stream(header)?;
         self.ping_allowance.note_message_frame();
-        (self.engine.charge_connection(header.len))
-            .map_err(|credit| exceeded(header, "connection", credit))?;
+        let charged = self.engine.streams.charge_connection(header.len);
+        charged.map_err(|credit| exceeded(header, "connection", credit))?;
         if len > 0 {
             self.empty_frames.earn();
         } else if !header.has(END_STREAM) {
@@ -34,10 +35,9 @@ impl Endpoint {
         } else if self.history.take(header.id).is_some() {
             self.reset_closed_stream(header.id, STREAM_CLOSED)?;
         }
-        match (header.len as usize - len, target) {
-            (0, _) => {}
-            (padding, Some(slot)) => self.engine.refund(slot, padding),
-            (padding, None) => self.engine.refund_connection(padding),
+        let padding = header.len as usize - len;
+        if padding > 0 {
+            self.engine.streams.release_capacity(target, padding);
         }
         Ok(Body {
             header,
@@ -52,7 +52,9 @@ impl Endpoint {
         input: &mut Input<'_>,
     ) -> Result<(), Error> {
         // The application may have ended the stream between the two reads.
-        body.target = body.target.and(self.engine.find_live(body.header.id));
+        body.target = body
+            .target
+            .and(self.engine.streams.find_open(body.header.id));
         self.read_body(body, input)
     }
 
@@ -61,8 +63,8 @@ impl Endpoint {
         let piece = input.take(body.left);
         body.left -= piece.len();
         match body.target {
-            Some(slot) if !piece.is_empty() => self.engine.deliver(slot, piece, input.block),
-            _ => self.engine.refund_connection(piece.len()),
+            Some(slot) if !piece.is_empty() => self.mux().deliver(slot, piece, input.block),
+            _ => self.engine.streams.release_capacity(None, piece.len()),
         }
         if body.left > 0 {
             self.reader.unfinished = Some(Unfinished::Streamed(body));
@@ -77,27 +79,28 @@ impl Endpoint {
 
     /// If this end had finished too, the peer counts the stream as closed and may use its place.
     pub(super) fn end_unwanted_message(&mut self, id: StreamId) {
-        if let Some(slot) = self.engine.table.find(id)
-            && self.engine.table.get(slot).is_some_and(|stream| {
+        if let Some(slot) = self.engine.streams.find(id)
+            && self.engine.streams.get(slot).is_some_and(|stream| {
                 // A reset for the peer's own fault is still worth sending.
                 let is_local = |error: &Error| error.origin() == Origin::Local;
-                stream.send.end == SendEnd::Finished && stream.failure.as_ref().is_none_or(is_local)
+                stream.state().send == SendState::FinSent && stream.error().is_none_or(is_local)
             })
         {
-            self.engine.end_on_wire(slot);
+            self.engine.streams.close(slot, None);
         }
     }
 
     /// END_STREAM has come, on whichever frame.
     pub(super) fn end_message(&mut self, slot: Slot) -> Result<(), Error> {
-        let Some(stream) = self.engine.table.get(slot) else {
+        let Some((stream, exchange)) = self.engine.streams.entry(slot) else {
             return Ok(());
         };
-        if let Err(malformed) = stream.wire.check_body_is_whole() {
+        if let Err(malformed) = exchange.check_body_is_whole() {
             return self.stream_error(slot, malformed.by_peer());
         }
-        self.history.record(stream.id, stream.id, Fate::Finished);
-        self.engine.deliver_end(slot);
+        self.history
+            .record(stream.id(), stream.id(), Fate::Finished);
+        self.mux().deliver_fin(slot);
         Ok(())
     }
 
@@ -113,20 +116,25 @@ impl Endpoint {
 
     #[inline]
     fn admit_data(&mut self, slot: Slot, header: Header, len: usize) -> Result<(), Error> {
-        let Some(stream) = self.engine.table.get_mut(slot) else {
-            return Ok(());
-        };
-        if stream.recv.finished {
+        let streams = &mut self.engine.streams;
+        if streams
+            .get(slot)
+            .is_some_and(|stream| stream.has_received_fin())
+        {
             return Err(after_end("DATA"));
         }
-        (stream.recv.window.charge(header.len))
+        streams
+            .charge(slot, header.len)
             .map_err(|credit| exceeded(header, "stream", credit))?;
-        let has_head = self.role == Role::Server || stream.wire.answered;
+        let Some((_, exchange)) = streams.entry_mut(slot) else {
+            return Ok(());
+        };
+        let has_head = self.role == Role::Server || exchange.answered;
         require(
             has_head,
             "DATA came before the final response (RFC 9113, 8.1)",
         )
-        .and_then(|()| stream.wire.count_body(len))
+        .and_then(|()| exchange.count_body(len))
         .map_err(Malformed::by_peer)
     }
 }

@@ -32,14 +32,16 @@ impl Endpoint {
                 _ => {}
             }
         }
-        (self
+        let moved = self
             .engine
-            .set_initial_credit(self.peer.initial_window_size, MAX_WINDOW))
-        .map_err(|_| overflow("SETTINGS_INITIAL_WINDOW_SIZE", "a stream"))?;
+            .streams
+            .set_initial_credit(self.peer.initial_window_size, MAX_WINDOW);
+        moved.map_err(|_| overflow("SETTINGS_INITIAL_WINDOW_SIZE", "a stream"))?;
         self.has_peer_settings = true;
-        self.engine.handshake_done();
+        self.engine.note_first_frame();
         self.engine
-            .set_granted_limit(self.peer.max_concurrent_streams);
+            .streams
+            .set_limit_from_peer(self.peer.max_concurrent_streams);
         self.engine.announce_settings();
         let table = self.peer.header_table_size;
         self.owe(Reply::SettingsAck([lowest_table.min(table), table]))
@@ -48,7 +50,7 @@ impl Endpoint {
     pub(super) fn read_settings_ack(&mut self) -> Result<(), Error> {
         match self.own.acknowledge() {
             Some(Sent::Change(_, sent_at)) => {
-                self.engine.sample_round_trip(sent_at);
+                self.engine.sample_rtt(sent_at);
                 self.enforce_own_settings();
             }
             Some(Sent::Probe(probe)) => self.engine.receive_pong(|number| number == probe),
@@ -64,12 +66,13 @@ impl Endpoint {
     ) -> Result<(), Error> {
         self.engine.note_peer_reads();
         if header.id == CONNECTION {
-            return (self.credit.add(increment.into(), MAX_WINDOW))
-                .map_err(|_| overflow("WINDOW_UPDATE", "the connection"));
+            let added = self.credit.add(increment.into(), MAX_WINDOW);
+            return added.map_err(|_| overflow("WINDOW_UPDATE", "the connection"));
         }
         if let Some(slot) = self.find_stream(header)?
             && self
                 .engine
+                .streams
                 .add_credit(slot, increment.into(), MAX_WINDOW)
                 .is_err()
         {
@@ -81,15 +84,15 @@ impl Endpoint {
     pub(super) fn read_reset(&mut self, header: Header, code: ErrorCode) -> Result<(), Error> {
         let id = header.id;
         let live = self.find_stream(header)?;
-        let Some((slot, stream)) = live.and_then(|slot| Some((slot, self.engine.table.get(slot)?)))
-        else {
+        let entry = live.and_then(|slot| self.engine.streams.entry(slot));
+        let (Some(slot), Some((stream, exchange))) = (live, entry) else {
             // A reset of ours that is still owed is no longer needed.
-            if let Some(slot) = self.engine.table.find(id) {
-                self.engine.end_on_wire(slot);
+            if let Some(slot) = self.engine.streams.find(id) {
+                self.engine.streams.close(slot, None);
             }
             return Ok(());
         };
-        let (is_client, answered) = (self.role == Role::Client, stream.wire.answered);
+        let (is_client, answered) = (self.role == Role::Client, exchange.answered);
         let is_refusal = is_client && code == REFUSED_STREAM && !answered;
         let error = if is_refusal {
             Error::peer(
@@ -97,7 +100,7 @@ impl Endpoint {
                 "the server refused the request with REFUSED_STREAM",
             )
             .retry_safe()
-        } else if is_client && code == NO_ERROR && stream.recv.finished {
+        } else if is_client && code == NO_ERROR && stream.has_received_fin() {
             Error::peer(
                 ErrorKind::Reset,
                 "the server has answered, and needs no more of the request",
@@ -114,7 +117,7 @@ impl Endpoint {
         if is_refusal {
             self.engine.fail_turned_away(slot, error);
         } else {
-            self.engine.fail_stream(slot, error);
+            self.engine.streams.close(slot, Some(error));
         }
         if !is_client && !answered {
             self.peer_resets.spend(self.engine.now())?;
@@ -129,12 +132,12 @@ impl Endpoint {
             ));
         }
         let priority = Priority::default().updated_by(value);
-        if let Some(slot) = self.engine.find_live(id) {
+        if let Some(slot) = self.engine.streams.find_open(id) {
             self.prioritize(slot, priority);
         } else if self.is_idle(id) && self.early_priorities.len() < MAX_EARLY_PRIORITIES {
             self.early_priorities.insert(id, priority);
-            let named =
-                (self.engine.live_streams()).saturating_add(self.early_priorities.len() as u32);
+            let open = self.engine.streams.open_streams();
+            let named = open.saturating_add(self.early_priorities.len() as u32);
             if named > self.in_force.max_concurrent_streams.unwrap_or(u32::MAX) {
                 return Err(protocol_error(
                     "PRIORITY_UPDATE names more streams than SETTINGS_MAX_CONCURRENT_STREAMS (RFC 9218, 7.1)",
@@ -146,8 +149,11 @@ impl Endpoint {
 
     /// Tunnels always take turns, since one would starve the others for as long as it lives.
     pub(super) fn prioritize(&mut self, slot: Slot, priority: Priority) {
-        let is_tunnel = (self.engine.table.get(slot)).is_some_and(|stream| stream.wire.is_tunnel);
-        (self.engine).reschedule(slot, priority.urgency, !priority.incremental && !is_tunnel);
+        let streams = &mut self.engine.streams;
+        let is_tunnel = streams
+            .entry(slot)
+            .is_some_and(|(_, exchange)| exchange.is_tunnel);
+        streams.set_priority(slot, priority.urgency, !priority.incremental && !is_tunnel);
     }
 
     /// Also forgets those of lower ids, which can no longer be opened.

@@ -3,7 +3,7 @@
 mod blocks;
 mod body;
 mod control;
-mod heads;
+mod sections;
 
 use alloc::vec::Vec;
 
@@ -12,13 +12,13 @@ use super::endpoint::{Endpoint, Reply};
 use super::frame::{ACK, CONTINUATION, DATA, Frame, Header, PADDED, PRIORITY, SETTINGS};
 use super::reader::Unfinished;
 use super::violation::protocol_error;
-use crate::engine::Input;
 use crate::error::Error;
 use crate::key::Slot;
+use crate::mux::Input;
 use crate::trace::event;
 
 impl Endpoint {
-    pub(super) fn read_frames(&mut self, mut input: Input<'_>) -> Result<(), Error> {
+    pub(super) fn decode(&mut self, mut input: Input<'_>) -> Result<(), Error> {
         self.reader.preface.read(&mut input)?;
         match self.reader.unfinished.take() {
             Some(Unfinished::Streamed(body)) => self.resume_body(body, &mut input)?,
@@ -32,7 +32,7 @@ impl Endpoint {
             let header = Header::parse(bytes);
             event!(
                 TRACE,
-                self.engine.id,
+                self.engine.id(),
                 kind = header.name(),
                 flags = header.flags,
                 stream = header.id.0,
@@ -118,7 +118,7 @@ impl Endpoint {
             Frame::Ignored => self.count_empty_frame(),
             // An idle stream cannot be reset (6.4).
             Frame::Invalid(error) if self.is_idle(header.id) => Err(error),
-            Frame::Invalid(error) => match self.engine.find_live(header.id) {
+            Frame::Invalid(error) => match self.engine.streams.find_open(header.id) {
                 Some(slot) => self.stream_error(slot, error),
                 // Only a WINDOW_UPDATE has to be ignored once its stream is closed (5.1).
                 None if header.kind == PRIORITY && self.history.take(header.id).is_some() => {
@@ -138,16 +138,21 @@ impl Endpoint {
                 "{name} came on stream {id}, which is idle (RFC 9113, 5.1)"
             )));
         }
-        Ok(self.engine.find_live(header.id))
+        Ok(self.engine.streams.find_open(header.id))
     }
 
     /// Resets the stream for a fault of the peer.
     #[cold]
     fn stream_error(&mut self, slot: Slot, error: Error) -> Result<(), Error> {
-        if (self.engine.table.get(slot)).is_some_and(|stream| stream.id > self.last_accepted) {
+        if self
+            .engine
+            .streams
+            .get(slot)
+            .is_some_and(|stream| stream.id() > self.last_accepted)
+        {
             self.last_rejection = Some(error.clone());
         }
-        self.engine.reset_stream(slot, error);
+        self.engine.streams.reset(slot, error);
         self.provoked_resets.spend(self.engine.now())
     }
 

@@ -3,28 +3,34 @@
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 
-use super::chain::grow_gently;
 use super::ids::Ids;
-use super::stream::Stream;
+use crate::engine::chain::grow_gently;
+use crate::engine::stream::Stream;
 use crate::error::Error;
 use crate::key::{MachineId, Slot, StreamId, StreamKey};
 
-/// How many boxes of streams that are gone are kept until the connection is idle.
+/// How many boxes of freed streams are kept for reuse until the connection is idle.
 const MAX_SPARE: usize = 128;
 
 #[derive(Debug)]
-pub(crate) struct Table<S> {
-    machine: MachineId,
-    /// Boxed, so that a burst of streams gives its memory back as they end.
-    slots: Vec<Option<Box<Stream<S>>>>,
-    vacant: Vec<Slot>,
-    spare: Vec<Box<Stream<S>>>,
-    next_serial: u32,
-    /// The streams that are live on the wire.
-    pub(super) ids: Ids,
+pub(super) struct Entry<W> {
+    pub(super) stream: Stream,
+    pub(super) wire_state: W,
 }
 
-impl<S: Default> Table<S> {
+#[derive(Debug)]
+pub(super) struct Table<W> {
+    machine: MachineId,
+    /// Boxed, so that a burst of streams gives its memory back as they end.
+    slots: Vec<Option<Box<Entry<W>>>>,
+    vacant: Vec<Slot>,
+    spare: Vec<Box<Entry<W>>>,
+    next_serial: u32,
+    /// The streams that the peer counts as open.
+    ids: Ids,
+}
+
+impl<W: Default> Table<W> {
     pub(super) fn new(machine: MachineId) -> Self {
         Self {
             machine,
@@ -36,8 +42,13 @@ impl<S: Default> Table<S> {
         }
     }
 
+    #[cfg(feature = "tracing")]
+    pub(super) fn machine(&self) -> MachineId {
+        self.machine
+    }
+
     #[inline]
-    pub(super) fn insert(&mut self, mut stream: Stream<S>) -> StreamKey {
+    pub(super) fn insert(&mut self, mut stream: Stream, wire_state: W) -> StreamKey {
         let slot = self.vacant.pop().unwrap_or_else(|| {
             let index = self.slots.len();
             grow_gently(&mut self.slots, index + 1, || None);
@@ -46,12 +57,13 @@ impl<S: Default> Table<S> {
         let serial = self.next_serial;
         self.next_serial = serial.wrapping_add(1);
         stream.serial = serial;
+        let entry = Entry { stream, wire_state };
         self.slots[slot.index()] = Some(match self.spare.pop() {
             Some(mut spare) => {
-                *spare = stream;
+                *spare = entry;
                 spare
             }
-            None => Box::new(stream),
+            None => Box::new(entry),
         });
         StreamKey {
             machine: self.machine,
@@ -60,62 +72,72 @@ impl<S: Default> Table<S> {
         }
     }
 
+    #[inline]
     pub(super) fn remove(&mut self, slot: Slot) {
-        if let Some(mut stream) = self.slots.get_mut(slot.index()).and_then(Option::take) {
+        if let Some(mut entry) = self.slots.get_mut(slot.index()).and_then(Option::take) {
             self.vacant.push(slot);
             if self.spare.len() < MAX_SPARE {
-                (stream.failure, stream.recv.progress) = (None, None);
-                stream.wire = S::default();
-                self.spare.push(stream);
+                entry.stream.error = None;
+                entry.wire_state = W::default();
+                self.spare.push(entry);
             }
         }
     }
 
     #[inline]
-    pub(crate) fn get(&self, slot: Slot) -> Option<&Stream<S>> {
+    pub(super) fn get(&self, slot: Slot) -> Option<&Entry<W>> {
         self.slots.get(slot.index())?.as_deref()
     }
 
     #[inline]
-    pub(crate) fn get_mut(&mut self, slot: Slot) -> Option<&mut Stream<S>> {
+    pub(super) fn get_mut(&mut self, slot: Slot) -> Option<&mut Entry<W>> {
         self.slots.get_mut(slot.index())?.as_deref_mut()
     }
 
     #[inline]
-    pub(crate) fn key(&self, slot: Slot) -> Option<StreamKey> {
+    pub(super) fn key(&self, slot: Slot) -> Option<StreamKey> {
         Some(StreamKey {
             machine: self.machine,
-            serial: self.get(slot)?.serial,
+            serial: self.get(slot)?.stream.serial,
             slot,
         })
     }
 
     #[inline]
-    pub(crate) fn lookup(&self, key: StreamKey) -> Result<&Stream<S>, Error> {
+    pub(super) fn lookup(&self, key: StreamKey) -> Result<&Entry<W>, Error> {
         self.get(key.slot)
-            .filter(|stream| key.machine == self.machine && stream.answers_to(key))
+            .filter(|entry| key.machine == self.machine && is_named_by(&entry.stream, key))
             .ok_or_else(stale_key)
     }
 
     #[inline]
-    pub(crate) fn lookup_mut(&mut self, key: StreamKey) -> Result<&mut Stream<S>, Error> {
+    pub(super) fn lookup_mut(&mut self, key: StreamKey) -> Result<&mut Entry<W>, Error> {
         let machine = self.machine;
         self.get_mut(key.slot)
-            .filter(|stream| key.machine == machine && stream.answers_to(key))
+            .filter(|entry| key.machine == machine && is_named_by(&entry.stream, key))
             .ok_or_else(stale_key)
     }
 
     #[inline]
-    pub(crate) fn find(&self, id: StreamId) -> Option<Slot> {
+    pub(super) fn find(&self, id: StreamId) -> Option<Slot> {
         self.ids.find(id)
     }
 
-    /// Every slot, vacant or not. For what happens to a whole connection, never for a single frame.
-    pub(crate) fn all_slots(&self) -> impl Iterator<Item = Slot> + use<S> {
+    #[inline]
+    pub(super) fn bind(&mut self, id: StreamId, slot: Slot) {
+        self.ids.bind(id, slot);
+    }
+
+    #[inline]
+    pub(super) fn unbind(&mut self, id: StreamId) {
+        self.ids.unbind(id);
+    }
+
+    pub(super) fn all_slots(&self) -> impl Iterator<Item = Slot> + use<W> {
         (0..self.slots.len() as u32).map(Slot)
     }
 
-    /// Frees the vacant slots at the end, and says how many slots are left if there were any.
+    /// Frees the vacant slots at the end. If there were any, says how many slots are left.
     pub(super) fn shrink(&mut self) -> Option<usize> {
         self.ids.release_spare_memory();
         self.spare = Vec::new();
@@ -130,6 +152,11 @@ impl<S: Default> Table<S> {
         self.vacant.shrink_to_fit();
         Some(len)
     }
+}
+
+#[inline]
+fn is_named_by(stream: &Stream, key: StreamKey) -> bool {
+    stream.serial == key.serial && stream.state.has_handle()
 }
 
 #[cold]

@@ -10,9 +10,9 @@ pub(super) struct Search {
     /// For each count of matched bytes, how many of them still match after a mismatch.
     fallback: Box<[usize]>,
     /// How many bytes of the queue have been looked at.
-    pub(super) scanned: usize,
+    scanned: usize,
     /// How many of those, at the end, are the start of the delimiter.
-    pub(super) matched: usize,
+    matched: usize,
 }
 
 impl Search {
@@ -32,6 +32,15 @@ impl Search {
 
     pub(super) fn is_for(&self, delimiter: &[u8]) -> bool {
         *self.delimiter == *delimiter
+    }
+
+    pub(super) fn scanned(&self) -> usize {
+        self.scanned
+    }
+
+    /// How many bytes are sure to come before the delimiter.
+    pub(super) fn before(&self) -> usize {
+        self.scanned - self.matched
     }
 
     pub(super) fn has_found(&self) -> bool {

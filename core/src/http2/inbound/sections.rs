@@ -1,7 +1,6 @@
 //! What a header list does: it is a request, a response or trailers.
 
 use super::body::after_end;
-use crate::engine::Length;
 use crate::error::{Error, ErrorKind};
 use crate::http2::code::{PROTOCOL_ERROR, REFUSED_STREAM, STREAM_CLOSED};
 use crate::http2::endpoint::{Endpoint, Reply};
@@ -16,21 +15,26 @@ use crate::http2::violation::{over_limit, protocol_error};
 use crate::key::{Slot, StreamId};
 use crate::trace::event;
 
-pub(super) struct Head {
+/// A decoded header block (RFC 9113, 4.3).
+pub(super) struct FieldSection {
     /// An `Err` is an error of the stream.
     pub(super) list: Result<Headers, Error>,
     pub(super) ends_stream: bool,
 }
 
 impl Endpoint {
-    pub(super) fn read_head(&mut self, header: Header, head: Head) -> Result<(), Error> {
+    pub(super) fn read_section(
+        &mut self,
+        header: Header,
+        section: FieldSection,
+    ) -> Result<(), Error> {
         let id = header.id;
         if self.role == Role::Server && self.is_idle(id) {
-            return self.read_request(id, head);
+            return self.read_request(id, section);
         }
         self.ping_allowance.note_message_frame();
         let Some(slot) = self.find_stream(header)? else {
-            if head.ends_stream {
+            if section.ends_stream {
                 self.end_unwanted_message(id);
             }
             return match self.history.take(id) {
@@ -42,8 +46,8 @@ impl Endpoint {
                 None => Ok(()),
             };
         };
-        let ends_stream = head.ends_stream;
-        match self.store_head(slot, head) {
+        let ends_stream = section.ends_stream;
+        match self.store_section(slot, section) {
             Ok(Stored::Interim) => self.count_empty_frame(),
             Ok(Stored::Final) if ends_stream => self.end_message(slot),
             Ok(Stored::Final) => Ok(()),
@@ -54,7 +58,7 @@ impl Endpoint {
         }
     }
 
-    fn read_request(&mut self, id: StreamId, head: Head) -> Result<(), Error> {
+    fn read_request(&mut self, id: StreamId, section: FieldSection) -> Result<(), Error> {
         if id.0.is_multiple_of(2) {
             return Err(protocol_error(format_args!(
                 "the client opened stream {id}, and its ids are odd (RFC 9113, 5.1.1)"
@@ -62,25 +66,23 @@ impl Endpoint {
         }
         let expected = StreamId((self.highest_id.0 + 1) | 1);
         if id > expected {
-            (self.history).record(expected, StreamId(id.0 - 2), Fate::Skipped);
+            self.history
+                .record(expected, StreamId(id.0 - 2), Fate::Skipped);
         }
         self.highest_id = id;
         let early_priority = self.take_early_priority(id);
-        // It lies beyond our GOAWAY, which has told the client so.
-        if !self.engine.takes_peer_streams() {
-            self.engine.count_refusal();
+        // Our GOAWAY has told the client that this request is not processed (RFC 9113, 6.8).
+        if !self.engine.streams.takes_peer_streams() {
+            self.engine.streams.count_refusal();
             return Ok(());
         }
-        let ends_stream = head.ends_stream;
-        let (exchange, priority) = match self.admit_request(head) {
+        let ends_stream = section.ends_stream;
+        let (exchange, priority) = match self.admit_request(section) {
             Ok(admitted) => admitted,
             Err(error) => return self.reject_request(id, ends_stream, error),
         };
         self.empty_frames.earn();
-        let slot = self.engine.incoming(id, exchange);
-        if let Some(stream) = self.engine.table.get_mut(slot) {
-            stream.send.length = Length::Undeclared;
-        }
+        let slot = self.engine.streams.add_incoming(id, exchange);
         if let Some(priority) = early_priority.or(priority) {
             self.prioritize(slot, priority);
         }
@@ -91,21 +93,25 @@ impl Endpoint {
         }
     }
 
-    fn admit_request(&mut self, head: Head) -> Result<(Exchange, Option<Priority>), Error> {
-        let headers = head.list?;
+    fn admit_request(
+        &mut self,
+        section: FieldSection,
+    ) -> Result<(Exchange, Option<Priority>), Error> {
+        let headers = section.list?;
         let request = check_request(&headers).map_err(Malformed::by_peer)?;
         let rule = ":protocol came, and extended CONNECT is off (RFC 8441, 3)";
         require(!request.extended || self.in_force.extended_connect, rule)
             .map_err(Malformed::by_peer)?;
         let limit = self.in_force.max_concurrent_streams.unwrap_or(u32::MAX);
-        if self.engine.live_streams() >= limit {
-            self.engine.count_refusal();
+        if self.engine.streams.open_streams() >= limit {
+            self.engine.streams.count_refusal();
             let reason =
                 alloc::format!("a request came with {limit} streams open (max_peer_streams)");
             return Err(Error::peer(ErrorKind::Refused, reason).with_code(Some(REFUSED_STREAM)));
         }
         let mut exchange = Exchange::new(request.method);
-        (exchange.head_in, exchange.length_in) = (headers, request.content_length);
+        exchange.head_in = headers;
+        exchange.length_in = request.content_length;
         Ok((exchange, request.priority))
     }
 
@@ -117,7 +123,7 @@ impl Endpoint {
         };
         event!(
             DEBUG,
-            self.engine.id,
+            self.engine.id(),
             stream = id.0,
             failure = crate::trace::failure(Some(&error)),
             "request rejected"
@@ -128,18 +134,18 @@ impl Endpoint {
     }
 
     /// Takes a response or trailers. An `Err` is an error of the stream.
-    fn store_head(&mut self, slot: Slot, head: Head) -> Result<Stored, Error> {
+    fn store_section(&mut self, slot: Slot, section: FieldSection) -> Result<Stored, Error> {
         let limit = self.max_header_list_size();
-        let Some(stream) = self.engine.table.get_mut(slot) else {
+        let Some((stream, exchange)) = self.engine.streams.entry_mut(slot) else {
             return Ok(Stored::Final);
         };
-        if stream.recv.finished {
+        if stream.has_received_fin() {
             return Err(after_end("HEADERS"));
         }
-        let (exchange, headers) = (&mut stream.wire, head.list?);
+        let headers = section.list?;
         if self.role == Role::Server || exchange.answered {
             require(
-                head.ends_stream,
+                section.ends_stream,
                 "trailers have no END_STREAM (RFC 9113, 8.1)",
             )
             .and(require(
@@ -154,11 +160,11 @@ impl Endpoint {
         let response = check_response(&headers).map_err(Malformed::by_peer)?;
         let stored = if response.is_interim() {
             require(
-                !head.ends_stream,
+                !section.ends_stream,
                 "a 1xx response has END_STREAM (RFC 9113, 8.1)",
             )
             .map_err(Malformed::by_peer)?;
-            if stream.recv.held && !exchange.push_interim(headers, limit) {
+            if stream.state().has_reader() && !exchange.push_interim(headers, limit) {
                 let what =
                     format_args!("sent over {limit} bytes of 1xx responses that were not taken");
                 return Err(over_limit(what, "max_header_list_size"));
@@ -167,12 +173,13 @@ impl Endpoint {
         } else {
             exchange.length_in = response.body_length(exchange.method);
             exchange.is_tunnel = response.opens_tunnel(exchange.method);
-            (exchange.head_in, exchange.answered) = (headers, true);
+            exchange.head_in = headers;
+            exchange.answered = true;
             self.provoked_resets.earn();
             self.empty_frames.earn();
             Stored::Final
         };
-        self.engine.announce_head(slot);
+        self.engine.streams.wake_reader(slot);
         Ok(stored)
     }
 }

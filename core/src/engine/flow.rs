@@ -1,0 +1,271 @@
+//! Flow control: the credit to send, and the windows to receive.
+//!
+//! A byte takes up *capacity* in its stream's window, and on HTTP/2 in the connection's, from its arrival until
+//! it is *released*, mostly by being read. Released capacity goes back to the peer in a window update.
+
+use core::time::Duration;
+
+use crate::settings::Settings;
+use crate::time::Time;
+
+/// A slow reader can take many minutes over half a window. So that its peer does not take it for one that has
+/// stopped, it sends a window update this often.
+const PROGRESS_REPORT: Duration = Duration::from_secs(10);
+
+/// The numbers that a wire fixes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct FlowRules {
+    /// The credit with which a stream starts in either direction, until the ends say otherwise.
+    pub(crate) initial_credit: u32,
+    /// The same for the whole connection, on a wire that has such a window. Its size is the receive budget.
+    pub(crate) connection_credit: Option<u32>,
+    /// How far the windows of streams may grow, all together.
+    pub(crate) growth_budget: u32,
+    /// Whether a peer that has sent its FIN still wants to hear that its bytes are being read.
+    pub(crate) reports_reads_after_fin: bool,
+}
+
+/// The flow control of a connection, apart from what each stream keeps.
+#[derive(Debug)]
+pub(super) struct Flow {
+    /// The credit with which a new stream sends.
+    initial_credit: u32,
+    /// The size of a new stream's window, and how much of that the peer knows of.
+    initial_window: u32,
+    assumed_window: u32,
+    max_window: u32,
+    growth_budget: u32,
+    growth: u64,
+    reports_reads_after_fin: bool,
+    connection: Option<Window>,
+}
+
+impl Flow {
+    pub(super) fn new(settings: &Settings, rules: FlowRules) -> Self {
+        let connection = |assumed| Window::new(settings.receive_budget, assumed, Time::ZERO);
+        Self {
+            initial_credit: rules.initial_credit,
+            initial_window: settings.initial_window,
+            assumed_window: rules.initial_credit,
+            max_window: settings.max_window,
+            growth_budget: rules.growth_budget,
+            growth: 0,
+            reports_reads_after_fin: rules.reports_reads_after_fin,
+            connection: rules.connection_credit.map(connection),
+        }
+    }
+
+    #[inline]
+    pub(super) fn initial_credit(&self) -> u32 {
+        self.initial_credit
+    }
+
+    /// Says by how much the credit of every stream moves (RFC 9113, 6.9.2).
+    pub(super) fn set_initial_credit(&mut self, credit: u32) -> i64 {
+        i64::from(credit) - i64::from(core::mem::replace(&mut self.initial_credit, credit))
+    }
+
+    #[inline]
+    pub(super) fn new_window(&self, now: Time) -> Window {
+        Window::new(self.initial_window, self.assumed_window, now)
+    }
+
+    /// For a size that the peer is told for all streams at once. Gives the size that it knew before.
+    pub(super) fn set_initial_window(&mut self, size: u32) -> u32 {
+        self.initial_window = size;
+        core::mem::replace(&mut self.assumed_window, size)
+    }
+
+    pub(super) fn max_window(&self) -> u32 {
+        self.max_window
+    }
+
+    pub(super) fn growth(&self) -> u64 {
+        self.growth
+    }
+
+    /// Whether the window could grow, and is what limits its stream at this minimum round-trip time.
+    pub(super) fn should_grow(&self, window: &Window, now: Time, min_rtt: Duration) -> bool {
+        window.size < self.max_window && window.is_bottleneck(now, min_rtt)
+    }
+
+    /// Doubles the window, as far as the largest size and the budget allow.
+    pub(super) fn grow(&mut self, window: &mut Window) {
+        let spent = u32::try_from(self.growth).unwrap_or(u32::MAX);
+        let budget_left = self.growth_budget.saturating_sub(spent);
+        let room = self.max_window.saturating_sub(window.size);
+        let extra = window.size.min(room).min(budget_left);
+        window.size += extra;
+        window.grown += extra;
+        window.release(extra as usize);
+        self.growth += u64::from(extra);
+    }
+
+    /// Returns the growth of a window that will hold no more bytes to the budget.
+    #[inline]
+    pub(super) fn reclaim_growth(&mut self, window: &mut Window) {
+        self.growth -= u64::from(core::mem::take(&mut window.grown));
+    }
+
+    /// Whether a stream's peer, which watches for progress, has gone long without news of bytes that are read.
+    #[inline]
+    pub(super) fn is_progress_report_due(&self, window: &Window, has_fin: bool, now: Time) -> bool {
+        let is_watched = || match has_fin {
+            true => self.reports_reads_after_fin && window.released > 0,
+            false => window.is_below_threshold(),
+        };
+        window.updated_at + PROGRESS_REPORT <= now && is_watched()
+    }
+
+    /// Spends the peer's credit for the whole connection, or says how little it has.
+    #[inline]
+    pub(super) fn charge_connection(&mut self, len: u32) -> Result<(), usize> {
+        self.connection
+            .as_mut()
+            .map_or(Ok(()), |window| window.charge(len))
+    }
+
+    pub(super) fn is_connection_exhausted(&self) -> bool {
+        self.connection
+            .as_ref()
+            .is_some_and(|window| window.credit.available() == 0)
+    }
+
+    /// True if the connection is then due a window update.
+    #[inline]
+    pub(super) fn release_connection(&mut self, len: usize) -> bool {
+        self.connection.as_mut().is_some_and(|window| {
+            window.release(len);
+            window.is_below_threshold()
+        })
+    }
+
+    /// The connection's window update, if one is due.
+    #[inline]
+    pub(super) fn take_connection_update(&mut self, now: Time) -> Option<u32> {
+        let window = self.connection.as_mut()?;
+        window.is_below_threshold().then(|| window.take_update(now))
+    }
+}
+
+/// How many bytes may still be sent. It can fall below zero when a window is shrunk.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Credit(i64);
+
+/// More credit than the wire allows.
+#[derive(Debug)]
+pub(crate) struct Overflow;
+
+impl Credit {
+    pub(crate) fn new(bytes: u32) -> Self {
+        Self(bytes.into())
+    }
+
+    #[inline]
+    pub(crate) fn available(self) -> usize {
+        usize::try_from(self.0.max(0)).unwrap_or(usize::MAX)
+    }
+
+    /// `bytes` is at most what is available.
+    #[inline]
+    pub(crate) fn spend(&mut self, bytes: usize) {
+        debug_assert!(bytes <= self.available());
+        self.0 -= bytes as i64;
+    }
+
+    pub(crate) fn add(&mut self, change: i64, ceiling: u32) -> Result<(), Overflow> {
+        let sum = self.0.saturating_add(change);
+        if sum > i64::from(ceiling) {
+            return Err(Overflow);
+        }
+        self.0 = sum;
+        Ok(())
+    }
+}
+
+/// A receive window. Its size is the peer's credit, plus what is unread, plus what is released.
+#[derive(Debug)]
+pub(super) struct Window {
+    size: u32,
+    /// The part of `size` that the growth budget paid for.
+    grown: u32,
+    credit: Credit,
+    /// Capacity that the reader is done with and that the peer has not been told of.
+    released: u32,
+    updated_at: Time,
+}
+
+impl Window {
+    /// A window of `size`, of which the peer assumes `assumed` until it is told more.
+    fn new(size: u32, assumed: u32, now: Time) -> Self {
+        Self {
+            size: size.max(assumed),
+            grown: 0,
+            credit: Credit::new(assumed),
+            released: size.saturating_sub(assumed),
+            updated_at: now,
+        }
+    }
+
+    pub(super) fn size(&self) -> u32 {
+        self.size
+    }
+
+    #[cfg(debug_assertions)]
+    pub(super) fn grown(&self) -> u32 {
+        self.grown
+    }
+
+    /// Spends the peer's credit, or says how little it has.
+    #[inline]
+    pub(super) fn charge(&mut self, len: u32) -> Result<(), usize> {
+        if len as usize > self.credit.available() {
+            return Err(self.credit.available());
+        }
+        self.credit.spend(len as usize);
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn release(&mut self, len: usize) {
+        let len = u32::try_from(len).unwrap_or(u32::MAX);
+        self.released = self.released.saturating_add(len);
+    }
+
+    /// A stream's window updates go by half windows.
+    #[inline]
+    pub(super) fn is_half_released(&self) -> bool {
+        self.released > 0 && self.released >= self.size / 2
+    }
+
+    /// Follows a change of the initial window, which moves the peer's credit with no window update.
+    pub(super) fn shift(&mut self, from: u32, to: u32) {
+        self.size = self.size.saturating_sub(from).saturating_add(to);
+        self.credit.0 += i64::from(to) - i64::from(from);
+    }
+
+    /// Turns the released capacity into credit, and gives the increment to tell the peer.
+    #[inline]
+    pub(super) fn take_update(&mut self, now: Time) -> u32 {
+        let increment = core::mem::take(&mut self.released);
+        self.credit.0 += i64::from(increment);
+        self.updated_at = now;
+        increment
+    }
+
+    /// Whether an update would at least double the peer's credit. That suits a window of which unread bytes
+    /// may hold most, where half of the size would never be released.
+    #[inline]
+    fn is_below_threshold(&self) -> bool {
+        self.released > 0 && i64::from(self.released) >= self.credit.0
+    }
+
+    /// Updates go by half windows, so a stream needs a window of twice what it reads in a round trip, and a
+    /// margin. A slow link or a slow reader lowers that rate, and so stops the growth.
+    fn is_bottleneck(&self, now: Time, min_rtt: Duration) -> bool {
+        const ROUND_TRIPS: u128 = 3;
+        let elapsed = now.duration_since(self.updated_at).as_nanos();
+        u128::from(self.released) * ROUND_TRIPS * min_rtt.as_nanos()
+            > u128::from(self.size) * elapsed
+    }
+}

@@ -1,0 +1,168 @@
+//! Pings, and what their answers show: the round-trip time, and how far the peer has read.
+
+use alloc::collections::VecDeque;
+use core::time::Duration;
+
+use crate::time::Time;
+
+/// Further pings wait for a pong. go-yamux drops the pongs that it owes beyond 32.
+const MAX_UNANSWERED: usize = 16;
+
+/// Keep-alive pings go beyond that, up to this, since on a slow link they wait for minutes to be answered.
+const MAX_UNANSWERED_KEEP_ALIVES: usize = 256;
+
+/// The minimum round-trip time is valid after this many samples; the first often includes start-up.
+const VALID_SAMPLES: u8 = 4;
+
+/// A longer round-trip time is valid at once, since more samples would take long.
+const QUICK_SAMPLE: Duration = Duration::from_millis(5);
+
+/// A ping to put in a frame.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Ping {
+    pub(crate) number: u64,
+    /// The engine sends it of its own accord, so any frame will do that the peer answers in order.
+    pub(crate) is_probe: bool,
+}
+
+/// Pings are numbered from 1, and a pong answers all that came before its own.
+#[derive(Debug, Default)]
+pub(super) struct Pings {
+    /// Pings are sent until `sent` reaches `wanted`.
+    wanted: u64,
+    sent: u64,
+    /// When each unanswered ping was framed. The last is number `sent`.
+    unanswered: VecDeque<Time>,
+    /// The latest that is no probe.
+    literal: u64,
+    keep_alive: u64,
+    /// The latest keep-alive that meets no queue of ours, and so shows if the path has changed.
+    idle: u64,
+    /// The first behind all payload so far. Its answer proves that the peer has received that.
+    behind_payload: u64,
+    samples: u8,
+    latest_rtt: Option<Duration>,
+    min_rtt: Option<Duration>,
+}
+
+impl Pings {
+    /// The number that the next ping will have.
+    #[inline]
+    fn next_number(&self) -> u64 {
+        self.sent + 1
+    }
+
+    /// Asks for the pings up to this one.
+    pub(super) fn request_up_to(&mut self, number: u64) {
+        self.wanted = self.wanted.max(number);
+    }
+
+    /// Asks for a ping, and gives its number. Requests that come before it is sent share it.
+    pub(super) fn request_probe(&mut self) -> u64 {
+        self.request_up_to(self.next_number());
+        self.wanted
+    }
+
+    pub(super) fn request_ping(&mut self) -> u64 {
+        self.literal = self.request_probe();
+        self.literal
+    }
+
+    pub(super) fn request_keep_alive(&mut self, is_literal: bool, is_idle: bool) {
+        self.keep_alive = match is_literal {
+            true => self.request_ping(),
+            false => self.request_probe(),
+        };
+        if is_idle {
+            self.idle = self.keep_alive;
+        }
+    }
+
+    /// The ping to frame now, if one is wanted.
+    #[inline]
+    pub(super) fn take(&mut self, now: Time) -> Option<Ping> {
+        if self.sent >= self.wanted {
+            return None;
+        }
+        let limit = match self.keep_alive > self.sent {
+            true => MAX_UNANSWERED_KEEP_ALIVES,
+            false => MAX_UNANSWERED,
+        };
+        let is_probe = self.next_number() > self.literal;
+        (self.unanswered.len() < limit).then(|| self.send(now, is_probe))
+    }
+
+    /// The ping to frame behind the last payload, if there is none yet. No limit holds it back.
+    pub(super) fn take_last(&mut self, now: Time) -> Option<Ping> {
+        (self.sent < self.behind_payload).then(|| self.send(now, false))
+    }
+
+    /// Takes a pong, which `answers` compares with the number of a ping. False for a stray one.
+    pub(super) fn receive_pong(&mut self, now: Time, answers: impl Fn(u64) -> bool) -> bool {
+        let index = (self.answered() + 1..=self.sent).position(answers);
+        let Some(sent_at) = index.and_then(|index| self.unanswered.drain(..=index).next_back())
+        else {
+            return false;
+        };
+        if self.answered() == self.idle {
+            self.min_rtt = None;
+        }
+        self.sample_rtt(now.duration_since(sent_at));
+        true
+    }
+
+    pub(super) fn is_answered(&self, number: u64) -> bool {
+        number <= self.answered()
+    }
+
+    pub(super) fn awaits_pong(&self) -> bool {
+        !self.is_answered(self.wanted.max(self.sent))
+    }
+
+    /// A stream's bytes or its FIN have gone into a frame.
+    #[inline]
+    pub(super) fn note_payload(&mut self) {
+        self.behind_payload = self.next_number();
+    }
+
+    pub(super) fn is_payload_confirmed(&self) -> bool {
+        self.is_answered(self.behind_payload)
+    }
+
+    pub(super) fn sample_rtt(&mut self, rtt: Duration) {
+        self.min_rtt = Some(self.min_rtt.map_or(rtt, |min| min.min(rtt)));
+        self.latest_rtt = Some(rtt);
+        self.samples = self.samples.saturating_add(1);
+    }
+
+    pub(super) fn latest_rtt(&self) -> Option<Duration> {
+        self.latest_rtt
+    }
+
+    pub(super) fn min_rtt(&self) -> Option<Duration> {
+        self.min_rtt
+    }
+
+    /// Whether a window may grow by the minimum round-trip time. While that rests on too few samples, this
+    /// asks for another.
+    pub(super) fn validate_min_rtt(&mut self) -> bool {
+        if self.samples >= VALID_SAMPLES {
+            return true;
+        }
+        if self.unanswered.is_empty() {
+            self.request_probe();
+        }
+        self.min_rtt >= Some(QUICK_SAMPLE)
+    }
+
+    fn send(&mut self, now: Time, is_probe: bool) -> Ping {
+        self.sent += 1;
+        self.unanswered.push_back(now);
+        let number = self.sent;
+        Ping { number, is_probe }
+    }
+
+    fn answered(&self) -> u64 {
+        self.sent - self.unanswered.len() as u64
+    }
+}

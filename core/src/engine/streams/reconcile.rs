@@ -1,0 +1,302 @@
+//! The one place where a stream changes its state, and where its slot is freed.
+//!
+//! The lists, counters, timers and events are derived from the state before and after, so no caller has to keep
+//! them right. Nothing here calls back into the engine.
+
+use super::events::{ADMITTED, ENDED, INCOMING, READABLE};
+use super::limits::{Line, Place};
+use super::{Parts, StreamSet};
+use crate::engine::policy::Policy;
+use crate::engine::stream::Stream;
+use crate::engine::stream::state::{Event, Handles, Lifecycle, Quota, RecvState, SendState, State};
+use crate::error::{Error, ErrorKind};
+use crate::key::Slot;
+use crate::trace::event;
+
+/// A change of one stream's state.
+#[derive(Clone, Copy)]
+struct Change {
+    slot: Slot,
+    before: State,
+    after: State,
+}
+
+impl Change {
+    #[inline(always)]
+    fn enters(self, holds: impl Fn(State) -> bool) -> bool {
+        holds(self.after) && !holds(self.before)
+    }
+
+    #[inline(always)]
+    fn leaves(self, holds: impl Fn(State) -> bool) -> bool {
+        holds(self.before) && !holds(self.after)
+    }
+}
+
+impl<P: Policy> StreamSet<P> {
+    /// Applies `event`. A `cause` fails the stream, unless that is over. The slot may be vacant afterwards.
+    #[inline]
+    pub(in crate::engine) fn apply(&mut self, slot: Slot, event: Event, cause: Option<Error>) {
+        let has_made_room = self.reconcile(slot, event, cause);
+        if has_made_room {
+            self.admit_queued();
+        }
+    }
+
+    /// Hands out whatever room the own limit has, in order.
+    pub(super) fn admit_queued(&mut self) {
+        while let Some(slot) = self.parts.limits.first_in(Line::Admission)
+            && self.parts.limits.has_room_to_admit()
+        {
+            self.reconcile(slot, Event::Admit, None);
+        }
+        let is_any_admitted = self.count(Place::Admitted) > 0;
+        self.parts.activity.request_poll_if(is_any_admitted);
+    }
+
+    /// True if the stream has given up a place under the own limit.
+    #[inline]
+    fn reconcile(&mut self, slot: Slot, event: Event, cause: Option<Error>) -> bool {
+        let Some(entry) = self.table.get_mut(slot) else {
+            return false;
+        };
+        let (stream, parts) = (&mut entry.stream, &mut self.parts);
+        let before = stream.state;
+        let has_failed = transition::<P>(stream, event, cause);
+        let after = stream.state;
+        let change = Change {
+            slot,
+            before,
+            after,
+        };
+
+        parts.update_input::<P>(change, stream, event);
+        parts.update_output(change, stream);
+        parts.raise_events(change, stream, has_failed);
+        parts.update_limits(change, stream);
+        if before.handles == Handles::None || after.handles == Handles::None {
+            parts.update_stall_timer(change, stream, event);
+        }
+        let needs_time = self.policy.note_transition(slot, before, after, parts.now);
+        parts.activity.request_poll_if(needs_time);
+
+        let id = stream.id;
+        if change.enters(State::is_on_wire) {
+            event!(DEBUG, self.table.machine(), stream = id.0, "stream opened");
+            self.table.bind(id, slot);
+        } else if change.leaves(State::is_on_wire) {
+            parts.scheduler.cancel_control(slot);
+            self.table.unbind(id);
+        }
+        if change.enters(|state| state.lifecycle == Lifecycle::Closed) {
+            self.trace_end(slot);
+        }
+        if event == Event::Discard && change.enters(State::is_over) {
+            self.count_refusal();
+        }
+        if after.is_freed() {
+            self.free(change);
+        }
+        change.leaves(|state| state.quota == Quota::Own && state.lifecycle != Lifecycle::Closed)
+    }
+
+    /// Frees the slot of a stream that is closed and has no handle.
+    fn free(
+        &mut self,
+        Change {
+            slot,
+            before,
+            after,
+        }: Change,
+    ) {
+        let parts = &mut self.parts;
+        if let Some(entry) = self.table.get_mut(slot) {
+            let stream = &mut entry.stream;
+            debug_assert!(stream.unread_len() == 0 && stream.unsent_len() == 0);
+            parts.flow.reclaim_growth(&mut stream.recv.window);
+            let was_accepted = after.quota == Quota::Peer && before.handles != Handles::Unaccepted;
+            if was_accepted && parts.limits.is_accept_held_back() {
+                parts.events.announce(INCOMING);
+                // The end of a refused stream is no sign that the application is at work.
+                if stream.error().map(Error::kind) != Some(ErrorKind::Refused) {
+                    parts.restart_accept_timer();
+                }
+            }
+        }
+        parts.limits.remove(after);
+        parts.events.forget(slot);
+        parts.activity.note_traffic();
+        self.table.remove(slot);
+    }
+
+    #[inline]
+    fn trace_end(&self, slot: Slot) {
+        if let Some(_stream) = self.get(slot) {
+            event!(
+                DEBUG,
+                self.table.machine(),
+                stream = _stream.id.0,
+                sent = _stream.send.total(),
+                received = _stream.recv.total(),
+                failure = crate::trace::failure(_stream.error()),
+                "stream ended"
+            );
+        }
+    }
+}
+
+/// Sets the stream's state and error: `event`, and then the events that follow from the queues or from the
+/// wire's policy. True if the stream has failed by it.
+#[inline(always)]
+fn transition<P: Policy>(stream: &mut Stream, event: Event, cause: Option<Error>) -> bool {
+    let before = stream.state;
+    let mut state = before.next(event);
+    if is_pointless::<P>(state, stream.unsent_len()) {
+        state = state.next(Event::Reset);
+    }
+    let ends_unopened = before.is_unopened() && state.is_over();
+    let has_failed = !before.is_over() && (cause.is_some() || ends_unopened);
+    if has_failed {
+        set_error(stream, cause);
+    }
+    if state.is_over() {
+        if stream.would_lose_output() {
+            state = state.next(Event::Lose);
+        }
+        if state.handles == Handles::Unaccepted && !P::keeps_unaccepted(state, stream.unread_len())
+        {
+            state = state.next(Event::Discard);
+        }
+    }
+    stream.state = state;
+    has_failed
+}
+
+/// Whether nothing can come of the stream any more, so that it is reset.
+#[inline(always)]
+fn is_pointless<P: Policy>(state: State, unsent_len: usize) -> bool {
+    if state.is_unopened() {
+        // Its reset would come right behind its opening frame.
+        let is_unread = P::RESETS_UNREAD_STREAMS && state.handles == Handles::None;
+        return unsent_len == 0 && (state.send == SendState::ResetAfterDrain || is_unread);
+    }
+    // The layer that holds a stream reads it on behalf of the writer.
+    let is_read = state.has_reader() || (state.on_hold && state.has_writer());
+    P::RESETS_UNREAD_STREAMS && state.send == SendState::FinSent && !is_read
+}
+
+#[cold]
+fn set_error(stream: &mut Stream, cause: Option<Error>) {
+    if stream.error.is_none() {
+        let error = cause.unwrap_or_else(abandoned);
+        let is_unseen = stream.state.is_unopened();
+        stream.error = Some(if is_unseen { error.retry_safe() } else { error });
+    }
+}
+
+pub(super) fn abandoned() -> Error {
+    let reason = "the stream was reset because its send half was dropped unfinished";
+    Error::local(ErrorKind::Reset, reason)
+}
+
+impl Parts {
+    /// Unread bytes go with the last reader, and their capacity goes back to the peer.
+    #[inline(always)]
+    fn update_input<P: Policy>(&mut self, change: Change, stream: &mut Stream, event: Event) {
+        if !change.leaves(State::has_reader) {
+            return;
+        }
+        if change.before.handles == Handles::Unaccepted {
+            let is_refusal = event == Event::Discard && !change.before.is_over();
+            let is_loss = !is_refusal && P::has_message(change.after, stream.unread_len());
+            self.totals.discarded_streams += u64::from(is_loss);
+        }
+        self.receiver(change.slot, stream).discard();
+    }
+
+    #[inline(always)]
+    fn update_output(&mut self, change: Change, stream: &mut Stream) {
+        let Change {
+            slot,
+            before,
+            after,
+        } = change;
+        if change.leaves(State::has_writer) {
+            stream.send.set_flush_wanted(false);
+        }
+        if change.enters(State::is_over) || change.enters(|state| state.send == SendState::Lost) {
+            self.discard_output(slot, stream);
+        } else if change.enters(|state| state.send == SendState::FinSent) {
+            self.scheduler.withdraw(slot, stream);
+        } else if before.send != after.send {
+            self.schedule(slot, stream);
+        }
+        if change.enters(|state| state.lifecycle == Lifecycle::ResetQueued) {
+            self.schedule_control(slot);
+        }
+    }
+
+    #[inline(always)]
+    fn raise_events(&mut self, change: Change, stream: &mut Stream, has_failed: bool) {
+        let Change {
+            slot,
+            before,
+            after,
+        } = change;
+        let mut kinds = 0;
+        if has_failed {
+            kinds |= stream.take_writer_events() | READABLE | ENDED;
+        }
+        if change.leaves(|state| state.lifecycle == Lifecycle::Queued)
+            || (has_failed && before.is_unopened())
+        {
+            kinds |= ADMITTED;
+        }
+        if change.enters(|state| state.recv == RecvState::Finished) {
+            kinds |= READABLE;
+        }
+        if after.is_over() && before.lifecycle != after.lifecycle {
+            kinds |= ENDED;
+        }
+        self.events.raise(slot, stream, kinds);
+    }
+
+    #[inline(always)]
+    fn update_limits(&mut self, change: Change, stream: &mut Stream) {
+        let Change {
+            slot,
+            before,
+            after,
+        } = change;
+        let is_handed_over = !before.has_writer() || before.handles == Handles::Opening;
+        if before.lifecycle == after.lifecycle && !is_handed_over {
+            return;
+        }
+        self.limits.update(slot, before, after);
+        if before.quota != after.quota {
+            self.flow.reclaim_growth(&mut stream.recv.window);
+        }
+        // An `accept` that was held back can now be told that no more will come.
+        let is_last_taken = before.handles == Handles::Unaccepted && self.limits.unaccepted() == 0;
+        if is_last_taken && !self.limits.takes_peer_streams() {
+            self.events.announce(INCOMING);
+        }
+        // A graceful close waits for streams to end.
+        let may_end_connection = after.is_over() && self.limits.are_opens_stopped();
+        self.activity
+            .request_poll_if(may_end_connection || change.enters(State::is_ready_to_open));
+    }
+
+    #[inline(always)]
+    fn update_stall_timer(&mut self, change: Change, stream: &Stream, event: Event) {
+        if change.enters(State::is_sending_orphan) {
+            self.stalls.add(change.slot);
+            self.activity.request_poll_if(true);
+        } else if change.leaves(State::is_sending_orphan) {
+            if event != Event::Reset {
+                self.stalls.note_progress(stream.since, self.now);
+            }
+            self.stalls.remove(change.slot);
+        }
+    }
+}

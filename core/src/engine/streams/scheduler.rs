@@ -1,0 +1,210 @@
+//! Whose frame goes next.
+
+use alloc::collections::BTreeMap;
+
+use crate::engine::chain::Chain;
+use crate::engine::stream::Stream;
+use crate::engine::stream::state::{Lifecycle, SendState};
+use crate::key::{Slot, StreamId};
+
+/// The urgency levels (RFC 9218, 4.1). Each has a list of streams that take turns.
+const LEVELS: usize = 8;
+
+/// Each level has a second list, this much further on, for small messages.
+const SMALL: usize = LEVELS;
+
+/// The list of streams whose next frame is not flow-controlled, and so must not wait behind any that are.
+const NOT_FLOW_CONTROLLED: usize = 2 * LEVELS;
+
+/// The most that a small turn sends. Those go first, so that a short message does not wait for a whole
+/// round of bulk streams.
+const SMALL_LEN: usize = 4096;
+
+/// So many small turns send no more than one full turn, which then goes ahead of the next.
+const SMALL_TURNS: u8 = 16;
+
+/// Against starvation, one in so many turns goes to a less urgent level.
+const ANTI_STARVATION_PERIOD: u8 = 16;
+
+#[derive(Debug, Default)]
+pub(super) struct Scheduler {
+    lists: Chain<{ NOT_FLOW_CONTROLLED + 1 }>,
+    /// A bit for each level that may have data.
+    levels: u8,
+    /// By level, since its last full turn.
+    small_turns: [u8; LEVELS],
+    /// Sequential streams with data, by level and id. Those of a level alternate with its list.
+    sequences: BTreeMap<(u8, StreamId), Slot>,
+    sequence_went_last: bool,
+    /// There is data, and the connection as a whole has no credit.
+    is_stalled: bool,
+    /// Streams that owe a window update or a reset.
+    control: Chain<1>,
+    turns: u8,
+    /// The level that last got a turn against starvation.
+    last_lifted: usize,
+    credit_stalls: u64,
+}
+
+impl Scheduler {
+    /// Queues the stream if it has something that can be sent, and says whether it has. A stream that
+    /// is queued already keeps its place.
+    #[inline]
+    pub(super) fn offer(&mut self, slot: Slot, stream: &mut Stream) -> bool {
+        if stream.state.lifecycle != Lifecycle::Open {
+            return false;
+        }
+        let send = &mut stream.send;
+        let list = if send.owes_leading_frames() {
+            NOT_FLOW_CONTROLLED
+        } else if send.queued() == 0 {
+            if !matches!(
+                stream.state.send,
+                SendState::FinQueued | SendState::ResetAfterDrain
+            ) {
+                return false;
+            }
+            NOT_FLOW_CONTROLLED
+        } else if send.credit() > 0 {
+            send.set_stalled(false);
+            let level = stream.urgency.level();
+            self.levels |= 1 << level;
+            if stream.is_sequential {
+                self.join_sequence((level, stream.id), slot);
+                return true;
+            }
+            let is_small = send.queued() <= SMALL_LEN;
+            usize::from(level) + if is_small { SMALL } else { 0 }
+        } else {
+            self.credit_stalls += u64::from(send.set_stalled(true));
+            return false;
+        };
+        self.lists.join(list, slot);
+        true
+    }
+
+    #[inline]
+    pub(super) fn withdraw(&mut self, slot: Slot, stream: &Stream) {
+        self.lists.remove(slot);
+        if stream.is_sequential {
+            self.sequences.remove(&(stream.urgency.level(), stream.id));
+        }
+    }
+
+    #[inline]
+    pub(super) fn offer_control(&mut self, slot: Slot) {
+        self.control.join(0, slot);
+    }
+
+    #[inline]
+    pub(super) fn cancel_control(&mut self, slot: Slot) {
+        self.control.remove(slot);
+    }
+
+    #[inline]
+    pub(super) fn next_control(&mut self) -> Option<Slot> {
+        self.control.pop_front(0)
+    }
+
+    #[inline]
+    pub(super) fn next_not_flow_controlled(&mut self) -> Option<Slot> {
+        self.lists.pop_front(NOT_FLOW_CONTROLLED)
+    }
+
+    pub(super) fn credit_stalls(&self) -> u64 {
+        self.credit_stalls
+    }
+
+    #[cfg(debug_assertions)]
+    pub(super) fn has_control(&self, slot: Slot) -> bool {
+        self.control.contains(slot)
+    }
+
+    #[cfg(debug_assertions)]
+    pub(super) fn has_turn(&self, slot: Slot, stream: &Stream) -> bool {
+        self.lists.contains(slot)
+            || self.sequences.get(&(stream.urgency.level(), stream.id)) == Some(&slot)
+    }
+
+    /// The stream whose turn it is, and how much of `max_data` it may send.
+    #[inline]
+    pub(super) fn next_with_data(&mut self, max_data: usize) -> Option<(Slot, usize)> {
+        let mut level = self.most_urgent_level()?;
+        let was_stalled = core::mem::replace(&mut self.is_stalled, max_data == 0);
+        if self.is_stalled {
+            self.credit_stalls += u64::from(!was_stalled);
+            return None;
+        }
+        self.turns = (self.turns + 1) % ANTI_STARVATION_PERIOD;
+        if self.turns == 0 && self.levels >> level > 1 {
+            level = self.lift_less_urgent(level);
+        }
+        if self.lists.front(SMALL + level).is_none() || self.small_turns[level] == SMALL_TURNS {
+            self.small_turns[level] = 0;
+            if let Some(slot) = self.next_full_turn(level) {
+                return Some((slot, max_data));
+            }
+        }
+        self.small_turns[level] += 1;
+        Some((
+            self.lists.pop_front(SMALL + level)?,
+            max_data.min(SMALL_LEN),
+        ))
+    }
+
+    #[inline]
+    fn most_urgent_level(&mut self) -> Option<usize> {
+        while self.levels != 0 {
+            let level = self.levels.trailing_zeros() as usize;
+            if self.has_data(level) {
+                return Some(level);
+            }
+            self.levels &= self.levels - 1;
+        }
+        None
+    }
+
+    /// The less urgent level that is next, if any has data.
+    fn lift_less_urgent(&mut self, level: usize) -> usize {
+        let mut rotation = (1..=LEVELS).map(|step| (self.last_lifted + step) % LEVELS);
+        let lower = rotation.find(|other| *other > level && self.has_data(*other));
+        self.last_lifted = lower.unwrap_or(self.last_lifted);
+        lower.unwrap_or(level)
+    }
+
+    fn next_full_turn(&mut self, level: usize) -> Option<Slot> {
+        let list_goes = self.sequence_went_last && self.lists.front(level).is_some();
+        let in_sequence = self.first_in_sequence(level).filter(|_| !list_goes);
+        self.sequence_went_last = in_sequence.is_some();
+        match in_sequence {
+            Some(place) => self.sequences.remove(&place),
+            None => self.lists.pop_front(level),
+        }
+    }
+
+    #[inline(never)]
+    fn join_sequence(&mut self, place: (u8, StreamId), slot: Slot) {
+        self.sequences.insert(place, slot);
+    }
+
+    #[inline]
+    fn has_data(&self, level: usize) -> bool {
+        self.lists.front(SMALL + level).is_some()
+            || self.lists.front(level).is_some()
+            || self.first_in_sequence(level).is_some()
+    }
+
+    #[inline]
+    fn first_in_sequence(&self, level: usize) -> Option<(u8, StreamId)> {
+        if self.sequences.is_empty() {
+            return None;
+        }
+        let (place, _) = self.sequences.range((level as u8, StreamId(0))..).next()?;
+        (usize::from(place.0) == level).then_some(*place)
+    }
+
+    pub(super) fn shrink_to(&mut self, slots: usize) {
+        self.lists.shrink_to(slots);
+        self.control.shrink_to(slots);
+    }
+}
