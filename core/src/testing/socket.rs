@@ -80,9 +80,7 @@ impl PipeState {
             return;
         }
         let (rate, delay) = (self.faults.bytes_per_second, self.faults.delay);
-        let packet = rate.map_or(usize::MAX, |rate| {
-            PACKET.max((rate / PACKETS_PER_SECOND) as usize)
-        });
+        let packet = packet_len(rate);
         let reset_at = buffer.reset_at.filter(|at| *at <= now);
         while self.busy_until <= reset_at.unwrap_or(now) {
             let window = self.faults.capacity.saturating_sub(self.under_way.len());
@@ -125,7 +123,10 @@ impl PipeState {
         let window = self.faults.capacity.saturating_sub(self.under_way.len());
         let excess = buffer.unsent.len().saturating_sub(buffer.size / 2);
         let ahead = excess.min(window).checked_sub(1)?;
-        Some(self.busy_until + sending_time(ahead, self.faults.bytes_per_second))
+        // A packet leaves the buffer whole, as its sending starts.
+        let rate = self.faults.bytes_per_second;
+        let packets_ahead = u32::try_from(ahead / packet_len(rate)).unwrap_or(u32::MAX);
+        Some(self.busy_until + sending_time(packet_len(rate), rate) * packets_ahead)
     }
 
     /// Has this direction reset when the first bytes of `opposite` reach its writer, if that is dropped.
@@ -145,6 +146,12 @@ impl PipeState {
         let reset_at = self.socket.as_ref()?.reset_at.filter(|_| !self.black_hole);
         Some(reset_at?.saturating_add(self.faults.delay))
     }
+}
+
+fn packet_len(bytes_per_second: Option<u32>) -> usize {
+    bytes_per_second.map_or(usize::MAX, |rate| {
+        PACKET.max((rate / PACKETS_PER_SECOND) as usize)
+    })
 }
 
 fn sending_time(len: usize, bytes_per_second: Option<u32>) -> Duration {

@@ -237,8 +237,10 @@ impl Watcher {
         sender.last_opened = id;
         let own = self.streams.iter().filter(|(id, _)| is_own(**id));
         // A finished yamux stream gives up its place if the peer does not finish it.
+        // Its wait starts as the FIN is framed, which the transport may show a little later.
+        let least_wait = LINGER - Duration::from_secs(1);
         let may_be_parked = |half: &Half| {
-            self.wire == Wire::Yamux && half.finished && half.finished_at + LINGER <= now
+            self.wire == Wire::Yamux && half.finished && half.finished_at + least_wait <= now
         };
         let live = own
             .filter(|(_, halves)| halves[side].is_live() && !may_be_parked(&halves[side]))
