@@ -1,10 +1,10 @@
-//! What the tests, the demo and the `peer` program share.
+//! What the suites and the programs in `bin` share. `tests/README.md` is the map.
 
 pub mod by_hand;
 pub mod defaults;
 pub mod echo;
+pub mod examples;
 pub mod harness;
-pub mod ports;
 pub mod pure_wire;
 pub mod raw_http2;
 pub mod raw_yamux;

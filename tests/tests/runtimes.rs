@@ -9,8 +9,8 @@ use clap::ValueEnum;
 use futures::future::{FutureExt, join_all};
 use sansmux::yamux::Config;
 use sansmux::{Connection, ErrorKind, Transport};
-use sansmux_rpc as rpc;
 use sansmux_tests::echo::{self, Load, Wire};
+use sansmux_tests::examples::rpc;
 use sansmux_tests::runtime::{AsyncStd, Runtime, Smol, Tokio};
 
 /// Turns a hang into a failure. It is no measure of speed.

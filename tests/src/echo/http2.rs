@@ -8,8 +8,9 @@ use sansmux::RecvHalf;
 use sansmux::http::{Client, Responder, Server};
 use sansmux::http2::Config;
 
+use super::machine::GREETING;
 use super::verify::{expect_pattern, send_pattern};
-use super::{CLOSE_TIMEOUT, Failure, GREETING, Load, echo, run_streams, spawn_driver};
+use super::{CLOSE_TIMEOUT, Failure, Load, echo, run_streams, spawn_driver};
 use crate::runtime::Runtime;
 
 /// Gives every request of one connection its [`answer`].

@@ -1,6 +1,7 @@
 //! An echo server and a client that verifies it, on any runtime.
 
 pub mod http2;
+#[path = "../../../core/examples/blocking/echo.rs"]
 pub mod machine;
 pub mod ported;
 mod verify;
@@ -21,9 +22,6 @@ pub type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 /// How long a client whose streams have all ended waits for the connection to close.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
-
-/// The answer to an HTTP request that is not for the echo.
-const GREETING: &str = "hello, world";
 
 /// The protocol on the connection.
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]

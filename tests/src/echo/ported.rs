@@ -9,7 +9,7 @@ use sansmux::{Error, http2, yamux};
 
 use super::machine::{Echo, Server};
 use super::{Failure, Wire, report};
-use crate::ports::{blocking, completion};
+use crate::examples::{blocking, completion};
 
 /// Echoes every stream of every connection, on four threads a connection.
 pub fn serve_blocking(listener: &TcpListener, wire: Wire) -> ! {

@@ -10,7 +10,7 @@ use std::time::Duration;
 use sansmux::ErrorKind;
 use sansmux::testing::conformance::check_sockets;
 use sansmux_tests::echo::Wire;
-use sansmux_tests::ports::local::LocalTcp;
+use sansmux_tests::examples::local::LocalTcp;
 
 use client::{Client, socket_pair};
 use servers::{Port, Server};

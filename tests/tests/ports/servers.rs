@@ -14,7 +14,7 @@ use sansmux::yamux::Session;
 use sansmux::{Connection, Error, http, http2, yamux};
 use sansmux_smol::Clock;
 use sansmux_tests::echo::{self, Wire, machine, ported};
-use sansmux_tests::ports::{blocking, completion, local::LocalTcp};
+use sansmux_tests::examples::{blocking, completion, local::LocalTcp};
 use smol::channel;
 
 use crate::PATIENCE;

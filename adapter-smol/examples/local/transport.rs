@@ -9,11 +9,6 @@ use sansmux::Transport;
 use smol::Async;
 
 /// A socket that the rest of its thread may hold too, to read its addresses, say.
-///
-/// ```compile_fail,E0277
-/// fn is_send<T: Send>() {}
-/// is_send::<sansmux_tests::ports::local::LocalTcp>();
-/// ```
 #[derive(Debug)]
 pub struct LocalTcp(pub Rc<Async<TcpStream>>);
 

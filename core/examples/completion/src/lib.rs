@@ -13,10 +13,8 @@ use compio::net::TcpStream;
 use compio::time::sleep;
 use futures::future::{Fuse, OptionFuture};
 use futures::{FutureExt, select_biased};
-use sansmux::bytes::BytesMut;
+use sansmux::bytes::{Buf, BytesMut};
 use sansmux::{Action, Batch, Error, Machine, Time};
-
-use super::{report_shutdown, report_write, tick_if_due};
 
 const BLOCK: usize = 64 * 1024;
 
@@ -77,7 +75,9 @@ impl<M: Machine> Port<M> {
         loop {
             let now = self.now();
             let (action, deadline, outcome) = self.call(|machine| {
-                tick_if_due(machine, now);
+                if machine.deadline().is_some_and(|deadline| deadline <= now) {
+                    machine.tick(now);
+                }
                 let action = machine.poll_action(now);
                 (action, machine.deadline(), machine.outcome())
             });
@@ -110,7 +110,9 @@ impl<M: Machine> Port<M> {
                 Err(error) => return self.call(|machine| machine.read_failed(error.into())),
             }
             // The block is ours again unless a stream has kept a slice of it.
-            block = (bytes.try_into_mut()).unwrap_or_else(|_| BytesMut::with_capacity(BLOCK));
+            block = bytes
+                .try_into_mut()
+                .unwrap_or_else(|_| BytesMut::with_capacity(BLOCK));
             block.clear();
         }
     }
@@ -123,10 +125,10 @@ impl<M: Machine> Port<M> {
             }
             // A bare socket holds nothing back. Under TLS, flush here.
             Action::NeedFlush => self.call(|machine| machine.flush_done(self.now())),
-            Action::NeedShutdown => {
-                let result = socket.shutdown().await;
-                self.call(|machine| report_shutdown(machine, self.now(), result));
-            }
+            Action::NeedShutdown => match socket.shutdown().await {
+                Ok(()) => self.call(|machine| machine.shutdown_done(self.now())),
+                Err(error) => self.call(|machine| machine.write_failed(error.into())),
+            },
         }
     }
 
@@ -157,5 +159,24 @@ impl<M: Machine> Port<M> {
 
     fn now(&self) -> Time {
         Time::ZERO + self.origin.elapsed()
+    }
+}
+
+/// Tells a machine how one write of its batch went.
+fn report_write(
+    machine: &mut impl Machine,
+    now: Time,
+    mut batch: Batch,
+    result: io::Result<usize>,
+) {
+    match result {
+        Ok(0) => machine.write_failed(io::Error::from(io::ErrorKind::WriteZero).into()),
+        Ok(count) => {
+            batch.advance(count);
+            machine.write_done(now, batch);
+        }
+        // The machine offers the same bytes again.
+        Err(error) if error.kind() == io::ErrorKind::Interrupted => machine.write_done(now, batch),
+        Err(error) => machine.write_failed(error.into()),
     }
 }

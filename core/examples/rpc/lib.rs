@@ -1,7 +1,7 @@
 //! Requests and responses over one connection, on any runtime.
 //!
 //! The application brings a [`Transport`] and a [`Clock`] from its adapter, and spawns the futures
-//! that it is handed. This crate never names a runtime, and its futures are `Send` if their parts are.
+//! that it is handed. This library never names a runtime, and its futures are `Send` if their parts are.
 //!
 //! Each call has a stream. The request is all that the client sends on it; the response is a status
 //! byte and then the rest. A reset cancels the call.
@@ -92,7 +92,9 @@ impl Client {
     ) -> Result<Bytes, CallError> {
         let deadline = clock.now() + timeout;
         let expiry = poll_fn(|cx| clock.poll_until(cx, deadline));
-        (race(self.call(request), expiry).await).unwrap_or(Err(CallError::TimedOut))
+        race(self.call(request), expiry)
+            .await
+            .unwrap_or(Err(CallError::TimedOut))
     }
 }
 

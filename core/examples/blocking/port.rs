@@ -7,9 +7,8 @@ use std::task::Poll;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use sansmux::{Action, Error, Machine, Time};
-
-use super::{report_shutdown, report_write, tick_if_due};
+use sansmux::bytes::Buf;
+use sansmux::{Action, Batch, Error, Machine, Time};
 
 /// A machine that threads share. No I/O happens under its lock.
 #[derive(Debug)]
@@ -54,16 +53,24 @@ impl<M: Machine + Send> Port<M> {
                 self.changed.notify_all();
                 return result;
             }
-            machine = (self.changed.wait(machine)).unwrap_or_else(PoisonError::into_inner);
+            machine = self
+                .changed
+                .wait(machine)
+                .unwrap_or_else(PoisonError::into_inner);
         }
     }
 
     /// Runs the connection to its outcome, with one more thread to read and one to write.
     pub fn run(&self, socket: TcpStream) -> Result<(), Error> {
-        let (socket, (writer, actions)) = (&socket, mpsc::channel());
+        let socket = &socket;
+        let (writer, actions) = mpsc::channel();
         thread::scope(|scope| {
             scope.spawn(|| self.read_to_end(socket));
-            scope.spawn(|| (actions.into_iter()).for_each(|action| self.perform(action, socket)));
+            scope.spawn(|| {
+                for action in actions {
+                    self.perform(action, socket);
+                }
+            });
             let outcome = self.direct(writer);
             // This ends a read or a write that is blocked. It fails only if the socket is dead already.
             let _ = socket.shutdown(Shutdown::Both);
@@ -76,7 +83,9 @@ impl<M: Machine + Send> Port<M> {
         let mut machine = self.lock();
         loop {
             let now = self.now();
-            tick_if_due(&mut *machine, now);
+            if machine.deadline().is_some_and(|deadline| deadline <= now) {
+                machine.tick(now);
+            }
             let action = machine.poll_action(now);
             self.changed.notify_all();
             if let Some(outcome) = machine.outcome() {
@@ -86,7 +95,9 @@ impl<M: Machine + Send> Port<M> {
                 machine.write_failed(io::Error::other("the writing thread died").into());
                 continue;
             }
-            let timeout = (machine.deadline()).map_or(Duration::MAX, |at| at.duration_since(now));
+            let timeout = machine
+                .deadline()
+                .map_or(Duration::MAX, |at| at.duration_since(now));
             let woken = self.needs_poll.wait_timeout(machine, timeout);
             (machine, _) = woken.unwrap_or_else(PoisonError::into_inner);
         }
@@ -113,10 +124,10 @@ impl<M: Machine + Send> Port<M> {
             }
             // A bare socket holds nothing back. Under TLS, flush here.
             Action::NeedFlush => self.call(|machine| machine.flush_done(self.now())),
-            Action::NeedShutdown => {
-                let result = socket.shutdown(Shutdown::Write);
-                self.call(|machine| report_shutdown(machine, self.now(), result));
-            }
+            Action::NeedShutdown => match socket.shutdown(Shutdown::Write) {
+                Ok(()) => self.call(|machine| machine.shutdown_done(self.now())),
+                Err(error) => self.call(|machine| machine.write_failed(error.into())),
+            },
         }
     }
 
@@ -126,5 +137,24 @@ impl<M: Machine + Send> Port<M> {
 
     fn now(&self) -> Time {
         Time::ZERO + self.origin.elapsed()
+    }
+}
+
+/// Tells a machine how one write of its batch went.
+fn report_write(
+    machine: &mut impl Machine,
+    now: Time,
+    mut batch: Batch,
+    result: io::Result<usize>,
+) {
+    match result {
+        Ok(0) => machine.write_failed(io::Error::from(io::ErrorKind::WriteZero).into()),
+        Ok(count) => {
+            batch.advance(count);
+            machine.write_done(now, batch);
+        }
+        // The machine offers the same bytes again.
+        Err(error) if error.kind() == io::ErrorKind::Interrupted => machine.write_done(now, batch),
+        Err(error) => machine.write_failed(error.into()),
     }
 }

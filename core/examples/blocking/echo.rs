@@ -1,15 +1,20 @@
-//! The echo server on a bare machine, written once for both wires and for any style of I/O.
+//! An echo server on a bare machine, written once for both protocols and for any style of I/O.
 
 use std::collections::HashMap;
 use std::task::{Poll, ready};
+use std::time::Duration;
 
-use bytes::Bytes;
+use sansmux::bytes::Bytes;
 use sansmux::http2::{Headers, ServerSession};
 use sansmux::negotiate::Plan;
 use sansmux::yamux::Session;
 use sansmux::{Error, Event, StreamKey, Streams};
 
-use super::{CLOSE_TIMEOUT, GREETING};
+/// How long a server whose streams have all ended waits for the connection to close.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// The answer to an HTTP request other than `POST /echo`.
+pub const GREETING: &str = "hello, world";
 
 /// What is left to do on a stream.
 #[derive(Debug)]
@@ -22,7 +27,7 @@ pub enum Job {
     Finish(Bytes),
 }
 
-/// What differs between the wires.
+/// What differs between yamux and HTTP/2.
 pub trait Server: Streams + Send + 'static {
     /// Accepts a stream.
     fn next_job(&mut self) -> Poll<Result<Option<(StreamKey, Job)>, Error>>;
@@ -32,7 +37,8 @@ pub trait Server: Streams + Send + 'static {
 
 impl Server for Session {
     fn next_job(&mut self) -> Poll<Result<Option<(StreamKey, Job)>, Error>> {
-        (self.accept()).map_ok(|key| key.map(|key| (key, Job::Echo(Bytes::new()))))
+        self.accept()
+            .map_ok(|key| key.map(|key| (key, Job::Echo(Bytes::new()))))
     }
 
     fn begin_answer(&mut self, _: StreamKey) -> Result<(), Error> {
@@ -50,7 +56,8 @@ impl Server for ServerSession {
                 _ => Job::Greet(Some(GREETING.into())),
             }
         };
-        (self.accept()).map_ok(|request| request.map(|(key, head)| (key, job(head))))
+        self.accept()
+            .map_ok(|request| request.map(|(key, head)| (key, job(head))))
     }
 
     fn begin_answer(&mut self, key: StreamKey) -> Result<(), Error> {
@@ -110,7 +117,11 @@ impl Echo {
 
     fn resume(&mut self, server: &mut impl Server, key: StreamKey) {
         // The client learns of a failure from the reset.
-        if (self.jobs.get_mut(&key)).is_some_and(|job| job.poll(server, key).is_ready()) {
+        if self
+            .jobs
+            .get_mut(&key)
+            .is_some_and(|job| job.poll(server, key).is_ready())
+        {
             self.jobs.remove(&key);
             release(server, key);
         }
