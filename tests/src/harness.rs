@@ -8,8 +8,8 @@ use futures::AsyncReadExt;
 use sansmux::testing::{End, Faults, Pattern, Pipe, Sim, Task, explore};
 use sansmux::{Error, ErrorKind, Origin, SendHalf, http2};
 
-pub use crate::wire::Halves;
-use crate::wire::{Http, Incoming, Role, Wire};
+pub use crate::handle_wire::Halves;
+use crate::handle_wire::{HandleWire, Http, Incoming, Role};
 
 /// A kibibyte.
 pub const KIB: usize = 1024;
@@ -38,7 +38,7 @@ macro_rules! scenarios {
 macro_rules! on_every_wire {
     ($($name:ident),+ $(,)?) => {
         $crate::scenarios!(on_yamux: $($name = super::$name::<sansmux::Connection>),+);
-        $crate::scenarios!(on_http2: $($name = super::$name::<$crate::wire::Http>),+);
+        $crate::scenarios!(on_http2: $($name = super::$name::<$crate::handle_wire::Http>),+);
     };
 }
 
@@ -74,9 +74,9 @@ pub fn socket(sim: &Sim, send_buffer: usize, bytes_per_second: u32) -> Faults {
 /// The task that runs a driver.
 pub type Driver = Task<Result<(), Error>>;
 
-/// Two connected ends whose drivers are running.
+/// Two connected handles whose drivers are running. Pure machines use [`sansmux::testing::Pair`].
 #[derive(Debug)]
-pub struct Pair<W> {
+pub struct HandlePair<W> {
     /// The simulation that runs both ends.
     pub sim: Sim,
     /// The end that opens streams.
@@ -93,7 +93,7 @@ pub struct Pair<W> {
     pub to_client: Pipe,
 }
 
-impl<W: Wire> Pair<W> {
+impl<W: HandleWire> HandlePair<W> {
     /// Two ends with the default settings, on a link with the seed's [`faults`].
     pub async fn new(sim: &Sim) -> Self {
         Self::over(sim, faults(sim)).await
@@ -157,7 +157,7 @@ impl<W: Wire> Pair<W> {
     }
 }
 
-impl Pair<Http> {
+impl HandlePair<Http> {
     /// Two ends with the same settings.
     pub async fn configured(sim: &Sim, config: http2::Config) -> Self {
         Self::configured_over(sim, config, faults(sim)).await
@@ -178,7 +178,7 @@ pub fn one_window(size: usize) -> http2::Config {
 }
 
 /// Checks that an end holds no stream and no byte.
-pub fn assert_holds_nothing(connection: &impl Wire) {
+pub fn assert_holds_nothing(connection: &impl HandleWire) {
     let stats = connection.stats();
     assert_eq!(open_streams(connection), 0, "{stats:?}");
     assert_eq!(
@@ -189,13 +189,13 @@ pub fn assert_holds_nothing(connection: &impl Wire) {
 }
 
 /// How many streams an end holds, whoever opened them.
-pub fn open_streams(connection: &impl Wire) -> usize {
+pub fn open_streams(connection: &impl HandleWire) -> usize {
     let stats = connection.stats();
     (stats.own_streams + stats.peer_streams) as usize
 }
 
 /// The next stream, which must come.
-pub async fn accept(connection: &impl Wire) -> Halves {
+pub async fn accept(connection: &impl HandleWire) -> Halves {
     connection.accept().await.unwrap().unwrap()
 }
 
@@ -291,7 +291,7 @@ pub async fn echo(mut stream: Halves) {
 }
 
 /// Spawns an [`echo`] for each stream, until no more can come.
-pub async fn echo_every_stream(sim: Sim, server: impl Wire) {
+pub async fn echo_every_stream(sim: Sim, server: impl HandleWire) {
     while let Ok(Some(stream)) = server.accept().await {
         sim.spawn(echo(stream));
     }
@@ -304,7 +304,7 @@ pub async fn round_trip(sim: &Sim, mut stream: Halves, pattern: u64, len: usize)
 }
 
 /// Starts `count` echoes at once, each in its own task, and waits for all.
-pub async fn echo_many<W: Wire>(pair: &Pair<W>, count: u64, len: usize) {
+pub async fn echo_many<W: HandleWire>(pair: &HandlePair<W>, count: u64, len: usize) {
     let sim = &pair.sim;
     sim.spawn(echo_every_stream(sim.clone(), pair.server.clone()));
     let call = |pattern| {

@@ -1,15 +1,17 @@
 //! What the suites and the programs in `bin` share. `tests/README.md` is the map.
 
+pub mod buffered_reads;
 pub mod by_hand;
 pub mod defaults;
 pub mod echo;
 pub mod examples;
+pub mod handle_wire;
 pub mod harness;
+pub mod negotiation;
 pub mod pure_wire;
 pub mod raw_http2;
 pub mod raw_yamux;
 pub mod runtime;
-pub mod wire;
 
 /// Compiles and runs the manual's snippets.
 #[cfg(doctest)]

@@ -10,7 +10,7 @@ use sansmux::negotiate::Plan;
 use sansmux::{Error, ErrorCode, StreamKey, Urgency};
 
 use crate::drive::ENDLESS;
-use crate::wire::{ACCEPT, RESPONSE, Setup, TRAILERS, Wire};
+use crate::subject::{ACCEPT, RESPONSE, Setup, Subject, TRAILERS};
 
 /// Every stream is written with this, over and over, so that a reader knows what is due.
 const TEXT: &[u8] = b"one\r\ntwo\nthree;;four;five\r\n\n;";
@@ -69,8 +69,8 @@ pub struct Held {
 }
 
 /// A machine, and every stream that it has given out.
-pub struct Application<W> {
-    pub machine: W,
+pub struct Application<M> {
+    pub machine: M,
     pub streams: Vec<Held>,
 }
 
@@ -80,10 +80,10 @@ pub fn text(offset: usize, len: usize) -> Bytes {
     Bytes::from(TEXT.repeat(len / TEXT.len() + 2)).slice(start..start + len)
 }
 
-impl<W: Wire> Application<W> {
+impl<M: Subject> Application<M> {
     pub fn new(setup: Setup) -> Self {
         Self {
-            machine: W::make(setup).expect("the settings are in range"),
+            machine: M::make(setup).expect("the settings are in range"),
             streams: Vec::new(),
         }
     }
@@ -205,7 +205,7 @@ impl PartialEq for Answer {
 }
 
 impl Held {
-    fn call(&mut self, machine: &mut impl Wire, call: StreamCall) -> Answer {
+    fn call(&mut self, machine: &mut impl Subject, call: StreamCall) -> Answer {
         use StreamCall as C;
         let key = self.key;
         match call {
@@ -249,7 +249,11 @@ impl Held {
         }
     }
 
-    fn then_state<W: Wire>(machine: &mut W, key: StreamKey, call: impl FnOnce(&mut W)) -> Answer {
+    fn then_state<M: Subject>(
+        machine: &mut M,
+        key: StreamKey,
+        call: impl FnOnce(&mut M),
+    ) -> Answer {
         call(machine);
         Answer::of(machine.ended(key))
     }

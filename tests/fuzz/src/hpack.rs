@@ -14,7 +14,7 @@ use sansmux::{Error, ErrorKind, Streams, Time};
 
 use crate::drive::{drain, feed};
 use crate::frames::{CONTINUATION, END_HEADERS, Frame, HEADERS, Http2Frame, SETTINGS, http2_frame};
-use crate::wire::Wire;
+use crate::subject::Subject;
 
 const TABLE_SIZE: usize = 4096;
 

@@ -7,4 +7,4 @@ pub mod hpack;
 pub mod negotiation;
 pub mod program;
 pub mod script;
-mod wire;
+mod subject;

@@ -12,7 +12,7 @@ use sansmux::yamux::{Config, Session};
 use sansmux::{Error, ErrorKind, Machine, Streams, Time};
 
 use crate::drive::{ENDLESS, drain, feed};
-use crate::wire::ready;
+use crate::subject::ready;
 
 const NOW: Time = Time::ZERO;
 const NAMES: [&str; 2] = ["/a", "/b/1.0"];

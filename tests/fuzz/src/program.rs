@@ -13,7 +13,7 @@ use sansmux::{Action, Cause, ErrorKind, Time, yamux};
 
 use crate::application::{Answer, Application, Call, Size, StreamCall, text};
 use crate::drive::{carry_out, drain, feed, run_out};
-use crate::wire::{Setup, Wire, ready};
+use crate::subject::{Setup, Subject, ready};
 
 #[derive(Arbitrary, Debug)]
 pub struct Program {
@@ -80,7 +80,7 @@ impl Program {
         }
     }
 
-    fn run<C: Wire, S: Wire>(&self) {
+    fn run<C: Subject, S: Subject>(&self) {
         let is_plain = !self.steps.iter().any(Step::negotiates);
         let mut client = End::<C>::new(self.setups[0], true, is_plain);
         let mut server = End::<S>::new(self.setups[1], false, is_plain);
@@ -114,8 +114,8 @@ impl Step {
     }
 }
 
-struct End<W> {
-    application: Application<W>,
+struct End<M> {
+    application: Application<M>,
     action: Option<Action>,
     /// Written, and not yet read by the peer.
     output: Vec<u8>,
@@ -125,7 +125,7 @@ struct End<W> {
     is_plain: bool,
 }
 
-impl<W: Wire> End<W> {
+impl<M: Subject> End<M> {
     fn new(mut setup: Setup, is_client: bool, is_plain: bool) -> Self {
         setup.is_client = is_client;
         Self {
@@ -161,7 +161,7 @@ impl<W: Wire> End<W> {
     }
 
     /// Bytes that `read` gives have to be those that the stream's counters say are next.
-    fn check_read(&mut self, number: u8, read: impl FnOnce(&mut Application<W>) -> Option<Bytes>) {
+    fn check_read(&mut self, number: u8, read: impl FnOnce(&mut Application<M>) -> Option<Bytes>) {
         let application = &mut self.application;
         let key = (application.pick(number)).map(|index| application.streams[index].key);
         let stats = key.and_then(|key| application.machine.stream_stats(key));
@@ -244,7 +244,7 @@ impl<W: Wire> End<W> {
 }
 
 impl Piece {
-    fn read(self, application: &mut Application<impl Wire>, number: u8) -> Option<Bytes> {
+    fn read(self, application: &mut Application<impl Subject>, number: u8) -> Option<Bytes> {
         let key = application.streams[application.pick(number)?].key;
         let machine = &mut application.machine;
         let result = match self {

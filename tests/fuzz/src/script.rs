@@ -11,7 +11,7 @@ use sansmux::Time;
 use crate::application::{Answer, Application, Call};
 use crate::drive::{drain, feed, run_out};
 use crate::frames::Frame;
-use crate::wire::{OPEN, Setup, Wire};
+use crate::subject::{OPEN, Setup, Subject};
 
 #[derive(Arbitrary, Debug)]
 pub struct Script<F> {
@@ -34,8 +34,8 @@ enum Step<F> {
 }
 
 impl<F: Frame> Script<F> {
-    pub fn check<W: Wire>(&self) {
-        let (whole, split) = (self.run::<W>(&[]), self.run::<W>(&self.cuts));
+    pub fn check<M: Subject>(&self) {
+        let (whole, split) = (self.run::<M>(&[]), self.run::<M>(&self.cuts));
         for (index, (whole, split)) in whole.iter().zip(&split).enumerate() {
             assert_eq!(
                 whole, split,
@@ -44,14 +44,14 @@ impl<F: Frame> Script<F> {
         }
     }
 
-    fn run<W: Wire>(&self, cuts: &[u8]) -> Vec<Answer> {
-        let mut application = Application::<W>::new(self.setup);
+    fn run<M: Subject>(&self, cuts: &[u8]) -> Vec<Answer> {
+        let mut application = Application::<M>::new(self.setup);
         let (mut now, mut answers) = (Time::ZERO, Vec::new());
         if !self.skips_greeting {
             feed(
                 &mut application.machine,
                 now,
-                &[W::PREFACE, F::GREETING].concat(),
+                &[M::PREFACE, F::GREETING].concat(),
                 cuts,
             );
         }

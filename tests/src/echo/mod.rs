@@ -25,7 +25,7 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The protocol on the connection.
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
-pub enum Wire {
+pub enum Protocol {
     /// yamux
     Yamux,
     /// HTTP/2 in the clear, by prior knowledge
@@ -78,7 +78,7 @@ pub struct Load {
 }
 
 /// Echoes every stream of every connection. It returns only if the listener cannot be used.
-pub async fn serve<R: Runtime>(listener: TcpListener, wire: Wire) -> Result<(), Failure> {
+pub async fn serve<R: Runtime>(listener: TcpListener, wire: Protocol) -> Result<(), Failure> {
     let listener = R::listen(listener)?;
     loop {
         serve_connection::<R>(next_connection::<R>(&listener).await, wire);
@@ -86,24 +86,30 @@ pub async fn serve<R: Runtime>(listener: TcpListener, wire: Wire) -> Result<(), 
 }
 
 /// Starts tasks that echo every stream of one connection.
-fn serve_connection<R: Runtime>(transport: R::Tcp, wire: Wire) {
+fn serve_connection<R: Runtime>(transport: R::Tcp, wire: Protocol) {
     match wire {
-        Wire::Yamux => R::spawn(yamux::serve::<R>(transport, None)),
-        Wire::NegotiatingYamux(how) => R::spawn(yamux::serve::<R>(transport, Some(how.listener()))),
-        Wire::Http2 => R::spawn(http2::serve::<R>(transport, Default::default())),
+        Protocol::Yamux => R::spawn(yamux::serve::<R>(transport, None)),
+        Protocol::NegotiatingYamux(how) => {
+            R::spawn(yamux::serve::<R>(transport, Some(how.listener())))
+        }
+        Protocol::Http2 => R::spawn(http2::serve::<R>(transport, Default::default())),
     }
 }
 
 /// Runs the load against an echo server, and fails unless every echo is exact and ends cleanly.
-pub async fn check<R: Runtime>(server: SocketAddr, wire: Wire, load: Load) -> Result<(), Failure> {
+pub async fn check<R: Runtime>(
+    server: SocketAddr,
+    wire: Protocol,
+    load: Load,
+) -> Result<(), Failure> {
     let socket = TcpStream::connect(server)
         .map_err(|error| format!("cannot connect to {server}: {error}"))?;
     match wire {
-        Wire::Yamux => yamux::check::<R>(R::adopt(socket)?, None, load).await,
-        Wire::NegotiatingYamux(how) => {
+        Protocol::Yamux => yamux::check::<R>(R::adopt(socket)?, None, load).await,
+        Protocol::NegotiatingYamux(how) => {
             yamux::check::<R>(R::adopt(socket)?, Some(how.dialer()), load).await
         }
-        Wire::Http2 => http2::check::<R>(R::adopt(socket)?, server, load).await,
+        Protocol::Http2 => http2::check::<R>(R::adopt(socket)?, server, load).await,
     }
 }
 

@@ -8,17 +8,17 @@ use sansmux::yamux::Session;
 use sansmux::{Error, http2, yamux};
 
 use super::machine::{Echo, Server};
-use super::{Failure, Wire, report};
+use super::{Failure, Protocol, report};
 use crate::examples::{blocking, completion};
 
 /// Echoes every stream of every connection, on four threads a connection.
-pub fn serve_blocking(listener: &TcpListener, wire: Wire) -> ! {
+pub fn serve_blocking(listener: &TcpListener, wire: Protocol) -> ! {
     loop {
         let served = listener.accept().and_then(|(socket, _)| {
             socket.set_nodelay(true)?;
             thread::Builder::new().spawn(move || {
                 report(match wire {
-                    Wire::Http2 => on_threads(&blocking::Port::new(http2()), socket, wire),
+                    Protocol::Http2 => on_threads(&blocking::Port::new(http2()), socket, wire),
                     _ => on_threads(&blocking::Port::new(yamux()), socket, wire),
                 });
             })
@@ -30,14 +30,16 @@ pub fn serve_blocking(listener: &TcpListener, wire: Wire) -> ! {
 }
 
 /// Echoes every stream of every connection. It returns only if the listener cannot be used.
-pub async fn serve_compio(listener: TcpListener, wire: Wire) -> Result<(), Failure> {
+pub async fn serve_compio(listener: TcpListener, wire: Protocol) -> Result<(), Failure> {
     let listener = compio::net::TcpListener::from_std(listener)?;
     loop {
         let served = listener.accept().await.and_then(|(socket, _)| {
             socket.set_nodelay(true)?;
             Ok(compio::runtime::spawn(async move {
                 report(match wire {
-                    Wire::Http2 => on_compio(&completion::Port::new(http2()), socket, wire).await,
+                    Protocol::Http2 => {
+                        on_compio(&completion::Port::new(http2()), socket, wire).await
+                    }
                     _ => on_compio(&completion::Port::new(yamux()), socket, wire).await,
                 });
             }))
@@ -53,7 +55,7 @@ pub async fn serve_compio(listener: TcpListener, wire: Wire) -> Result<(), Failu
 pub fn on_threads(
     port: &blocking::Port<impl Server>,
     socket: std::net::TcpStream,
-    wire: Wire,
+    wire: Protocol,
 ) -> Result<(), Error> {
     let mut echo = echo_for(wire);
     thread::scope(|scope| {
@@ -66,16 +68,16 @@ pub fn on_threads(
 pub async fn on_compio(
     port: &completion::Port<impl Server>,
     socket: compio::net::TcpStream,
-    wire: Wire,
+    wire: Protocol,
 ) -> Result<(), Error> {
     let mut echo = echo_for(wire);
     futures::join!(port.run(socket), port.wait(|server| echo.poll(server))).0
 }
 
-fn echo_for(wire: Wire) -> Echo {
+fn echo_for(wire: Protocol) -> Echo {
     Echo::new(match wire {
-        Wire::NegotiatingYamux(how) => Some(how.listener()),
-        Wire::Yamux | Wire::Http2 => None,
+        Protocol::NegotiatingYamux(how) => Some(how.listener()),
+        Protocol::Yamux | Protocol::Http2 => None,
     })
 }
 

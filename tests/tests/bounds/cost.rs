@@ -2,9 +2,8 @@
 
 use allocation_counter::measure;
 
-use crate::formula::{KIB, Limits};
-use crate::peer::Peer;
-use crate::wire::Wire;
+use crate::formula::{Bounded, KIB, Limits};
+use crate::scripted_client::ScriptedClient;
 
 /// What a scenario's own frames, and the rounding of a table's capacity, can add to a peak.
 const NOISE: usize = 16 * KIB;
@@ -18,10 +17,10 @@ pub struct Cost {
 }
 
 /// Runs the scenario on a new connection, which has to give all its memory back.
-pub fn cost<W: Wire>(limits: Limits, scenario: impl FnOnce(&mut Peer<W>)) -> Cost {
+pub fn cost<W: Bounded>(limits: Limits, scenario: impl FnOnce(&mut ScriptedClient<W>)) -> Cost {
     let mut calls = 0;
     let counts = measure(|| {
-        let mut peer = Peer::new(limits);
+        let mut peer = ScriptedClient::new(limits);
         scenario(&mut peer);
         calls = peer.calls;
     });
@@ -37,10 +36,10 @@ pub fn cost<W: Wire>(limits: Limits, scenario: impl FnOnce(&mut Peer<W>)) -> Cos
 /// Runs the scenario at `size` and at ten times that. The peak has to stay within the formula and
 /// grow by no more than the formula does, and the work has to be linear.
 #[track_caller]
-pub fn assert_bounded<W: Wire>(
+pub fn assert_bounded<W: Bounded>(
     size: u32,
     limits: impl Fn(u32) -> Limits,
-    scenario: impl Fn(&mut Peer<W>, u32),
+    scenario: impl Fn(&mut ScriptedClient<W>, u32),
 ) {
     let [(small, small_bound), (large, large_bound)] = [size, 10 * size].map(|size| {
         let cost = cost(limits(size), |peer| scenario(peer, size));

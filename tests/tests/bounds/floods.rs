@@ -2,31 +2,32 @@
 
 use sansmux::http2::{self, ClientSession, Headers, ServerSession};
 use sansmux::{ErrorKind, Machine, Streams, Time, yamux};
+use sansmux_tests::on_every_pure_wire;
+use sansmux_tests::pure_wire::{POST, PureWire};
 use sansmux_tests::raw_http2::flag::END_HEADERS;
 use sansmux_tests::raw_http2::kind::{CONTINUATION, HEADERS};
 use sansmux_tests::raw_http2::{Frame, MAX_FRAME, block, encoded, literal};
 use sansmux_tests::raw_yamux::{self, Kind, SYN};
 
 use crate::cost::{assert_bounded, assert_linear, cost};
-use crate::formula::{HEADER_LIST, KIB, Limits, Terms, WINDOW};
-use crate::peer::{FILLER, Peer};
-use crate::wire::{POST, Wire};
+use crate::formula::{Bounded, HEADER_LIST, KIB, Limits, Terms, WINDOW};
+use crate::scripted_client::{FILLER, ScriptedClient};
 
-on_every_wire!(
+on_every_pure_wire!(
     pings_that_are_never_read_back_end_at_their_limit,
     one_byte_frames_cost_their_bytes
 );
 
-fn pings_that_are_never_read_back_end_at_their_limit<W: Wire>() {
+fn pings_that_are_never_read_back_end_at_their_limit<W: Bounded>() {
     assert_flood_stops::<W>(owed_replies, "max_owed_replies", |peer| {
         peer.feed(&W::ping_frame())
     });
 }
 
-fn one_byte_frames_cost_their_bytes<W: Wire>() {
+fn one_byte_frames_cost_their_bytes<W: Bounded>() {
     let [small, large] = [5_000, 50_000].map(|frames| {
         let cost = cost::<W>(Limits::streams(1), |peer| {
-            let frame = W::data(peer.open(), b"x");
+            let frame = W::data_frame(peer.open(), b"x");
             (0..frames).for_each(|_| peer.feed(&frame));
             assert_eq!(peer.server.stats().queued_to_read, frames as u64);
         });
@@ -53,10 +54,10 @@ fn budgets(frames: u32) -> Limits {
 
 /// With one stream open, repeats `round` until it is well past the limit.
 #[track_caller]
-fn assert_flood_stops<W: Wire>(
+fn assert_flood_stops<W: Bounded>(
     limits: fn(u32) -> Limits,
     setting: &str,
-    round: impl Fn(&mut Peer<W>),
+    round: impl Fn(&mut ScriptedClient<W>),
 ) {
     assert_bounded::<W>(500, limits, |peer, limit| {
         peer.open();
@@ -65,7 +66,7 @@ fn assert_flood_stops<W: Wire>(
     });
 }
 
-fn open_and_reset<W: Wire>(peer: &mut Peer<W>) {
+fn open_and_reset<W: Bounded>(peer: &mut ScriptedClient<W>) {
     let id = peer.open();
     peer.feed(&W::reset_frame(id));
 }
@@ -83,7 +84,7 @@ fn yamux_resets_and_empty_frames_leave_nothing() {
         1000,
         |_| Limits::streams(2),
         |peer, rounds| {
-            let empty = yamux::Session::data(peer.open(), &[]);
+            let empty = yamux::Session::data_frame(peer.open(), &[]);
             for _ in 0..rounds {
                 open_and_reset(peer);
                 peer.feed(&empty);
@@ -146,7 +147,7 @@ fn http2_resets_that_the_server_is_made_to_send_end_at_their_limit() {
 
 #[test]
 fn empty_http2_data_ends_at_its_limit() {
-    let empty = ServerSession::data(1, &[]);
+    let empty = ServerSession::data_frame(1, &[]);
     assert_flood_stops::<ServerSession>(budgets, "max_empty_frames", |peer| peer.feed(&empty));
 }
 

@@ -1,5 +1,9 @@
 //! The formula of docs/memory.md.
 
+use sansmux::http2::{self, ServerSession};
+use sansmux::yamux;
+use sansmux_tests::pure_wire::PureWire;
+
 pub const KIB: usize = 1024;
 pub const MIB: usize = 1024 * KIB;
 
@@ -114,5 +118,41 @@ fn the_manual_gives_the_formulas_figures_for_the_defaults() {
             include_str!("../../../docs/memory.md").contains(&figures),
             "{figures}"
         );
+    }
+}
+
+/// A server that the formula has a row for.
+pub trait Bounded: PureWire {
+    fn with_limits(limits: Limits) -> Self;
+    fn terms(limits: Limits) -> Terms;
+}
+
+impl Bounded for yamux::Session {
+    fn with_limits(limits: Limits) -> Self {
+        let config = yamux::Config::default()
+            .no_keep_alive()
+            .max_peer_streams(limits.streams);
+        Self::server(config.max_owed_replies(limits.replies).unwrap())
+    }
+
+    fn terms(limits: Limits) -> Terms {
+        Terms::yamux(limits, 0).without_growth(limits.streams as usize)
+    }
+}
+
+impl Bounded for ServerSession {
+    fn with_limits(limits: Limits) -> Self {
+        let config = http2::Config::default()
+            .no_keep_alive()
+            .max_peer_streams(limits.streams)
+            .max_continuations(limits.frames)
+            .max_empty_frames(limits.frames)
+            .max_peer_resets(limits.frames)
+            .max_provoked_resets(limits.frames);
+        Self::new(config.max_owed_replies(limits.replies).unwrap())
+    }
+
+    fn terms(limits: Limits) -> Terms {
+        Terms::http2_server(limits).without_growth(2 * limits.streams as usize)
     }
 }

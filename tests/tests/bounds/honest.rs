@@ -1,15 +1,14 @@
 //! Heavy honest traffic, many times what a guard would allow of a flood, passes it.
 
-use sansmux::bytes::Buf;
 use sansmux::http2::{ClientSession, Config, Headers, ServerSession};
 use sansmux::negotiate::{Plan, Step};
-use sansmux::{Action, Machine, Streams, Time, yamux};
-use sansmux_tests::by_hand::ready;
+use sansmux::{Machine, Streams, Time, yamux};
+use sansmux_tests::by_hand::{output_at, ready};
+use sansmux_tests::on_every_pure_wire;
 use sansmux_tests::raw_http2::{Frame, encoded};
 
-use crate::formula::Limits;
-use crate::peer::Peer;
-use crate::wire::Wire;
+use crate::formula::{Bounded, Limits};
+use crate::scripted_client::ScriptedClient;
 
 const LIMIT: u32 = 20;
 const STRICT: Limits = Limits {
@@ -19,13 +18,13 @@ const STRICT: Limits = Limits {
 };
 const MANY: u32 = 50 * LIMIT;
 
-on_every_wire!(
+on_every_pure_wire!(
     pings_pass_while_their_answers_are_read,
     every_stream_may_use_all_its_proposals,
 );
 
-fn pings_pass_while_their_answers_are_read<W: Wire>() {
-    let mut peer = Peer::<W>::new(STRICT);
+fn pings_pass_while_their_answers_are_read<W: Bounded>() {
+    let mut peer = ScriptedClient::<W>::new(STRICT);
     let burst = W::ping_frame().repeat(LIMIT as usize);
     for _ in 0..MANY {
         peer.feed(&burst);
@@ -33,8 +32,8 @@ fn pings_pass_while_their_answers_are_read<W: Wire>() {
     }
 }
 
-fn every_stream_may_use_all_its_proposals<W: Wire>() {
-    let mut peer = Peer::<W>::new(STRICT);
+fn every_stream_may_use_all_its_proposals<W: Bounded>() {
+    let mut peer = ScriptedClient::<W>::new(STRICT);
     let plan = Plan::listen(["/b"]).unwrap().max_proposals(LIMIT);
     let refused = b"\x03/a\n".repeat(LIMIT as usize - 1);
     let dialog = [b"\x13/multistream/1.0.0\n", &refused[..], b"\x03/b\n"].concat();
@@ -44,7 +43,7 @@ fn every_stream_may_use_all_its_proposals<W: Wire>() {
             peer.feed(&W::huge_credit(id));
         }
         peer.server.negotiate(key, &plan).unwrap();
-        peer.feed(&W::data(id, &dialog));
+        peer.feed(&W::data_frame(id, &dialog));
         peer.drain();
         assert!(matches!(
             ready(peer.server.negotiation_step(key)),
@@ -58,7 +57,7 @@ fn every_stream_may_use_all_its_proposals<W: Wire>() {
 
 #[test]
 fn yamux_refusals_pass_while_they_are_read() {
-    let mut peer = Peer::<yamux::Session>::new(STRICT);
+    let mut peer = ScriptedClient::<yamux::Session>::new(STRICT);
     peer.stream();
     for _ in 0..MANY {
         for _ in 0..LIMIT {
@@ -72,7 +71,7 @@ fn yamux_refusals_pass_while_they_are_read() {
 
 #[test]
 fn a_priority_may_come_ahead_of_every_request() {
-    let mut peer = Peer::<ServerSession>::new(STRICT);
+    let mut peer = ScriptedClient::<ServerSession>::new(STRICT);
     for id in (1..2 * MANY).step_by(2) {
         peer.feed(&encoded(&[Frame::priority_update(id, "u=1")]));
         let (key, _) = peer.stream();
@@ -91,15 +90,7 @@ fn every_response_may_follow_an_informational_head() {
             .open(Headers::request("GET", "http", "a", "/"))
             .unwrap();
         client.finish(key).unwrap();
-        while let Some(action) = client.poll_action(Time::ZERO) {
-            match action {
-                Action::NeedWrite(mut batch) => {
-                    batch.advance(batch.remaining());
-                    client.write_done(Time::ZERO, batch);
-                }
-                _ => client.flush_done(Time::ZERO),
-            }
-        }
+        output_at(&mut client, Time::ZERO);
         let [hint, head] = ["103", "200"].map(|status| Frame::headers(id, &[(":status", status)]));
         client.receive(Time::ZERO, &encoded(&[hint, head.end()]));
         assert_eq!(ready(client.response(key)).unwrap().status(), Some(200));

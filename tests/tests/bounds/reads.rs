@@ -5,20 +5,20 @@ use std::task::Poll;
 use sansmux::negotiate::Plan;
 use sansmux::{ErrorKind, StreamKey};
 use sansmux_tests::by_hand::ready;
+use sansmux_tests::on_every_pure_wire;
 
 use crate::cost::{assert_bounded, assert_linear, cost};
-use crate::formula::{KIB, Limits, MIB, WINDOW, with_entries};
-use crate::peer::{FILLER, PAYLOAD, Peer};
-use crate::wire::Wire;
+use crate::formula::{Bounded, KIB, Limits, MIB, WINDOW, with_entries};
+use crate::scripted_client::{FILLER, PAYLOAD, ScriptedClient};
 
-on_every_wire!(
+on_every_pure_wire!(
     a_read_that_waits_holds_its_limit_and_then_its_answer,
     skipping_an_endless_line_holds_nothing,
     reads_that_fail_at_a_small_limit_search_only_once,
     endless_requests_for_the_list_of_protocols_end_at_their_limit,
 );
 
-fn a_read_that_waits_holds_its_limit_and_then_its_answer<W: Wire>() {
+fn a_read_that_waits_holds_its_limit_and_then_its_answer<W: Bounded>() {
     let [small, large] = [MIB / 2, 5 * MIB].map(|limit| {
         let cost = cost::<W>(Limits::streams(1), |peer| {
             let (key, id) = peer.stream();
@@ -27,7 +27,7 @@ fn a_read_that_waits_holds_its_limit_and_then_its_answer<W: Wire>() {
                 assert!(peer.server.recv_line(key, limit).is_pending());
                 peer.drain();
             }
-            peer.feed(&W::data(id, b"\n"));
+            peer.feed(&W::data_frame(id, b"\n"));
             assert_eq!(
                 ready(peer.server.recv_line(key, limit))
                     .unwrap()
@@ -45,7 +45,7 @@ fn a_read_that_waits_holds_its_limit_and_then_its_answer<W: Wire>() {
     assert_linear(&small, &large);
 }
 
-fn skipping_an_endless_line_holds_nothing<W: Wire>() {
+fn skipping_an_endless_line_holds_nothing<W: Bounded>() {
     assert_bounded::<W>(
         50,
         |_| Limits::streams(1),
@@ -62,7 +62,7 @@ fn skipping_an_endless_line_holds_nothing<W: Wire>() {
 }
 
 /// Each new search allocates a table for its delimiter, so the bytes show how many there were.
-fn reads_that_fail_at_a_small_limit_search_only_once<W: Wire>() {
+fn reads_that_fail_at_a_small_limit_search_only_once<W: Bounded>() {
     static DELIMITER: [u8; 4 * KIB] = [b'-'; 4 * KIB];
     const STEP: usize = 1000;
     let skip =
@@ -78,7 +78,7 @@ fn reads_that_fail_at_a_small_limit_search_only_once<W: Wire>() {
         let cost = cost::<W>(Limits::streams(1), |peer| {
             let (key, id) = peer.stream();
             peer.feed_data(id, steps * STEP + 1);
-            peer.feed(&W::data(id, &DELIMITER));
+            peer.feed(&W::data_frame(id, &DELIMITER));
             assert_eq!(
                 (0..=steps).position(|_| pass(&mut peer.server, key)),
                 Some(steps)
@@ -89,14 +89,14 @@ fn reads_that_fail_at_a_small_limit_search_only_once<W: Wire>() {
     }
 }
 
-fn endless_requests_for_the_list_of_protocols_end_at_their_limit<W: Wire>() {
+fn endless_requests_for_the_list_of_protocols_end_at_their_limit<W: Bounded>() {
     let name = format!("/{}", String::from_utf8_lossy(&FILLER[..1000]));
-    let flood = |peer: &mut Peer<W>, proposals| {
+    let flood = |peer: &mut ScriptedClient<W>, proposals| {
         let (key, id) = peer.stream();
         let plan = Plan::listen([&name]).unwrap().max_proposals(proposals);
         peer.server.negotiate(key, &plan).unwrap();
-        peer.feed(&W::data(id, b"\x13/multistream/1.0.0\n"));
-        (0..2 * proposals).for_each(|_| peer.feed(&W::data(id, b"\x03ls\n")));
+        peer.feed(&W::data_frame(id, b"\x13/multistream/1.0.0\n"));
+        (0..2 * proposals).for_each(|_| peer.feed(&W::data_frame(id, b"\x03ls\n")));
         let step = peer
             .server
             .negotiation_step(key)

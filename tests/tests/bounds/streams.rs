@@ -5,13 +5,13 @@ use std::time::Duration;
 use bytes::Bytes;
 use sansmux::Streams;
 use sansmux_tests::by_hand::ready;
+use sansmux_tests::on_every_pure_wire;
 
 use crate::cost::{assert_bounded, cost};
-use crate::formula::{BLOCK, HIGH_MARK, KIB, Limits, MIB, PINNED, WINDOW, with_entries};
-use crate::peer::FILLER;
-use crate::wire::Wire;
+use crate::formula::{BLOCK, Bounded, HIGH_MARK, KIB, Limits, MIB, PINNED, WINDOW, with_entries};
+use crate::scripted_client::FILLER;
 
-on_every_wire!(
+on_every_pure_wire!(
     a_huge_window_and_a_slow_reader_hold_no_more_than_the_watermark,
     streams_that_end_by_any_route_leave_nothing,
     streams_that_are_filled_and_reset_unaccepted_stay_within_the_stream_limit,
@@ -25,7 +25,7 @@ on_every_wire!(
 /// The shortest payload that is kept as a slice of its read block.
 const SLICE: usize = 4 * KIB;
 
-fn a_huge_window_and_a_slow_reader_hold_no_more_than_the_watermark<W: Wire>() {
+fn a_huge_window_and_a_slow_reader_hold_no_more_than_the_watermark<W: Bounded>() {
     assert_bounded::<W>(
         200,
         |_| Limits::streams(1),
@@ -40,7 +40,7 @@ fn a_huge_window_and_a_slow_reader_hold_no_more_than_the_watermark<W: Wire>() {
     );
 }
 
-fn streams_that_end_by_any_route_leave_nothing<W: Wire>() {
+fn streams_that_end_by_any_route_leave_nothing<W: Bounded>() {
     assert_bounded::<W>(
         300,
         |_| Limits::streams(1),
@@ -75,7 +75,7 @@ fn streams_that_end_by_any_route_leave_nothing<W: Wire>() {
     );
 }
 
-fn streams_that_are_filled_and_reset_unaccepted_stay_within_the_stream_limit<W: Wire>() {
+fn streams_that_are_filled_and_reset_unaccepted_stay_within_the_stream_limit<W: Bounded>() {
     assert_bounded::<W>(
         10,
         |_| Limits::streams(4),
@@ -91,7 +91,7 @@ fn streams_that_are_filled_and_reset_unaccepted_stay_within_the_stream_limit<W: 
     );
 }
 
-fn dropped_streams_without_credit_are_freed_at_the_stall_deadline<W: Wire>() {
+fn dropped_streams_without_credit_are_freed_at_the_stall_deadline<W: Bounded>() {
     assert_bounded::<W>(
         5,
         |_| Limits::streams(1),
@@ -111,7 +111,7 @@ fn dropped_streams_without_credit_are_freed_at_the_stall_deadline<W: Wire>() {
     );
 }
 
-fn every_queue_of_every_stream_can_be_full<W: Wire>() {
+fn every_queue_of_every_stream_can_be_full<W: Bounded>() {
     assert_bounded::<W>(5, Limits::streams, |peer, streams| {
         for _ in 0..streams {
             let (key, id) = peer.stream();
@@ -125,12 +125,12 @@ fn every_queue_of_every_stream_can_be_full<W: Wire>() {
     });
 }
 
-fn all_streams_together_pin_a_limited_number_of_read_blocks<W: Wire>() {
+fn all_streams_together_pin_a_limited_number_of_read_blocks<W: Bounded>() {
     const STREAMS: u32 = 200;
     let cost = cost::<W>(Limits::streams(STREAMS), |peer| {
         let streams: Vec<_> = (0..STREAMS).map(|_| peer.stream()).collect();
         for (_, id) in streams.repeat(3) {
-            peer.feed_in_a_block(&W::data(id, &FILLER[..SLICE]));
+            peer.feed_in_a_block(&W::data_frame(id, &FILLER[..SLICE]));
         }
         peer.wait(Duration::from_secs(1));
         for (key, _) in &streams {
@@ -138,7 +138,7 @@ fn all_streams_together_pin_a_limited_number_of_read_blocks<W: Wire>() {
         }
         // The limit is free again, so a read is shared again.
         let (key, id) = streams[0];
-        let input = Bytes::from(W::data(id, &FILLER[..SLICE]));
+        let input = Bytes::from(W::data_frame(id, &FILLER[..SLICE]));
         peer.server.receive_shared(peer.now, input.clone(), PINNED);
         let piece = ready(peer.server.recv(key)).unwrap().unwrap();
         assert!(input.as_ptr_range().contains(&piece.as_ptr()));
@@ -147,7 +147,7 @@ fn all_streams_together_pin_a_limited_number_of_read_blocks<W: Wire>() {
 }
 
 /// Each copy would fill just over half of a new buffer.
-fn copies_between_slices_waste_no_room<W: Wire>() {
+fn copies_between_slices_waste_no_room<W: Bounded>() {
     const COPY: usize = 33 * KIB;
     const ROUNDS: usize = 7;
     let cost = cost::<W>(Limits::streams(1), |peer| {
@@ -167,11 +167,11 @@ fn copies_between_slices_waste_no_room<W: Wire>() {
     );
 }
 
-fn a_relay_to_a_stalled_stream_pins_a_limited_number_of_read_blocks<W: Wire>() {
+fn a_relay_to_a_stalled_stream_pins_a_limited_number_of_read_blocks<W: Bounded>() {
     let cost = cost::<W>(Limits::streams(1), |peer| {
         let (key, id) = peer.stream();
         for _ in 0..HIGH_MARK / SLICE {
-            peer.feed_in_a_block(&W::data(id, &FILLER[..SLICE]));
+            peer.feed_in_a_block(&W::data_frame(id, &FILLER[..SLICE]));
             let mut piece = ready(peer.server.recv(key)).unwrap().unwrap();
             ready(peer.server.send(key, &mut piece)).unwrap();
         }

@@ -4,7 +4,7 @@ use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::process::ExitCode;
 
 use clap::{Args, Parser, ValueEnum};
-use sansmux_tests::echo::{self, Failure, Load, Negotiation, Wire, ported};
+use sansmux_tests::echo::{self, Failure, Load, Negotiation, Protocol, ported};
 use sansmux_tests::runtime::{AsyncStd, Runtime, Smol, Tokio};
 
 /// Speaks a sansmux wire with the default configuration.
@@ -39,7 +39,7 @@ enum Command {
 struct Setup {
     /// The protocol on the connection.
     #[arg(long)]
-    wire: Wire,
+    wire: Protocol,
     /// What drives it.
     #[arg(long)]
     runtime: RuntimeName,
@@ -49,10 +49,10 @@ struct Setup {
 }
 
 impl Setup {
-    fn wire(self) -> Result<Wire, Failure> {
+    fn wire(self) -> Result<Protocol, Failure> {
         match (self.wire, self.negotiate) {
             (wire, None) => Ok(wire),
-            (Wire::Yamux, Some(how)) => Ok(Wire::NegotiatingYamux(how)),
+            (Protocol::Yamux, Some(how)) => Ok(Protocol::NegotiatingYamux(how)),
             (_, Some(_)) => Err("--negotiate needs --wire yamux".into()),
         }
     }
@@ -115,7 +115,7 @@ fn run<R: Runtime>(command: Command) -> Result<(), Failure> {
 
 fn serve_only(
     command: Command,
-    serve: fn(TcpListener, Wire) -> Result<(), Failure>,
+    serve: fn(TcpListener, Protocol) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
     let Command::Serve { setup, listen } = command else {
         return Err("check needs --runtime tokio, smol or async-std".into());
@@ -124,7 +124,7 @@ fn serve_only(
     serve(bind(&listen)?, wire)
 }
 
-fn serve_compio(listener: TcpListener, wire: Wire) -> Result<(), Failure> {
+fn serve_compio(listener: TcpListener, wire: Protocol) -> Result<(), Failure> {
     let runtime = compio::runtime::Runtime::new()?;
     if !runtime.driver_type().is_iouring() {
         eprintln!("peer: io_uring is not available here, so compio runs without it");

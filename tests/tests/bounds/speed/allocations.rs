@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use futures::AsyncWriteExt;
 use sansmux::Connection;
-use sansmux_tests::wire::{Http, Wire};
+use sansmux_tests::handle_wire::{HandleWire, Http};
 
 use super::echo::{Calls, MESSAGE, Steady, read_message, round_trips};
 use super::rig::{Rig, accept, body};
@@ -17,12 +17,12 @@ on_every_handle!(
     a_round_trip_by_send_and_recv_hardly_allocates,
 );
 
-fn a_round_trip_by_read_and_write_hardly_allocates<W: Wire>() {
+fn a_round_trip_by_read_and_write_hardly_allocates<W: HandleWire>() {
     let steady = round_trips(Rig::<W>::new(), STREAMS, Calls::ReadAndWrite);
     assert_allocations(&steady, 0.04);
 }
 
-fn a_round_trip_by_send_and_recv_hardly_allocates<W: Wire>() {
+fn a_round_trip_by_send_and_recv_hardly_allocates<W: HandleWire>() {
     let steady = round_trips(Rig::<W>::new(), STREAMS, Calls::SendAndRecv);
     assert_allocations(&steady, 0.04);
 }
@@ -38,7 +38,7 @@ fn a_short_http2_stream_allocates_little() {
     assert_allocations(&churn::<Http>(), 10.5);
 }
 
-fn churn<W: Wire>() -> Steady {
+fn churn<W: HandleWire>() -> Steady {
     let mut rig = Rig::<W>::new();
     let done = Rc::new(Cell::new(0));
     for _ in 0..STREAMS {

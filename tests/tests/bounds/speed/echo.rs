@@ -6,7 +6,7 @@ use std::rc::Rc;
 use bytes::Bytes;
 use futures::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use sansmux::Stream;
-use sansmux_tests::wire::Wire;
+use sansmux_tests::handle_wire::HandleWire;
 
 use super::rig::{Counts, Rig};
 
@@ -27,7 +27,11 @@ pub struct Steady {
 
 impl Steady {
     /// Lets the tasks count `done` up by `repetitions`, after a quarter as many to warm up.
-    pub fn measure<W: Wire>(rig: &mut Rig<W>, done: &Cell<usize>, repetitions: usize) -> Self {
+    pub fn measure<W: HandleWire>(
+        rig: &mut Rig<W>,
+        done: &Cell<usize>,
+        repetitions: usize,
+    ) -> Self {
         rig.run_until(|| done.get() >= repetitions / 4);
         let (start, before) = (done.get(), rig.counts());
         rig.run_until(|| done.get() >= start + repetitions);
@@ -47,7 +51,7 @@ impl Steady {
 }
 
 /// A repetition is one round trip on one stream.
-pub fn round_trips<W: Wire>(mut rig: Rig<W>, streams: usize, calls: Calls) -> Steady {
+pub fn round_trips<W: HandleWire>(mut rig: Rig<W>, streams: usize, calls: Calls) -> Steady {
     let done = Rc::new(Cell::new(0));
     for (mut near, mut far) in rig.streams(streams) {
         let done = Rc::clone(&done);

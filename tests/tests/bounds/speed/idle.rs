@@ -2,11 +2,11 @@
 
 use bytes::Bytes;
 use sansmux::{Connection, Stream};
-use sansmux_tests::wire::{Http, Wire};
+use sansmux_tests::handle_wire::{HandleWire, Http};
 
 use super::rig::Rig;
 use crate::formula::KIB;
-use crate::peer::FILLER;
+use crate::scripted_client::FILLER;
 
 const IDLE_CONNECTION: i64 = 32 * KIB as i64;
 
@@ -25,11 +25,11 @@ fn an_idle_http2_stream_holds_little() {
     assert_heap(heap_of_an_idle_stream::<Http>(), 500);
 }
 
-fn a_fresh_connection_holds_little<W: Wire>() {
+fn a_fresh_connection_holds_little<W: HandleWire>() {
     assert_heap(heap(&Rig::<W>::new()), IDLE_CONNECTION);
 }
 
-fn a_connection_holds_little_once_a_burst_has_passed<W: Wire>() {
+fn a_connection_holds_little_once_a_burst_has_passed<W: HandleWire>() {
     const STREAMS: usize = 5000;
     const BULK_STREAMS: usize = 8;
     let mut rig = Rig::<W>::new();
@@ -68,7 +68,7 @@ async fn exchange(stream: Stream, blocks: usize, len: usize) {
 }
 
 /// No time passes, so the buffers that opening took are counted too.
-fn heap_of_an_idle_stream<W: Wire>() -> [i64; 2] {
+fn heap_of_an_idle_stream<W: HandleWire>() -> [i64; 2] {
     const STREAMS: usize = 10_000;
     let mut rig = Rig::<W>::new();
     rig.raise_stream_limits(STREAMS);
@@ -78,7 +78,7 @@ fn heap_of_an_idle_stream<W: Wire>() -> [i64; 2] {
     [0, 1].map(|end| (after[end] - before[end]) / STREAMS as i64)
 }
 
-fn heap<W: Wire>(rig: &Rig<W>) -> [i64; 2] {
+fn heap<W: HandleWire>(rig: &Rig<W>) -> [i64; 2] {
     rig.counts().map(|counts| counts.heap)
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use sansmux::Stream;
 use sansmux::testing::{Faults, Sim};
-use sansmux_tests::wire::{Http, Role, Wire};
+use sansmux_tests::handle_wire::{HandleWire, Http, Role};
 
 use super::refills::send_for_ever;
 use super::rig::accept;
@@ -22,7 +22,7 @@ on_every_handle!(
     a_peer_that_starts_late_is_not_taken_for_a_long_link,
 );
 
-fn one_stream_fills_a_long_link_within_a_second<W: Wire>() {
+fn one_stream_fills_a_long_link_within_a_second<W: HandleWire>() {
     let upload = Upload {
         link: link(Duration::from_millis(50)).bandwidth(GIGABIT),
         streams: 1,
@@ -43,7 +43,7 @@ fn http2_windows_stay_small_when_a_short_link_is_the_limit() {
     }
 }
 
-fn windows_stay_small_when_the_reader_is_the_limit<W: Wire>() {
+fn windows_stay_small_when_the_reader_is_the_limit<W: HandleWire>() {
     for streams in [1, 8] {
         let mut upload = Upload::over_a_short_link(streams);
         upload.reader_rate = Some(4 * GIGABIT / streams);
@@ -51,7 +51,7 @@ fn windows_stay_small_when_the_reader_is_the_limit<W: Wire>() {
     }
 }
 
-fn a_peer_that_starts_late_is_not_taken_for_a_long_link<W: Wire>() {
+fn a_peer_that_starts_late_is_not_taken_for_a_long_link<W: HandleWire>() {
     let mut upload = Upload::over_a_short_link(1);
     (upload.reader_rate, upload.client_start) = (Some(4 * GIGABIT), Duration::from_millis(3));
     upload.run::<W>().assert_reaches_without_growth(4 * GIGABIT);
@@ -98,12 +98,12 @@ impl Upload {
         }
     }
 
-    fn run<W: Wire>(self) -> Outcome {
+    fn run<W: HandleWire>(self) -> Outcome {
         let sim = Sim::new(0);
         sim.run(self.measure::<W>(sim.clone())).unwrap()
     }
 
-    async fn measure<W: Wire>(self, sim: Sim) -> Outcome {
+    async fn measure<W: HandleWire>(self, sim: Sim) -> Outcome {
         let (near, far) = sim.link(self.link);
         let start = |role, end| {
             let (handle, driver) = W::start(role, end, sim.clock());
@@ -142,7 +142,7 @@ impl Upload {
     }
 }
 
-async fn upload(client: impl Wire) {
+async fn upload(client: impl HandleWire) {
     let halves = client.open().await.unwrap();
     send_for_ever(halves.tx).await;
 }

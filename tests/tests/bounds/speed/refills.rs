@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use sansmux::testing::{Faults, Sim};
 use sansmux::{SendHalf, Urgency};
-use sansmux_tests::wire::{Halves, Role, Wire};
+use sansmux_tests::handle_wire::{Halves, HandleWire, Role};
 
 use super::rig::accept;
 use crate::formula::{KIB, MIB};
@@ -21,7 +21,7 @@ on_every_handle!(
     a_slow_transport_holds_a_writer_back_only_briefly,
 );
 
-fn many_writers_keep_little_queued_and_share_the_link<W: Wire>() {
+fn many_writers_keep_little_queued_and_share_the_link<W: HandleWire>() {
     let (sent, queued) = upload::<W>(&[Urgency::default(); 16], 70);
     assert!(queued <= MIB as u64, "{queued} bytes are queued");
     let (least, most) = (sent.iter().min().unwrap(), sent.iter().max().unwrap());
@@ -29,7 +29,7 @@ fn many_writers_keep_little_queued_and_share_the_link<W: Wire>() {
 }
 
 /// A stream queues one batch, and the others may fill the next while it refills.
-fn a_more_urgent_writer_keeps_its_lead<W: Wire>() {
+fn a_more_urgent_writer_keeps_its_lead<W: HandleWire>() {
     let plain = Urgency::default();
     for (first, others) in [(Urgency::HIGHEST, plain), (plain, Urgency::LOWEST)] {
         let mut urgencies = [others; 16];
@@ -39,7 +39,7 @@ fn a_more_urgent_writer_keeps_its_lead<W: Wire>() {
     }
 }
 
-fn a_slow_transport_holds_a_writer_back_only_briefly<W: Wire>() {
+fn a_slow_transport_holds_a_writer_back_only_briefly<W: HandleWire>() {
     let runner = Sim::new(0);
     let sim = runner.clone();
     let scenario = async move {
@@ -81,7 +81,7 @@ async fn time_held(sim: Sim, Halves { mut tx, rx }: Halves) -> Duration {
 }
 
 /// What each stream has sent after a while, and the mean of what was queued in its second half.
-fn upload<W: Wire>(urgencies: &[Urgency], millis: u32) -> (Vec<u64>, u64) {
+fn upload<W: HandleWire>(urgencies: &[Urgency], millis: u32) -> (Vec<u64>, u64) {
     let (runner, urgencies) = (Sim::new(0), urgencies.to_vec());
     let sim = runner.clone();
     let scenario = async move {
@@ -110,7 +110,7 @@ fn upload<W: Wire>(urgencies: &[Urgency], millis: u32) -> (Vec<u64>, u64) {
 }
 
 /// The server reads and drops all that it gets.
-fn connect<W: Wire>(sim: &Sim, bytes_per_second: u32) -> W {
+fn connect<W: HandleWire>(sim: &Sim, bytes_per_second: u32) -> W {
     let (near, far) = sim.link(Faults::default().bandwidth(bytes_per_second));
     let [client, server] = [(Role::Client, near), (Role::Server, far)].map(|(role, end)| {
         let (handle, driver) = W::start(role, end, sim.clock());

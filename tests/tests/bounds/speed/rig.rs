@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use allocation_counter::measure;
 use sansmux::{RecvHalf, Stream};
-use sansmux_tests::wire::{Halves, Incoming, Role, Wire};
+use sansmux_tests::handle_wire::{Halves, HandleWire, Incoming, Role};
 
 use super::loopback::{ManualClock, Socket};
 use super::tasks::Tasks;
@@ -35,7 +35,7 @@ pub struct Counts {
     pub writes: u64,
 }
 
-impl<W: Wire> Rig<W> {
+impl<W: HandleWire> Rig<W> {
     /// A connection that is through its handshake.
     pub fn new() -> Self {
         let [near, far] = Socket::pair();
@@ -125,7 +125,7 @@ impl<W: Wire> Rig<W> {
     }
 }
 
-impl<W: Wire> End<W> {
+impl<W: HandleWire> End<W> {
     fn new(role: Role, socket: Socket) -> Self {
         let clock = ManualClock::default();
         let mut started = None;
@@ -154,7 +154,7 @@ impl<W: Wire> End<W> {
     }
 }
 
-pub async fn accept(server: &impl Wire) -> Stream {
+pub async fn accept(server: &impl HandleWire) -> Stream {
     whole(server.accept().await.unwrap().unwrap()).await
 }
 

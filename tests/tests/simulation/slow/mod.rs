@@ -17,8 +17,8 @@ use futures::future::join_all;
 use futures::{AsyncWriteExt, FutureExt};
 use sansmux::testing::{Pattern, Sim, Task};
 use sansmux::{Connection, Error, ErrorKind, Urgency};
-use sansmux_tests::harness::{HOUR, Halves, Pair, inner, payload};
-use sansmux_tests::wire::{Http, Wire, post};
+use sansmux_tests::handle_wire::{HandleWire as Wire, Http, post};
+use sansmux_tests::harness::{HOUR, Halves, HandlePair as Pair, inner, payload};
 
 use crate::setup::{self};
 use plan::{Ending, Plan, Reader};

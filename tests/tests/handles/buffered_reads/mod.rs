@@ -1,0 +1,4 @@
+//! Buffered reads on the handles of both wires.
+
+mod cancelling;
+mod credit;

@@ -1,0 +1,5 @@
+//! The kit itself, on which this suite runs, as a user meets it.
+
+mod pair;
+mod reports;
+mod socket_link;

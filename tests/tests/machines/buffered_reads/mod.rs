@@ -1,0 +1,4 @@
+//! Buffered reads on the sessions of both wires.
+
+mod pieces;
+mod properties;
