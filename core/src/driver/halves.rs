@@ -7,8 +7,8 @@ use std::task::{Context, Poll, ready};
 
 use bytes::{Buf, BufMut, Bytes};
 
-use super::multiplexer::{HalfPoll, Multiplexer};
-use super::shared::{AnyShared, Locked, unlock};
+use super::any_shared::{AnyShared, HotCalls};
+use super::multiplexer::Multiplexer;
 use super::wakers::Side;
 use crate::error::Error;
 use crate::key::StreamKey;
@@ -114,36 +114,25 @@ impl Half {
         cx: &mut Context<'_>,
         call: impl FnOnce(&mut dyn Multiplexer, StreamKey) -> Poll<R>,
     ) -> Poll<R> {
-        self.poll_locked(cx, |machine, poll| {
-            let result = call(machine, poll.key);
-            poll.complete(machine, result)
+        let side = self.side;
+        self.poll_shared(cx, |shared, cx, key| {
+            shared.poll_half(cx, key, side, |machine| call(machine, key))
         })
     }
 
-    /// Runs `call` under the lock. It must end with [`HalfPoll::complete`], as the `poll_` methods
-    /// of [`Multiplexer`] do.
+    /// Polls a call that takes the lock itself, as the [`HotCalls`] do.
     #[inline]
-    pub(super) fn poll_locked<R>(
+    pub(super) fn poll_shared<R>(
         &mut self,
         cx: &mut Context<'_>,
-        call: impl FnOnce(&mut dyn Multiplexer, HalfPoll<'_>) -> Poll<R>,
+        call: impl FnOnce(&(dyn HotCalls + 'static), &Context<'_>, StreamKey) -> Poll<R>,
     ) -> Poll<R> {
         if self.ready_streak == MAX_READY_STREAK {
             self.ready_streak = 0;
             cx.waker().wake_by_ref();
             return Poll::Pending;
         }
-        let mut locked = self.shared.lock();
-        let Locked { deferred, state } = &mut *locked;
-        let poll = HalfPoll {
-            key: self.key,
-            side: self.side,
-            waker: cx.waker(),
-            wakers: &mut state.wakers,
-            deferred,
-        };
-        let result = call(&mut state.machine, poll);
-        unlock(locked);
+        let result = call(&*self.shared, cx, self.key);
         if result.is_ready() {
             self.ready_streak += 1;
         } else {
@@ -155,16 +144,7 @@ impl Half {
 
 impl Drop for Half {
     fn drop(&mut self) {
-        let mut locked = self.shared.lock();
-        let Locked { deferred, state } = &mut *locked;
-        state.machine.release_half(
-            self.key,
-            self.side,
-            &mut state.users,
-            &mut state.wakers,
-            deferred,
-        );
-        unlock(locked);
+        self.shared.release(self.key, self.side);
     }
 }
 
@@ -190,7 +170,7 @@ impl SendHalf {
         data: &[u8],
     ) -> Poll<io::Result<usize>> {
         self.half
-            .poll_locked(cx, |machine, poll| machine.poll_write(poll, data))
+            .poll_shared(cx, |shared, cx, key| shared.write(cx, key, data))
             .map_err(Into::into)
     }
 
@@ -216,13 +196,13 @@ impl SendHalf {
     #[inline]
     pub(super) fn flush_written(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         self.half
-            .poll_locked(cx, |machine, poll| machine.poll_flush(poll))
+            .poll_shared(cx, |shared, cx, key| shared.flush(cx, key))
             .map_err(Into::into)
     }
 
     pub(super) fn finish_and_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         self.half
-            .poll_locked(cx, |machine, poll| machine.poll_close(poll))
+            .poll_shared(cx, |shared, cx, key| shared.close(cx, key))
             .map_err(Into::into)
     }
 }
@@ -276,7 +256,7 @@ impl RecvHalf {
         }
         self.start_read();
         self.half
-            .poll_locked(cx, |machine, poll| machine.poll_read(poll, into))
+            .poll_shared(cx, |shared, cx, key| shared.read(cx, key, into))
     }
 
     #[inline]
@@ -286,7 +266,7 @@ impl RecvHalf {
     ) -> Poll<Result<Option<Bytes>, Error>> {
         self.start_read();
         self.half
-            .poll_locked(cx, |machine, poll| machine.poll_recv(poll))
+            .poll_shared(cx, |shared, cx, key| shared.recv(cx, key))
     }
 
     pub(super) fn lend(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<&[u8]>> {

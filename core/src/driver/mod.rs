@@ -1,5 +1,6 @@
 //! The one async driver, and the handles that share its machine.
 
+mod any_shared;
 mod connection;
 mod deferred;
 mod halves;

@@ -1,15 +1,14 @@
-//! The one trait through which the driver and the stream halves reach a session.
+//! The trait through which the driver and the stream halves reach a session.
 
-use std::task::{Poll, Waker};
-
-use bytes::{BufMut, Bytes};
+use std::task::Poll;
 
 use super::deferred::{Deferred, Purpose};
-use super::shared::Users;
 use super::wakers::{Side, Topic, Wakers};
+#[cfg(feature = "http")]
 use crate::error::Error;
 #[cfg(feature = "http")]
 use crate::http2::Headers;
+#[cfg(feature = "http")]
 use crate::key::StreamKey;
 use crate::machine::Driven;
 use crate::streams::{Event, Streams};
@@ -18,73 +17,9 @@ use crate::yamux;
 
 /// A session that the driver can run. Every method is called with the connection's lock held.
 ///
-/// The calls that each message makes are provided methods. A provided method is compiled once for
-/// each session type, so the session call, the waker registration and [`notify`](Self::notify)
-/// together cost one dynamic call.
-///
 /// The `http_` methods default to the behaviour of a stream that is not an HTTP message. The
 /// HTTP/2 sessions override them in `http/sessions.rs`.
 pub(super) trait Multiplexer: Streams + Driven + Send + 'static {
-    fn poll_write(&mut self, poll: HalfPoll<'_>, data: &[u8]) -> Poll<Result<usize, Error>> {
-        let result = self.write(poll.key, data);
-        poll.complete(self, result)
-    }
-
-    fn poll_send(&mut self, poll: HalfPoll<'_>, data: &mut Bytes) -> Poll<Result<(), Error>> {
-        let result = self.send(poll.key, data);
-        poll.complete(self, result)
-    }
-
-    fn poll_flush(&mut self, poll: HalfPoll<'_>) -> Poll<Result<(), Error>> {
-        let result = self.flush(poll.key);
-        poll.complete(self, result)
-    }
-
-    /// Finishes the send half and flushes it.
-    fn poll_close(&mut self, poll: HalfPoll<'_>) -> Poll<Result<(), Error>> {
-        let result = match self.finish(poll.key) {
-            Ok(()) => self.flush(poll.key),
-            Err(error) => Poll::Ready(Err(error)),
-        };
-        poll.complete(self, result)
-    }
-
-    fn poll_read(
-        &mut self,
-        poll: HalfPoll<'_>,
-        into: &mut dyn BufMut,
-    ) -> Poll<Result<usize, Error>> {
-        let result = self.read(poll.key, into);
-        poll.complete(self, result)
-    }
-
-    fn poll_recv(&mut self, poll: HalfPoll<'_>) -> Poll<Result<Option<Bytes>, Error>> {
-        let result = self.recv(poll.key);
-        poll.complete(self, result)
-    }
-
-    /// Releases a half whose handle is being dropped.
-    fn release_half(
-        &mut self,
-        key: StreamKey,
-        side: Side,
-        users: &mut Users,
-        wakers: &mut Wakers,
-        deferred: &mut Deferred,
-    ) {
-        deferred.discard(wakers.half(key, side).take());
-        match side {
-            Side::Send => self.release_send(key),
-            Side::Recv => self.release_recv(key),
-        }
-        // A stale key raises no more events, so a `WaitReset` on it must be resolved here.
-        if wakers.has_reset_waiters() && self.stream_stats(key).is_none() {
-            wakers.resolve_reset(key, None, deferred);
-        }
-        users.remove(self);
-        self.notify(wakers, deferred);
-    }
-
     /// Moves to `deferred` the wakers of the tasks that can now make progress, the driver
     /// included. It must follow every call that may change the session, under the same lock.
     #[inline(always)]
@@ -141,33 +76,6 @@ pub(super) trait Multiplexer: Streams + Driven + Send + 'static {
 }
 
 impl Multiplexer for yamux::Session {}
-
-/// One poll of a stream half, in progress under the lock.
-pub(super) struct HalfPoll<'a> {
-    pub(super) key: StreamKey,
-    pub(super) side: Side,
-    /// The waker of the polling task.
-    pub(super) waker: &'a Waker,
-    pub(super) wakers: &'a mut Wakers,
-    pub(super) deferred: &'a mut Deferred,
-}
-
-impl HalfPoll<'_> {
-    /// Registers the task's waker if `result` is pending, and then notifies other tasks.
-    #[inline(always)]
-    pub(super) fn complete<M: Multiplexer + ?Sized, R>(
-        self,
-        machine: &mut M,
-        result: Poll<R>,
-    ) -> Poll<R> {
-        if result.is_pending() {
-            let registered = self.wakers.half(self.key, self.side);
-            self.deferred.register(registered, self.waker);
-        }
-        machine.notify(self.wakers, self.deferred);
-        result
-    }
-}
 
 /// Turns `first` and the remaining events into wakes. It is out of line to keep `notify` small.
 #[inline(never)]

@@ -6,11 +6,10 @@ use std::string::String;
 use std::sync::{Arc, Weak};
 use std::vec::Vec;
 
-use super::multiplexer::Multiplexer;
-use super::shared::{AnyShared, Shared};
+use super::any_shared::{AnyShared, HotCalls};
 use crate::machine::Waiters;
 
-type Connections = RefCell<Vec<Weak<Shared<dyn Multiplexer>>>>;
+type Connections = RefCell<Vec<Weak<dyn HotCalls>>>;
 
 std::thread_local! {
     static CURRENT: RefCell<rc::Weak<Connections>> = const { RefCell::new(rc::Weak::new()) };

@@ -4,11 +4,11 @@ use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
+use super::any_shared::AnyShared;
 use super::multiplexer::Multiplexer;
 use super::pacing::Pacing;
 use super::pump::{ReadOutcome, WriteOutcome};
 use super::read_buffer::ReadBuffer;
-use super::shared::AnyShared;
 use super::timer::Timer;
 use super::transport::{Clock, Transport};
 use super::wakers::Topic;

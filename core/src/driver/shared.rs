@@ -2,23 +2,21 @@
 
 use std::future::poll_fn;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::task::Poll;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use super::deferred::Deferred;
 use super::multiplexer::Multiplexer;
-use super::wakers::{Topic, WaiterId, Wakers, this_thread};
-
-/// A connection with its session type erased, as the driver and the stream halves hold it.
-pub(super) type AnyShared = Arc<Shared<dyn Multiplexer>>;
+use super::wakers::{Side, Topic, WaiterId, Wakers, this_thread};
+use crate::key::StreamKey;
 
 /// The connection's lock. No I/O, wake or waker drop happens while it is held.
 pub(super) struct Shared<M: ?Sized>(Mutex<Locked<M>>);
 
-pub(super) struct Locked<M: ?Sized> {
+struct Locked<M: ?Sized> {
     /// Empty whenever the lock is free. It is stored here so that its allocation is reused.
-    pub(super) deferred: Deferred,
-    pub(super) state: State<M>,
+    deferred: Deferred,
+    state: State<M>,
 }
 
 pub(super) struct State<M: ?Sized> {
@@ -66,6 +64,24 @@ impl<M: Multiplexer + ?Sized> Shared<M> {
         self.call(|state, _| call(&mut state.machine))
     }
 
+    /// Polls a call on a stream half. If it is pending, that half's next event wakes the task.
+    #[inline]
+    pub(super) fn poll_half<R>(
+        &self,
+        cx: &Context<'_>,
+        key: StreamKey,
+        side: Side,
+        poll: impl FnOnce(&mut M) -> Poll<R>,
+    ) -> Poll<R> {
+        self.call(|state, deferred| {
+            let result = poll(&mut state.machine);
+            if result.is_pending() {
+                deferred.register(state.wakers.half(key, side), cx.waker());
+            }
+            result
+        })
+    }
+
     /// Like [`call`](Self::call), but collects the wakers in the driver's own `deferred`, so that
     /// the driver can pace them.
     #[inline]
@@ -79,9 +95,8 @@ impl<M: Multiplexer + ?Sized> Shared<M> {
         state.machine.notify(&mut state.wakers, deferred);
     }
 
-    /// A caller that adds to [`Locked::deferred`] must release the guard with [`unlock`].
     #[inline]
-    pub(super) fn lock(&self) -> MutexGuard<'_, Locked<M>> {
+    fn lock(&self) -> MutexGuard<'_, Locked<M>> {
         // Poisoning is ignored: only a caller's own buffer or destructor can panic under the lock,
         // and that panic must not spread to the other streams.
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
@@ -167,7 +182,7 @@ impl Users {
 
 /// Releases the lock, then wakes or drops the deferred wakers.
 #[inline]
-pub(super) fn unlock<M: ?Sized>(locked: MutexGuard<'_, Locked<M>>) {
+fn unlock<M: ?Sized>(locked: MutexGuard<'_, Locked<M>>) {
     if locked.deferred.has_wakers {
         unlock_and_run(locked);
     }

@@ -8,8 +8,8 @@ use std::task::{Context, Poll, ready};
 use bytes::{BufMut, Bytes};
 use futures_io::{AsyncBufRead, AsyncRead, AsyncWrite};
 
+use super::any_shared::AnyShared;
 use super::halves::{Half, RecvHalf, SendHalf, halves};
-use super::shared::AnyShared;
 use super::wait_reset::WaitReset;
 use crate::error::{Error, ErrorCode};
 use crate::key::StreamKey;
@@ -94,7 +94,7 @@ macro_rules! sending {
             /// # Errors
             /// As for [`send`](Self::send).
             pub fn poll_send(&mut self, cx: &mut Context<'_>, data: &mut Bytes) -> Poll<Result<(), Error>> {
-                self.send_half().half.poll_locked(cx, |machine, poll| machine.poll_send(poll, data))
+                self.send_half().half.poll_shared(cx, |shared, cx, key| shared.send(cx, key, data))
             }
 
             /// Ends the sending direction behind the queued bytes, without waiting, so that the peer reads the

@@ -4,8 +4,8 @@ use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
+use super::any_shared::AnyShared;
 use super::halves::Half;
-use super::shared::AnyShared;
 use super::wakers::{Topic, WaiterId};
 use crate::error::Error;
 

@@ -60,6 +60,7 @@ std::thread_local! {
     static THIS_THREAD: ThreadId = thread::current().id();
 }
 
+#[inline]
 pub(super) fn this_thread() -> Option<ThreadId> {
     THIS_THREAD.try_with(|id| *id).ok()
 }

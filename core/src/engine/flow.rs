@@ -110,11 +110,11 @@ impl Flow {
     /// Whether a stream's peer, which watches for progress, has gone long without news of bytes that are read.
     #[inline]
     pub(super) fn is_progress_report_due(&self, window: &Window, has_fin: bool, now: Time) -> bool {
-        let is_watched = || match has_fin {
+        let is_watched = match has_fin {
             true => self.reports_reads_after_fin && window.released > 0,
             false => window.is_below_threshold(),
         };
-        window.updated_at + PROGRESS_REPORT <= now && is_watched()
+        is_watched && window.updated_at + PROGRESS_REPORT <= now
     }
 
     /// Spends the peer's credit for the whole connection, or says how little it has.

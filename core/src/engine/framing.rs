@@ -3,7 +3,6 @@
 use super::Engine;
 use super::pings::Ping;
 use super::policy::Policy;
-use super::stream::state::Event;
 use super::streams::{Task, Turn};
 use crate::batch::Batch;
 use crate::error::Error;
@@ -136,7 +135,7 @@ impl<P: Policy> Engine<P> {
             if self.streams.get(slot).is_some_and(P::needs_fin_confirmed) {
                 self.pings.note_payload();
             }
-            self.streams.apply(slot, Event::SendFin, None);
+            self.streams.note_fin_sent(slot);
         }
         self.streams.end_turn(slot, &mut self.outbox);
     }

@@ -101,6 +101,7 @@ impl<P: Policy> Mux<'_, P> {
         }
     }
 
+    #[cold]
     fn readable(&mut self, key: StreamKey) -> Poll<Result<Receiver<'_>, Error>> {
         ready!(self.poll_readable(key))?;
         Poll::Ready(self.engine.streams.receiver(key))

@@ -46,12 +46,7 @@ impl<P: Policy<WireState: SendRules>> Mux<'_, P> {
     #[inline]
     pub(crate) fn flush(&mut self, key: StreamKey) -> Poll<Result<(), Error>> {
         if !self.layers.negotiations.is_empty() {
-            let (stream, _) = self.engine.streams.lookup(key)?;
-            if stream.state().on_hold {
-                stream.check_writer()?;
-                // A flush covers what the negotiation has sent so far, and does not wait for its end.
-                let _ = self.pass_negotiation(key, Call::Flush)?;
-            }
+            self.flush_negotiation(key)?;
         }
         self.engine.flush(key)
     }
@@ -67,6 +62,17 @@ impl<P: Policy<WireState: SendRules>> Mux<'_, P> {
     pub(crate) fn release_send(&mut self, key: StreamKey) {
         self.engine.streams.release_send(key);
         self.forget_negotiation_if_unused(key.slot);
+    }
+
+    /// A flush covers what a negotiation has sent so far, and does not wait for its end.
+    #[inline(never)]
+    fn flush_negotiation(&mut self, key: StreamKey) -> Result<(), Error> {
+        let (stream, _) = self.engine.streams.lookup(key)?;
+        if stream.state().on_hold {
+            stream.check_writer()?;
+            let _ = self.pass_negotiation(key, Call::Flush)?;
+        }
+        Ok(())
     }
 
     #[inline]

@@ -50,7 +50,7 @@ impl Policy for YamuxPolicy {
         true
     }
 
-    #[inline]
+    #[inline(always)]
     fn note_transition(&mut self, slot: Slot, before: State, after: State, now: Time) -> bool {
         if after.handles == Handles::Unaccepted && after.lifecycle == Lifecycle::Closed {
             self.evictable.join(0, slot);

@@ -85,14 +85,14 @@ pub(crate) enum RecvState {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Handles {
-    /// The peer's stream, which the application has not seen.
-    Unaccepted,
+    None,
+    SendOnly,
+    Both,
     /// An async `open` has it and may still be cancelled, so it is kept off the wire.
     Opening,
-    Both,
-    SendOnly,
     RecvOnly,
-    None,
+    /// The peer's stream, which the application has not seen.
+    Unaccepted,
 }
 
 /// The stream limit that a stream counts against.
@@ -160,7 +160,7 @@ impl State {
     };
 
     /// The state after `event`. One that does not apply changes nothing.
-    #[inline]
+    #[inline(always)]
     #[must_use]
     pub(crate) fn next(mut self, event: Event) -> Self {
         use {Event as E, Handles as H, Lifecycle as L};
@@ -273,6 +273,7 @@ impl State {
     }
 
     /// `other` is what is left if the other half is still held.
+    #[inline]
     fn release(&mut self, other: Handles) {
         if self.handles == Handles::Opening {
             self.end(Lifecycle::Closed);
@@ -283,6 +284,7 @@ impl State {
         };
     }
 
+    #[inline]
     fn reset(&mut self) {
         match self.lifecycle {
             Lifecycle::Queued | Lifecycle::Admitted => self.end(Lifecycle::Closed),
@@ -291,18 +293,21 @@ impl State {
         }
     }
 
+    #[inline]
     fn reset_after_drain(&mut self) {
         if self.send == SendState::Open {
             self.send = SendState::ResetAfterDrain;
         }
     }
 
+    #[inline]
     fn fail_recv(&mut self) {
         if self.recv == RecvState::Open {
             self.recv = RecvState::Failed;
         }
     }
 
+    #[inline]
     fn end(&mut self, lifecycle: Lifecycle) {
         if self.is_unopened() || self.send == SendState::FinQueued {
             self.send = SendState::Lost;

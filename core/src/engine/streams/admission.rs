@@ -73,7 +73,7 @@ impl<P: Policy> StreamSet<P> {
 
     #[inline]
     pub(crate) fn accept(&mut self, slot: Slot) -> Option<StreamKey> {
-        self.apply(slot, Event::HandOver, None);
+        self.apply_hot(slot, Event::HandOver, Lifecycle::Open);
         self.parts.note_accept();
         self.table.key(slot)
     }
@@ -163,6 +163,7 @@ impl<P: Policy> StreamSet<P> {
         self.count(Place::OwnOpen) + self.count(Place::PeerOpen)
     }
 
+    #[inline]
     pub(crate) fn has_unopened(&self) -> bool {
         self.count(Place::Queued) > 0 || self.count(Place::Admitted) > 0
     }
@@ -204,7 +205,7 @@ impl<P: Policy> StreamSet<P> {
         self.parts.limits.set_max_peer_streams(limit);
     }
 
-    #[inline]
+    #[inline(always)]
     fn insert(&mut self, state: State, id: StreamId, wire_state: P::WireState) -> StreamKey {
         let Parts {
             flow, limits, now, ..

@@ -101,7 +101,7 @@ impl Limits {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn add(&mut self, slot: Slot, state: State) {
         self.counts[Place::of(state) as usize] += 1;
         self.peer_streams += u32::from(state.quota == Quota::Peer);
@@ -111,19 +111,29 @@ impl Limits {
         }
     }
 
-    #[inline]
-    pub(super) fn update(&mut self, slot: Slot, before: State, after: State) {
+    #[inline(always)]
+    pub(super) fn move_place(&mut self, before: State, after: State) {
         self.counts[Place::of(before) as usize] -= 1;
         self.counts[Place::of(after) as usize] += 1;
-        self.peer_streams -= u32::from(before.quota == Quota::Peer && after.quota != Quota::Peer);
-        let line = Line::of(before);
-        if line.is_some() && line != Line::of(after) {
-            self.unaccepted -= u32::from(line == Some(Line::Accept));
-            self.lines.remove(slot);
+    }
+
+    #[inline]
+    pub(super) fn move_line(&mut self, slot: Slot, line: Option<Line>) {
+        self.lines.remove(slot);
+        if let Some(line) = line {
+            self.lines.join(line as usize, slot);
         }
-        if after.is_ready_to_open() {
-            self.lines.join(Line::OpeningFrame as usize, slot);
-        }
+    }
+
+    #[inline]
+    pub(super) fn remove_unaccepted(&mut self, slot: Slot) {
+        self.unaccepted -= 1;
+        self.lines.remove(slot);
+    }
+
+    /// For a stream that was in this state, and counts against no limit now.
+    pub(super) fn exempt(&mut self, state: State) {
+        self.peer_streams -= u32::from(state.quota == Quota::Peer);
     }
 
     /// For a stream that is freed.

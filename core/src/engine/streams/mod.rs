@@ -209,14 +209,14 @@ impl<P: Policy> StreamSet<P> {
     #[inline]
     pub(crate) fn release_send(&mut self, key: StreamKey) {
         if self.table.lookup(key).is_ok() {
-            self.apply(key.slot, Event::ReleaseSend, None);
+            self.apply_hot(key.slot, Event::ReleaseSend, Lifecycle::Closed);
         }
     }
 
     #[inline]
     pub(crate) fn release_recv(&mut self, key: StreamKey) {
         if self.table.lookup(key).is_ok() {
-            self.apply(key.slot, Event::ReleaseRecv, None);
+            self.apply_hot(key.slot, Event::ReleaseRecv, Lifecycle::Closed);
         }
     }
 

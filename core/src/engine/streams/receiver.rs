@@ -69,7 +69,7 @@ impl Receiver<'_> {
     }
 
     /// The one way by which a stream's capacity goes back to the peer.
-    #[inline]
+    #[inline(always)]
     fn release(&mut self, len: usize) {
         self.parts.release_connection_capacity(len);
         self.stream.recv.window.release(len);
@@ -143,7 +143,7 @@ impl<P: Policy> StreamSet<P> {
     /// The peer has finished its half.
     #[inline]
     pub(crate) fn deliver_fin(&mut self, slot: Slot) {
-        self.apply(slot, Event::RecvFin, None);
+        self.apply_hot(slot, Event::RecvFin, Lifecycle::Open);
     }
 
     /// Releases charged bytes that are not delivered, such as padding. They belong to no stream without `slot`.

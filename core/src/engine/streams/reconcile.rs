@@ -35,15 +35,35 @@ impl Change {
 
 impl<P: Policy> StreamSet<P> {
     /// Applies `event`. A `cause` fails the stream, unless that is over. The slot may be vacant afterwards.
-    #[inline]
+    #[inline(never)]
     pub(in crate::engine) fn apply(&mut self, slot: Slot, event: Event, cause: Option<Error>) {
+        self.reconcile_and_admit(slot, event, cause);
+    }
+
+    /// The same as [`apply`](Self::apply), for the events in every stream's life. It is compiled for one event in
+    /// the `usual` part of the lifecycle, where most of its checks fall away.
+    #[inline(always)]
+    pub(super) fn apply_hot(&mut self, slot: Slot, event: Event, usual: Lifecycle) {
+        if self
+            .get(slot)
+            .is_some_and(|stream| stream.state.lifecycle == usual)
+        {
+            self.reconcile_and_admit(slot, event, None);
+        } else {
+            self.apply(slot, event, None);
+        }
+    }
+
+    #[inline(always)]
+    fn reconcile_and_admit(&mut self, slot: Slot, event: Event, cause: Option<Error>) {
         let has_made_room = self.reconcile(slot, event, cause);
-        if has_made_room {
+        if has_made_room && self.has_unopened() {
             self.admit_queued();
         }
     }
 
     /// Hands out whatever room the own limit has, in order.
+    #[inline(never)]
     pub(super) fn admit_queued(&mut self) {
         while let Some(slot) = self.parts.limits.first_in(Line::Admission)
             && self.parts.limits.has_room_to_admit()
@@ -55,7 +75,7 @@ impl<P: Policy> StreamSet<P> {
     }
 
     /// True if the stream has given up a place under the own limit.
-    #[inline]
+    #[inline(always)]
     fn reconcile(&mut self, slot: Slot, event: Event, cause: Option<Error>) -> bool {
         let Some(entry) = self.table.get_mut(slot) else {
             return false;
@@ -70,26 +90,30 @@ impl<P: Policy> StreamSet<P> {
             after,
         };
 
-        parts.update_input::<P>(change, stream, event);
-        parts.update_output(change, stream);
-        parts.raise_events(change, stream, has_failed);
-        parts.update_limits(change, stream);
-        if before.handles == Handles::None || after.handles == Handles::None {
-            parts.update_stall_timer(change, stream, event);
+        if has_failed {
+            parts.report_failure(change, stream);
+        }
+        if before.handles != after.handles {
+            parts.follow_handles::<P>(change, stream, event);
+        }
+        if before.send != after.send {
+            parts.follow_send(change, stream);
+        }
+        if change.enters(|state| state.recv == RecvState::Finished) {
+            parts.events.raise(slot, stream, READABLE);
+        }
+        if before.quota != after.quota {
+            parts.limits.move_place(before, after);
+            parts.limits.exempt(before);
+            parts.flow.reclaim_growth(&mut stream.recv.window);
+        }
+        if after.handles == Handles::None {
+            parts.follow_orphan(change, stream, event);
         }
         let needs_time = self.policy.note_transition(slot, before, after, parts.now);
         parts.activity.request_poll_if(needs_time);
-
-        let id = stream.id;
-        if change.enters(State::is_on_wire) {
-            event!(DEBUG, self.table.machine(), stream = id.0, "stream opened");
-            self.table.bind(id, slot);
-        } else if change.leaves(State::is_on_wire) {
-            parts.scheduler.cancel_control(slot);
-            self.table.unbind(id);
-        }
-        if change.enters(|state| state.lifecycle == Lifecycle::Closed) {
-            self.trace_end(slot);
+        if before.lifecycle != after.lifecycle {
+            self.follow_lifecycle(change);
         }
         if event == Event::Discard && change.enters(State::is_over) {
             self.count_refusal();
@@ -100,7 +124,52 @@ impl<P: Policy> StreamSet<P> {
         change.leaves(|state| state.quota == Quota::Own && state.lifecycle != Lifecycle::Closed)
     }
 
+    #[inline(always)]
+    fn follow_lifecycle(&mut self, change: Change) {
+        let Change {
+            slot,
+            before,
+            after,
+        } = change;
+        let Some(entry) = self.table.get_mut(slot) else {
+            return;
+        };
+        let (stream, parts) = (&mut entry.stream, &mut self.parts);
+        let id = stream.id;
+        parts.limits.move_place(before, after);
+        if before.is_unopened() {
+            parts.update_line(change);
+        }
+        if before.lifecycle == Lifecycle::Queued {
+            parts.events.raise(slot, stream, ADMITTED);
+        }
+        if after.is_over() {
+            parts.discard_output(slot, stream);
+            parts.events.raise(slot, stream, ENDED);
+            // A graceful close waits for streams to end.
+            parts
+                .activity
+                .request_poll_if(parts.limits.are_opens_stopped());
+        }
+        match after.lifecycle {
+            Lifecycle::Queued | Lifecycle::Admitted => {}
+            Lifecycle::Open => {
+                event!(DEBUG, self.table.machine(), stream = id.0, "stream opened");
+                self.table.bind(id, slot);
+            }
+            Lifecycle::ResetQueued => parts.schedule_control(slot),
+            Lifecycle::Closed => {
+                if before.is_on_wire() {
+                    parts.scheduler.cancel_control(slot);
+                    self.table.unbind(id);
+                }
+                self.trace_end(slot);
+            }
+        }
+    }
+
     /// Frees the slot of a stream that is closed and has no handle.
+    #[inline]
     fn free(
         &mut self,
         Change {
@@ -159,7 +228,7 @@ fn transition<P: Policy>(stream: &mut Stream, event: Event, cause: Option<Error>
     if has_failed {
         set_error(stream, cause);
     }
-    if state.is_over() {
+    if state.is_over() && state.lifecycle != before.lifecycle {
         if stream.would_lose_output() {
             state = state.next(Event::Lose);
         }
@@ -200,95 +269,59 @@ pub(super) fn abandoned() -> Error {
 }
 
 impl Parts {
-    /// Unread bytes go with the last reader, and their capacity goes back to the peer.
-    #[inline(always)]
-    fn update_input<P: Policy>(&mut self, change: Change, stream: &mut Stream, event: Event) {
-        if !change.leaves(State::has_reader) {
-            return;
-        }
-        if change.before.handles == Handles::Unaccepted {
-            let is_refusal = event == Event::Discard && !change.before.is_over();
-            let is_loss = !is_refusal && P::has_message(change.after, stream.unread_len());
-            self.totals.discarded_streams += u64::from(is_loss);
-        }
-        self.receiver(change.slot, stream).discard();
+    /// Wakes every call that may be waiting on the stream.
+    #[cold]
+    fn report_failure(&mut self, change: Change, stream: &mut Stream) {
+        let admitted = if change.before.is_unopened() {
+            ADMITTED
+        } else {
+            0
+        };
+        let kinds = admitted | stream.take_writer_events() | READABLE | ENDED;
+        self.events.raise(change.slot, stream, kinds);
     }
 
     #[inline(always)]
-    fn update_output(&mut self, change: Change, stream: &mut Stream) {
+    fn follow_handles<P: Policy>(&mut self, change: Change, stream: &mut Stream, event: Event) {
         let Change {
             slot,
             before,
             after,
         } = change;
-        if change.leaves(State::has_writer) {
+        if before.handles == Handles::Unaccepted {
+            self.limits.remove_unaccepted(slot);
+            // An `accept` that was held back can now be told that no more will come.
+            if self.limits.unaccepted() == 0 && !self.limits.takes_peer_streams() {
+                self.events.announce(INCOMING);
+            }
+            let is_refusal = event == Event::Discard && !before.is_over();
+            if after.handles == Handles::None && !is_refusal {
+                self.totals.discarded_streams +=
+                    u64::from(P::has_message(after, stream.unread_len()));
+            }
+        } else if before.handles == Handles::Opening {
+            self.update_line(change);
+        }
+        if !after.has_writer() {
             stream.send.set_flush_wanted(false);
         }
-        if change.enters(State::is_over) || change.enters(|state| state.send == SendState::Lost) {
-            self.discard_output(slot, stream);
-        } else if change.enters(|state| state.send == SendState::FinSent) {
-            self.scheduler.withdraw(slot, stream);
-        } else if before.send != after.send {
-            self.schedule(slot, stream);
-        }
-        if change.enters(|state| state.lifecycle == Lifecycle::ResetQueued) {
-            self.schedule_control(slot);
+        // Unread bytes go with the last reader, and their capacity goes back to the peer.
+        if !after.has_reader() && stream.unread_len() > 0 {
+            self.receiver(slot, stream).discard();
         }
     }
 
     #[inline(always)]
-    fn raise_events(&mut self, change: Change, stream: &mut Stream, has_failed: bool) {
-        let Change {
-            slot,
-            before,
-            after,
-        } = change;
-        let mut kinds = 0;
-        if has_failed {
-            kinds |= stream.take_writer_events() | READABLE | ENDED;
+    fn follow_send(&mut self, change: Change, stream: &mut Stream) {
+        match change.after.send {
+            SendState::Lost => self.discard_output(change.slot, stream),
+            SendState::FinSent => self.scheduler.withdraw(change.slot, stream),
+            _ => self.schedule(change.slot, stream),
         }
-        if change.leaves(|state| state.lifecycle == Lifecycle::Queued)
-            || (has_failed && before.is_unopened())
-        {
-            kinds |= ADMITTED;
-        }
-        if change.enters(|state| state.recv == RecvState::Finished) {
-            kinds |= READABLE;
-        }
-        if after.is_over() && before.lifecycle != after.lifecycle {
-            kinds |= ENDED;
-        }
-        self.events.raise(slot, stream, kinds);
     }
 
     #[inline(always)]
-    fn update_limits(&mut self, change: Change, stream: &mut Stream) {
-        let Change {
-            slot,
-            before,
-            after,
-        } = change;
-        let is_handed_over = !before.has_writer() || before.handles == Handles::Opening;
-        if before.lifecycle == after.lifecycle && !is_handed_over {
-            return;
-        }
-        self.limits.update(slot, before, after);
-        if before.quota != after.quota {
-            self.flow.reclaim_growth(&mut stream.recv.window);
-        }
-        // An `accept` that was held back can now be told that no more will come.
-        let is_last_taken = before.handles == Handles::Unaccepted && self.limits.unaccepted() == 0;
-        if is_last_taken && !self.limits.takes_peer_streams() {
-            self.events.announce(INCOMING);
-        }
-        // A graceful close waits for streams to end.
-        let may_end_connection = after.is_over() && self.limits.are_opens_stopped();
-        self.activity
-            .request_poll_if(may_end_connection || change.enters(State::is_ready_to_open));
-    }
-
-    #[inline(always)]
-    fn update_stall_timer(&mut self, change: Change, stream: &Stream, event: Event) {
+    fn follow_orphan(&mut self, change: Change, stream: &Stream, event: Event) {
         if change.enters(State::is_sending_orphan) {
             self.stalls.add(change.slot);
             self.activity.request_poll_if(true);
@@ -297,6 +330,16 @@ impl Parts {
                 self.stalls.note_progress(stream.since, self.now);
             }
             self.stalls.remove(change.slot);
+        }
+    }
+
+    /// For an own stream that the peer did not know of.
+    #[inline]
+    fn update_line(&mut self, change: Change) {
+        if Line::of(change.before) != Line::of(change.after) {
+            self.limits.move_line(change.slot, Line::of(change.after));
+            self.activity
+                .request_poll_if(change.after.is_ready_to_open());
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::engine::outbox::{DataFrame, Outbox};
 use crate::engine::policy::Policy;
 use crate::engine::queue::{Pool, Queue};
 use crate::engine::stream::Stream;
-use crate::engine::stream::state::{Event, SendState};
+use crate::engine::stream::state::{Event, Lifecycle, SendState};
 use crate::error::Error;
 use crate::key::{Slot, StreamKey};
 use crate::urgency::Urgency;
@@ -140,7 +140,7 @@ impl<P: Policy> StreamSet<P> {
     /// Queues the FIN of a send half that is [open](Sender::check_open).
     #[inline]
     pub(crate) fn finish(&mut self, slot: Slot) {
-        self.apply(slot, Event::Finish, None);
+        self.apply_hot(slot, Event::Finish, Lifecycle::Open);
     }
 
     /// `output_error` is why the connection flushes no more.
@@ -294,7 +294,9 @@ impl Parts {
             let kinds = stream.take_writer_events();
             self.events.raise(slot, stream, kinds);
         }
-        self.totals.queued_to_send -= stream.send.discard(&mut self.pool) as u64;
+        if stream.unsent_len() > 0 {
+            self.totals.queued_to_send -= stream.send.discard(&mut self.pool) as u64;
+        }
         self.scheduler.withdraw(slot, stream);
     }
 }

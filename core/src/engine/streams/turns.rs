@@ -138,11 +138,15 @@ impl<P: Policy> StreamSet<P> {
         if let Some(entry) = self.table.get_mut(slot) {
             entry.stream.id = id;
         }
-        self.apply(slot, Event::SendOpening, None);
+        self.apply_hot(slot, Event::SendOpening, Lifecycle::Admitted);
+    }
+
+    pub(in crate::engine) fn note_fin_sent(&mut self, slot: Slot) {
+        self.apply_hot(slot, Event::SendFin, Lifecycle::Open);
     }
 
     /// Records that frames of the stream are in the batch that is being filled, and queues it for its next turn.
-    #[inline]
+    #[inline(always)]
     pub(in crate::engine) fn end_turn(&mut self, slot: Slot, outbox: &mut Outbox) {
         let Some(entry) = self.table.get_mut(slot) else {
             return;

@@ -159,10 +159,14 @@ impl<P: Policy> Mux<'_, P> {
     /// A negotiation is kept while a handle can ask for its result, or while its timer runs for an orphan.
     #[inline]
     pub(super) fn forget_negotiation_if_unused(&mut self, slot: Slot) {
-        let negotiations = &mut self.layers.negotiations;
-        if negotiations.is_empty() {
-            return;
+        if !self.layers.negotiations.is_empty() {
+            self.check_negotiation_is_used(slot);
         }
+    }
+
+    #[inline(never)]
+    fn check_negotiation_is_used(&mut self, slot: Slot) {
+        let negotiations = &mut self.layers.negotiations;
         let is_used = self
             .engine
             .streams
