@@ -76,6 +76,7 @@ impl<const N: usize> Chain<N> {
     }
 
     /// Appends the slot, taking it from wherever it was.
+    #[inline]
     pub(crate) fn move_to_back(&mut self, list: usize, slot: Slot) {
         self.remove(slot);
         self.join(list, slot);
@@ -94,6 +95,7 @@ impl<const N: usize> Chain<N> {
         self.nodes.shrink_to_fit();
     }
 
+    #[inline]
     fn unlink(&mut self, slot: Slot) {
         let Node { previous, next } = core::mem::replace(&mut self.nodes[slot.index()], UNLINKED);
         let list = previous.max(next).saturating_sub(FIRST_HEAD) as usize;

@@ -169,7 +169,7 @@ impl Connection {
         self.error.get_or_insert_with(|| error.clone());
     }
 
-    /// For an error of the transport, which is expected once either end has said that it is leaving.
+    /// For an error of the transport, which is expected once either end has announced the end.
     pub(super) fn set_error_unless_announced(&mut self, error: &Error) {
         if !self.is_end_announced {
             self.set_error(error);

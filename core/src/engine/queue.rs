@@ -76,7 +76,8 @@ pub(crate) struct Pool {
 
 impl Pool {
     pub(crate) fn release_spare_memory(&mut self) {
-        (self.spare, self.bytes) = (Vec::new(), 0);
+        self.spare = Vec::new();
+        self.bytes = 0;
     }
 
     #[inline]
@@ -272,7 +273,8 @@ impl Storage {
     fn pieces_from(&self, offset: usize) -> impl Iterator<Item = &[u8]> {
         let (mut index, mut start) = (self.pieces.len(), self.len - self.tail.len());
         if offset < start / 2 {
-            (index, start) = (0, 0);
+            index = 0;
+            start = 0;
             while start + self.pieces[index].bytes.len() <= offset {
                 start += self.pieces[index].bytes.len();
                 index += 1;

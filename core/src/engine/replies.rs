@@ -4,7 +4,8 @@ use alloc::collections::VecDeque;
 
 use crate::error::{Error, ErrorKind};
 
-/// A bounded queue, because reading never waits for writing.
+/// Reading never waits for writing, so only this queue's limit stops a peer that asks and does not read: the ping,
+/// reset and SETTINGS floods (CVE-2019-9512, CVE-2019-9514, CVE-2019-9515).
 #[derive(Debug)]
 pub(crate) struct Replies<R> {
     queue: VecDeque<R>,

@@ -36,7 +36,7 @@ pub(crate) struct Exchange {
     pub(super) urgency_told: Urgency,
 }
 
-/// What few streams have.
+/// 1xx responses and trailers. They are boxed, since few streams have any.
 #[derive(Debug, Default)]
 pub(super) struct Extras {
     /// 1xx responses, which a server has yet to send or a client to take.

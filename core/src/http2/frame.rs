@@ -148,7 +148,8 @@ impl Header {
         let mut padding = 0;
         if self.has(PADDED) {
             let (length, rest) = payload.split_first().ok_or_else(|| self.wrong_length())?;
-            (padding, payload) = (usize::from(*length), rest);
+            padding = usize::from(*length);
+            payload = rest;
         }
         let (fixed, rest) = (payload.split_first_chunk()).ok_or_else(|| self.wrong_length())?;
         let len = rest.len().checked_sub(padding).ok_or_else(|| {

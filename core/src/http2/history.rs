@@ -13,7 +13,7 @@ pub(super) enum Fate {
     Skipped,
 }
 
-/// Frames for any other closed id are ignored, which is always allowed (5.1). So the streams that
+/// Frames for any other closed id are ignored, which is always allowed (RFC 9113, 5.1). So the streams that
 /// this end resets need no memory, however many there are.
 #[derive(Debug, Default)]
 pub(super) struct History {

@@ -294,8 +294,17 @@ fn is_valid_value(value: &[u8]) -> bool {
     is_all(VALUE, value) && trim_blanks(value).len() == value.len()
 }
 
-/// Unlike `trim_ascii` it leaves CR and LF, which have to stay errors.
+/// A quick test for values that [`trim_blanks`] may change.
 #[inline]
+pub(super) fn has_blank_edge(value: &[u8]) -> bool {
+    value
+        .first()
+        .min(value.last())
+        .is_some_and(|byte| *byte <= b' ')
+}
+
+/// Unlike `trim_ascii` it leaves CR and LF, which have to stay errors.
+#[cold]
 pub(super) fn trim_blanks(mut value: &[u8]) -> &[u8] {
     while let [b' ' | b'\t', rest @ ..] | [rest @ .., b' ' | b'\t'] = value {
         value = rest;

@@ -9,7 +9,7 @@ use crate::mux::Input;
 const TLS_ALERT: u8 = 0x15;
 const TLS_HANDSHAKE: u8 = 0x16;
 
-/// The verdict rests on the first wrong byte alone, so it is the same however the bytes are split.
+/// The error rests on the first wrong byte alone, so it is the same however the bytes are split.
 #[derive(Debug)]
 pub(super) enum Preface {
     /// So many bytes of the client's have come.

@@ -29,7 +29,7 @@ pub(super) const ASSUMED_STREAMS: u32 = 100;
 /// Further changes wait for an acknowledgement, and are merged meanwhile.
 const MAX_UNACKNOWLEDGED: usize = 8;
 
-/// A server that leaves so many unacknowledged gets a PING in place of the next.
+/// How many empty SETTINGS frames a server may leave unacknowledged before it gets a PING in place of the next.
 const MAX_UNACKNOWLEDGED_PROBES: usize = 256;
 
 /// A change to what this end has told its peer. A looser value holds at once, and a tighter one
@@ -170,7 +170,7 @@ impl Values {
         ]
     }
 
-    /// Of two sets of ours, which have a limit in the same places.
+    /// The looser of each value in two of our own settings. Either both have a limit for a value, or neither has.
     fn loosest(self, other: Self) -> Self {
         Self {
             header_table_size: self.header_table_size.max(other.header_table_size),
@@ -213,9 +213,9 @@ impl OwnSettings {
             sent: None,
             unacknowledged: VecDeque::new(),
             changes: 0,
-            // The protocol starts with no limit on these two, which no peer can be allowed.
+            // RFC 9113 starts with no limit on streams or header lists, but no peer may go unlimited until its ACK.
             acknowledged: Values {
-                max_concurrent_streams: (wanted.max_concurrent_streams).map(|_| ASSUMED_STREAMS),
+                max_concurrent_streams: wanted.max_concurrent_streams.map(|_| ASSUMED_STREAMS),
                 max_header_list_size: wanted.max_header_list_size,
                 ..Values::INITIAL
             },

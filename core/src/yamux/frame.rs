@@ -5,7 +5,7 @@ use crate::key::StreamId;
 
 pub(super) const HEADER_LEN: usize = 12;
 
-/// What each direction of a stream may send before it is granted anything.
+/// What each direction of a stream may send before its first window update.
 pub(super) const INITIAL_CREDIT: u32 = 256 * 1024;
 
 pub(super) const SYN: u16 = 1;

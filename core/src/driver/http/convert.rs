@@ -162,7 +162,10 @@ pub(super) fn to_fields(headers: Headers) -> Result<HeaderMap, Error> {
 /// Converts the regular fields. Cookie fields are joined into one, as RFC 9113, 8.2.3 requires
 /// before they reach a generic HTTP application.
 fn to_map(headers: &SharedHeaders) -> Result<HeaderMap, Error> {
-    let regular = headers.iter().skip_while(is_pseudo);
+    let mut regular = headers.iter().skip_while(is_pseudo).peekable();
+    if regular.peek().is_none() {
+        return Ok(HeaderMap::new());
+    }
     let mut map =
         HeaderMap::try_with_capacity(regular.clone().count().min(64)).map_err(unrepresentable)?;
     let mut append = |name, value: Bytes, sensitive| {

@@ -73,7 +73,7 @@ impl<P: Policy> StreamSet<P> {
 
     #[inline]
     pub(crate) fn accept(&mut self, slot: Slot) -> Option<StreamKey> {
-        self.apply_hot(slot, Event::HandOver, Lifecycle::Open);
+        self.apply_hot(slot, Event::HandOver, &[Lifecycle::Open]);
         self.parts.note_accept();
         self.table.key(slot)
     }

@@ -8,7 +8,7 @@ use crate::key::{Slot, StreamId};
 const FEWEST_PLACES: usize = 16;
 
 /// Each id has one place, which the ids that an end hands out in order do not share. One that loses
-/// its place goes to a tree, so that a peer which picks its ids to collide gains nothing.
+/// its place goes to a tree, so that a peer which picks its ids to collide (HashDoS) gains nothing.
 #[derive(Debug, Default)]
 pub(super) struct Ids {
     /// As many as a power of two, or none.

@@ -206,17 +206,25 @@ impl<P: Policy> StreamSet<P> {
         );
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn release_send(&mut self, key: StreamKey) {
         if self.table.lookup(key).is_ok() {
-            self.apply_hot(key.slot, Event::ReleaseSend, Lifecycle::Closed);
+            self.apply_hot(
+                key.slot,
+                Event::ReleaseSend,
+                &[Lifecycle::Open, Lifecycle::Closed],
+            );
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn release_recv(&mut self, key: StreamKey) {
         if self.table.lookup(key).is_ok() {
-            self.apply_hot(key.slot, Event::ReleaseRecv, Lifecycle::Closed);
+            self.apply_hot(
+                key.slot,
+                Event::ReleaseRecv,
+                &[Lifecycle::Open, Lifecycle::Closed],
+            );
         }
     }
 

@@ -143,7 +143,7 @@ impl<P: Policy> StreamSet<P> {
     /// The peer has finished its half.
     #[inline]
     pub(crate) fn deliver_fin(&mut self, slot: Slot) {
-        self.apply_hot(slot, Event::RecvFin, Lifecycle::Open);
+        self.apply_hot(slot, Event::RecvFin, &[Lifecycle::Open]);
     }
 
     /// Releases charged bytes that are not delivered, such as padding. They belong to no stream without `slot`.

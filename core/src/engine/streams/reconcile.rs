@@ -41,16 +41,17 @@ impl<P: Policy> StreamSet<P> {
     }
 
     /// The same as [`apply`](Self::apply), for the events in every stream's life. It is compiled for one event in
-    /// the `usual` part of the lifecycle, where most of its checks fall away.
+    /// each `usual` part of the lifecycle, where most of its checks fall away.
     #[inline(always)]
-    pub(super) fn apply_hot(&mut self, slot: Slot, event: Event, usual: Lifecycle) {
-        if self
-            .get(slot)
-            .is_some_and(|stream| stream.state.lifecycle == usual)
-        {
-            self.reconcile_and_admit(slot, event, None);
-        } else {
-            self.apply(slot, event, None);
+    pub(super) fn apply_hot(&mut self, slot: Slot, event: Event, usual: &[Lifecycle]) {
+        use Lifecycle::{Admitted, Closed, Open};
+        match self.get(slot).map(|stream| stream.state.lifecycle) {
+            Some(Admitted) if usual.contains(&Admitted) => {
+                self.reconcile_and_admit(slot, event, None)
+            }
+            Some(Open) if usual.contains(&Open) => self.reconcile_and_admit(slot, event, None),
+            Some(Closed) if usual.contains(&Closed) => self.reconcile_and_admit(slot, event, None),
+            _ => self.apply(slot, event, None),
         }
     }
 
@@ -144,7 +145,9 @@ impl<P: Policy> StreamSet<P> {
             parts.events.raise(slot, stream, ADMITTED);
         }
         if after.is_over() {
-            parts.discard_output(slot, stream);
+            if after.send != SendState::FinSent || stream.send.owes_leading_frames() {
+                parts.discard_output(slot, stream);
+            }
             parts.events.raise(slot, stream, ENDED);
             // A graceful close waits for streams to end.
             parts

@@ -49,7 +49,7 @@ pub(super) struct Scheduler {
 impl Scheduler {
     /// Queues the stream if it has something that can be sent, and says whether it has. A stream that
     /// is queued already keeps its place.
-    #[inline]
+    #[inline(always)]
     pub(super) fn offer(&mut self, slot: Slot, stream: &mut Stream) -> bool {
         if stream.state.lifecycle != Lifecycle::Open {
             return false;

@@ -140,7 +140,7 @@ impl<P: Policy> StreamSet<P> {
     /// Queues the FIN of a send half that is [open](Sender::check_open).
     #[inline]
     pub(crate) fn finish(&mut self, slot: Slot) {
-        self.apply_hot(slot, Event::Finish, Lifecycle::Open);
+        self.apply_hot(slot, Event::Finish, &[Lifecycle::Open]);
     }
 
     /// `output_error` is why the connection flushes no more.

@@ -45,7 +45,7 @@ impl Stalls {
 
     #[inline]
     pub(super) fn arm<W: Default>(&mut self, table: &mut Table<W>, now: Time) {
-        while let Some(slot) = self.waits.front(UNARMED) {
+        while let Some(slot) = self.waits.pop_front(UNARMED) {
             self.restart(table, slot, now);
         }
     }
@@ -59,6 +59,7 @@ impl Stalls {
         }
     }
 
+    #[inline]
     pub(super) fn restart<W: Default>(&mut self, table: &mut Table<W>, slot: Slot, now: Time) {
         self.waits.move_to_back(RUNNING, slot);
         if let Some(entry) = table.get_mut(slot) {

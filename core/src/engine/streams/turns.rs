@@ -138,11 +138,11 @@ impl<P: Policy> StreamSet<P> {
         if let Some(entry) = self.table.get_mut(slot) {
             entry.stream.id = id;
         }
-        self.apply_hot(slot, Event::SendOpening, Lifecycle::Admitted);
+        self.apply_hot(slot, Event::SendOpening, &[Lifecycle::Admitted]);
     }
 
     pub(in crate::engine) fn note_fin_sent(&mut self, slot: Slot) {
-        self.apply_hot(slot, Event::SendFin, Lifecycle::Open);
+        self.apply_hot(slot, Event::SendFin, &[Lifecycle::Open]);
     }
 
     /// Records that frames of the stream are in the batch that is being filled, and queues it for its next turn.
@@ -161,7 +161,7 @@ impl<P: Policy> StreamSet<P> {
         if owes_frames || stream.state.send == SendState::ResetAfterDrain {
             parts.scheduler.offer(slot, stream);
         }
-        if stream.state.is_sending_orphan() {
+        if stream.state.is_sending_orphan() && stream.since != parts.now {
             parts.stalls.note_progress(stream.since, parts.now);
             self.restart_stall_timer(slot);
         }

@@ -8,7 +8,7 @@ use crate::http2::code::COMPRESSION_ERROR;
 use crate::http2::endpoint::Endpoint;
 use crate::http2::frame::{END_HEADERS, END_STREAM, Header};
 use crate::http2::headers::{FIELD_OVERHEAD, Headers};
-use crate::http2::message::trim_blanks;
+use crate::http2::message::{has_blank_edge, trim_blanks};
 use crate::http2::reader::OpenBlock;
 use crate::http2::settings::Values;
 use crate::http2::violation::{over_limit, violation};
@@ -73,19 +73,24 @@ impl Endpoint {
         let limit = self.max_header_list_size();
         let hard_limit = limit.saturating_mul(TOLERANCE);
         let (mut headers, mut size) = (Headers::with_room(self.reader.usual_list_len), 0);
-        let decoded = self.decoder.decode(block, |name, mut value, sensitive| {
-            size += name.len() + value.len() + FIELD_OVERHEAD;
-            if size <= limit {
-                // A blank around a pseudo-field would change the request's target or the status.
-                if !name.starts_with(b":") && !self.strict_field_values {
-                    value = trim_blanks(value);
+        let trims = !self.strict_field_values;
+        let decoded = self.decoder.decode(
+            block,
+            #[inline(always)]
+            |name, mut value, sensitive| {
+                size += name.len() + value.len() + FIELD_OVERHEAD;
+                if size <= limit {
+                    // A blank around a pseudo-field would change the request's target or the status.
+                    if trims && has_blank_edge(value) && !name.starts_with(b":") {
+                        value = trim_blanks(value);
+                    }
+                    headers.push_field(name, value, sensitive);
+                } else if size > hard_limit {
+                    return ControlFlow::Break(());
                 }
-                headers.push_field(name, value, sensitive);
-            } else if size > hard_limit {
-                return ControlFlow::Break(());
-            }
-            ControlFlow::Continue(())
-        });
+                ControlFlow::Continue(())
+            },
+        );
         decoded.map_err(|error| violation(COMPRESSION_ERROR, error))?;
         if size > hard_limit {
             return Err(too_large(limit));

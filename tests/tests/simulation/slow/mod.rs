@@ -17,8 +17,8 @@ use futures::future::join_all;
 use futures::{AsyncWriteExt, FutureExt};
 use sansmux::testing::{Pattern, Sim, Task};
 use sansmux::{Connection, Error, ErrorKind, Urgency};
-use sansmux_tests::handle_wire::{HandleWire as Wire, Http, post};
-use sansmux_tests::harness::{HOUR, Halves, HandlePair as Pair, inner, payload};
+use sansmux_tests::handle_wire::{HandleWire, Http, post};
+use sansmux_tests::harness::{HOUR, Halves, HandlePair, inner, payload};
 
 use crate::setup::{self};
 use plan::{Ending, Plan, Reader};
@@ -40,13 +40,13 @@ struct Run {
 }
 
 /// How the streams of a run start.
-trait Open: Wire {
+trait Open: HandleWire {
     async fn open_with_head(&self, len: usize) -> Result<Halves, Error>;
 }
 
 impl Open for Connection {
     async fn open_with_head(&self, _: usize) -> Result<Halves, Error> {
-        Wire::open(self).await
+        HandleWire::open(self).await
     }
 }
 
@@ -83,7 +83,7 @@ pub fn simulate(seed: u64, is_traced: bool) {
 impl Run {
     async fn main<W: Open>(self: Rc<Self>) {
         let (sim, plan) = (&self.sim, &self.plan);
-        let pair = Pair::<W>::over(sim, plan.faults()).await;
+        let pair = HandlePair::<W>::over(sim, plan.faults()).await;
         for pipe in [pair.to_server, pair.to_client] {
             sim.spawn(plan::vary(sim.clone(), pipe));
         }
@@ -163,7 +163,7 @@ impl Run {
         tasks
     }
 
-    async fn accept_all(self: Rc<Self>, server: impl Wire) -> Vec<Task<()>> {
+    async fn accept_all(self: Rc<Self>, server: impl HandleWire) -> Vec<Task<()>> {
         let [first_pause, pause] = self.plan.accept_pauses;
         let mut tasks = Vec::new();
         self.sim.sleep(first_pause).await;
