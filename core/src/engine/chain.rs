@@ -47,7 +47,9 @@ impl<const N: usize> Chain<N> {
 
     #[inline]
     pub(crate) fn contains(&self, slot: Slot) -> bool {
-        (self.nodes.get(slot.index())).is_some_and(|node| node.next != UNLINKED.next)
+        self.nodes
+            .get(slot.index())
+            .is_some_and(|node| node.next != UNLINKED.next)
     }
 
     #[inline]

@@ -118,7 +118,10 @@ impl Queue {
     }
 
     pub(crate) fn push_owned(&mut self, bytes: Bytes, pool: &mut Pool) {
-        let is_crowded = (self.0.as_ref()).is_some_and(|s| s.pieces.len() >= MAX_SMALL_ENTRIES);
+        let is_crowded = self
+            .0
+            .as_ref()
+            .is_some_and(|s| s.pieces.len() >= MAX_SMALL_ENTRIES);
         let least = if is_crowded {
             LARGE_ENTRY
         } else {
@@ -197,7 +200,9 @@ impl Queue {
 
     /// The bytes from `offset` on, in pieces that are not empty.
     pub(crate) fn pieces_from(&self, offset: usize) -> impl Iterator<Item = &[u8]> {
-        (self.0.iter()).flat_map(move |storage| storage.pieces_from(offset))
+        self.0
+            .iter()
+            .flat_map(move |storage| storage.pieces_from(offset))
     }
 
     /// Removes up to `most` bytes of the first piece.
@@ -266,7 +271,7 @@ impl Storage {
 
     #[inline]
     fn front(&self) -> &[u8] {
-        (self.pieces.front()).map_or(&self.tail, |piece| &piece.bytes)
+        self.pieces.front().map_or(&self.tail, |piece| &piece.bytes)
     }
 
     /// The place is found from the nearer end: a waiting search goes on at the back, and a line ends at the front.

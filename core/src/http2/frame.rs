@@ -151,7 +151,9 @@ impl Header {
             padding = usize::from(*length);
             payload = rest;
         }
-        let (fixed, rest) = (payload.split_first_chunk()).ok_or_else(|| self.wrong_length())?;
+        let (fixed, rest) = payload
+            .split_first_chunk()
+            .ok_or_else(|| self.wrong_length())?;
         let len = rest.len().checked_sub(padding).ok_or_else(|| {
             protocol_error(format_args!(
                 "the padding of {} does not fit in it (RFC 9113, 6.1)",

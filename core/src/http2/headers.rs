@@ -179,7 +179,11 @@ pub(super) fn parse_status(value: &[u8]) -> Option<u16> {
     let digits @ [b'1'..=b'9', b'0'..=b'9', b'0'..=b'9'] = value else {
         return None;
     };
-    Some((digits.iter()).fold(0, |status, digit| status * 10 + u16::from(digit - b'0')))
+    Some(
+        digits
+            .iter()
+            .fold(0, |status, digit| status * 10 + u16::from(digit - b'0')),
+    )
 }
 
 impl fmt::Debug for Headers {

@@ -206,7 +206,9 @@ fn check_fields<'a, const N: usize>(
                 .map_err(|rule| Malformed::field(field, rule))?;
             continue;
         }
-        let Some(index) = (pseudo_names.iter()).position(|name| name.as_bytes() == field.name)
+        let Some(index) = pseudo_names
+            .iter()
+            .position(|name| name.as_bytes() == field.name)
         else {
             return broken("is not a pseudo-field of this kind of message (RFC 9113, 8.3)");
         };
@@ -283,7 +285,9 @@ static ALLOWED_IN: [u8; 256] = {
 
 #[inline]
 fn is_all(kind: u8, text: &[u8]) -> bool {
-    (text.iter()).fold(kind, |kinds, byte| kinds & ALLOWED_IN[usize::from(*byte)]) != 0
+    text.iter()
+        .fold(kind, |kinds, byte| kinds & ALLOWED_IN[usize::from(*byte)])
+        != 0
 }
 
 fn is_token(text: &[u8]) -> bool {

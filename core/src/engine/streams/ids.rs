@@ -42,7 +42,10 @@ impl Ids {
     #[inline]
     pub(super) fn unbind(&mut self, id: StreamId) {
         let index = self.place_of(id);
-        let placed = (self.places.get_mut(index)).and_then(|place| place.take_if(|p| p.0 == id));
+        let placed = self
+            .places
+            .get_mut(index)
+            .and_then(|place| place.take_if(|p| p.0 == id));
         self.len -= usize::from(placed.is_some() || self.displaced.remove(&id).is_some());
     }
 
