@@ -42,12 +42,12 @@ fn slow_peers_lose_nothing_and_are_not_cut_off() {
 
 /// A flush that a read on a negotiated transport had unblocked, twice; a negotiation's end held back
 /// like a blocked writer; a socket link that woke its writer a packet late, twice; a stream parked by the
-/// time at which its FIN was framed.
+/// time at which its FIN was framed; a negotiation that starts on a failed stream.
 #[test]
 fn seeds_that_once_failed_pass() {
     check(
         run::simulate,
-        [10_910, 26_034, 36_422, 33_731, 111_715, 178_270],
+        [10_910, 26_034, 36_422, 33_731, 111_715, 178_270, 2_286],
     );
 }
 

@@ -28,10 +28,9 @@ impl<P: Policy<WireState: SendRules>> Mux<'_, P> {
     pub(crate) fn negotiate(&mut self, key: StreamKey, plan: &Plan) -> Result<(), Error> {
         let (stream, wire_state) = self.engine.streams.lookup(key)?;
         let state = stream.state();
-        if state.handles != Handles::Both
-            || state.send != SendState::Open
-            || !wire_state.takes_any_length()
-        {
+        // A stream that has lost its output gives its own error, at the negotiation's first step.
+        let is_unfinished = matches!(state.send, SendState::Open | SendState::Lost);
+        if state.handles != Handles::Both || !is_unfinished || !wire_state.takes_any_length() {
             let reason = "a negotiation needs both halves, with the send half open to any length";
             return Err(Error::misuse(reason));
         }
