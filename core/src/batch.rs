@@ -8,9 +8,9 @@ use bytes::{Buf, Bytes};
 
 use crate::key::MachineId;
 
-/// A batch stops taking frames at this size: large enough that a system call costs little beside
+/// The size at which a batch stops taking frames on a fast link: large enough that a system call costs little beside
 /// the copy, small enough to stay in a core's cache and to let urgent frames in soon.
-const TARGET_LEN: usize = 256 * 1024;
+pub(crate) const MAX_BATCH_LEN: usize = 256 * 1024;
 
 /// Each shared payload adds up to two slices, so a batch has at most 63, which every platform
 /// accepts in one vectored write.
@@ -27,6 +27,8 @@ pub struct Batch(Box<Parts>);
 struct Parts {
     machine: MachineId,
     vectored: bool,
+    /// It takes no more frames once it is this long.
+    limit: usize,
     /// Frame headers and small payloads.
     packed: Vec<u8>,
     /// Large payloads, each with the offset in `packed` at which it belongs.
@@ -58,6 +60,7 @@ impl Batch {
         Self(Box::new(Parts {
             machine,
             vectored: true,
+            limit: MAX_BATCH_LEN,
             packed: Vec::new(),
             shared: Vec::new(),
             packed_written: 0,
@@ -71,9 +74,10 @@ impl Batch {
         self.0.machine
     }
 
-    pub(crate) fn reset(&mut self, vectored: bool) {
+    pub(crate) fn reset(&mut self, vectored: bool, limit: usize) {
         let parts = &mut *self.0;
         parts.vectored = vectored;
+        parts.limit = limit;
         parts.packed.clear();
         parts.shared.clear();
         parts.packed_written = 0;
@@ -89,8 +93,18 @@ impl Batch {
     }
 
     #[inline]
+    pub(crate) fn limit(&self) -> usize {
+        self.0.limit
+    }
+
+    /// Has it take no more frames.
+    pub(crate) fn seal(&mut self) {
+        self.0.limit = 0;
+    }
+
+    #[inline]
     pub(crate) fn has_room(&self) -> bool {
-        self.0.len < TARGET_LEN && self.0.shared.len() < MAX_SHARED
+        self.0.len < self.0.limit && self.0.shared.len() < MAX_SHARED
     }
 
     #[inline]

@@ -26,6 +26,9 @@ pub(crate) trait Driven {
 
     /// Whether a tick at `now` would do more than free spare memory.
     fn has_timeout_by(&self, now: Time) -> bool;
+
+    /// Whether an urgent writer should run before more is written, since only less urgent streams have data.
+    fn awaits_writer(&mut self) -> bool;
 }
 
 /// Describes the tasks that wait on the stream with a given index. No other crate can construct

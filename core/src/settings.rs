@@ -26,6 +26,7 @@ pub(crate) struct Settings {
     pub(crate) initial_window: u32,
     pub(crate) max_window: u32,
     pub(crate) receive_budget: u32,
+    pub(crate) is_receive_budget_set: bool,
     pub(crate) keep_alive: Option<KeepAlive>,
     pub(crate) handshake_timeout: Duration,
     /// This and the next two are `None` unless the user has set them. A set one is a plain deadline,
@@ -57,6 +58,7 @@ impl Default for Settings {
             initial_window: 256 * KIB,
             max_window: 16 * MIB,
             receive_budget: 128 * MIB,
+            is_receive_budget_set: false,
             keep_alive: Some(KeepAlive {
                 interval: Duration::from_secs(30),
                 timeout: Duration::from_secs(20),
@@ -166,6 +168,7 @@ macro_rules! common_setters {
         pub fn receive_budget(mut self, bytes: u32) -> Result<Self, $crate::Error> {
             use $crate::settings::{MAX_WINDOW, in_range};
             self.settings.receive_budget = in_range("receive_budget", bytes, 65_535..=MAX_WINDOW)?;
+            self.settings.is_receive_budget_set = true;
             Ok(self)
         }
 

@@ -99,3 +99,16 @@ pub(crate) fn earliest<const N: usize>(deadlines: [Option<Time>; N]) -> Option<T
     }
     is_any.then_some(Time(least))
 }
+
+/// How many bytes move in `time`, at the rate of `bytes` in `elapsed`.
+pub(crate) fn at_rate(bytes: u64, elapsed: Duration, time: Duration) -> u64 {
+    let moved = u128::from(bytes).saturating_mul(time.as_nanos()) / elapsed.as_nanos().max(1);
+    u64::try_from(moved).unwrap_or(u64::MAX)
+}
+
+/// `duration` times a fraction.
+#[inline]
+pub(crate) fn scale(duration: Duration, numerator: u64, denominator: u64) -> Duration {
+    let nanos = u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX);
+    Duration::from_nanos(nanos.saturating_mul(numerator) / denominator.max(1))
+}

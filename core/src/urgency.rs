@@ -3,6 +3,9 @@
 use crate::error::Error;
 use crate::settings::in_range;
 
+/// How many levels there are (RFC 9218, 4.1).
+pub(crate) const LEVELS: usize = 8;
+
 /// How soon a stream's data is sent, from 0 (first) to 7 (last). The default is 3.
 ///
 /// Streams of one level take turns. A less urgent level keeps a small share, so that it never starves.

@@ -71,6 +71,10 @@ impl Pacing {
 
     pub(super) fn wake_all(&mut self) {
         self.deferred.run_all();
+        self.wake_writers();
+    }
+
+    pub(super) fn wake_writers(&mut self) {
         self.refills.drain(..).for_each(|(_, waker)| waker.wake());
     }
 

@@ -42,6 +42,8 @@ pub struct Driver<T, C> {
     action: Option<Action>,
     /// The machine's deadline when it was last asked.
     deadline: Option<Time>,
+    /// An urgent writer is to run before the next write.
+    awaits_writer: bool,
     /// The machine's outcome when it was last asked.
     outcome: Option<Result<(), Error>>,
     /// When the timer fires. It is only ever moved earlier: most deadlines move later, and one
@@ -68,6 +70,7 @@ impl<T: Transport, C: Clock> Driver<T, C> {
             input_ended: false,
             action: None,
             deadline: None,
+            awaits_writer: false,
             outcome: None,
             timer_deadline: None,
             timer: Timer::default(),
@@ -110,6 +113,9 @@ impl<T: Transport, C: Clock> Driver<T, C> {
         }
         busy |= write_budget == 0;
         busy |= self.pacing.end_turn(self.now, backlog);
+        if self.awaits_writer {
+            self.pacing.wake_writers();
+        }
         let timer_deadline = earliest([
             self.deadline,
             self.idle_at,
@@ -136,6 +142,9 @@ impl<T: Transport, C: Clock> Driver<T, C> {
                 self.pacing.count_written(count);
             }
             self.update_machine(cx, |machine, now| done.report(machine, now));
+            if self.awaits_writer {
+                *budget = 0;
+            }
             self.idle_at = Some(self.now + IDLE_PERIOD);
         }
     }
@@ -209,6 +218,7 @@ impl<T: Transport, C: Clock> Driver<T, C> {
                         Some(action) => self.action = Some(action),
                         None => self.deadline = state.machine.deadline(),
                     }
+                    self.awaits_writer = self.action.is_some() && state.machine.awaits_writer();
                     self.outcome = state.machine.outcome();
                 }
                 state.wakers.yielded_on = None;

@@ -3,6 +3,7 @@
 //! A byte takes up *capacity* in its stream's window, and on HTTP/2 in the connection's, from its arrival until
 //! it is *released*, mostly by being read. Released capacity goes back to the peer in a window update.
 
+use core::mem::take;
 use core::time::Duration;
 
 use crate::settings::Settings;
@@ -11,6 +12,11 @@ use crate::time::Time;
 /// A slow reader can take many minutes over half a window. So that its peer does not take it for one that has
 /// stopped, it sends a window update this often.
 const PROGRESS_REPORT: Duration = Duration::from_secs(10);
+
+/// Window updates go by halves of a small window. A large one has them more often, since what is released and
+/// not yet announced fills no link.
+const LEAST_STEP: u32 = 128 * 1024;
+const STEPS_PER_WINDOW: u32 = 32;
 
 /// The numbers that a wire fixes.
 #[derive(Clone, Copy, Debug)]
@@ -33,9 +39,6 @@ pub(super) struct Flow {
     /// The size of a new stream's window, and how much of that the peer knows of.
     initial_window: u32,
     assumed_window: u32,
-    max_window: u32,
-    growth_budget: u32,
-    growth: u64,
     reports_reads_after_fin: bool,
     connection: Option<Window>,
 }
@@ -47,9 +50,6 @@ impl Flow {
             initial_credit: rules.initial_credit,
             initial_window: settings.initial_window,
             assumed_window: rules.initial_credit,
-            max_window: settings.max_window,
-            growth_budget: rules.growth_budget,
-            growth: 0,
             reports_reads_after_fin: rules.reports_reads_after_fin,
             connection: rules.connection_credit.map(connection),
         }
@@ -74,37 +74,6 @@ impl Flow {
     pub(super) fn set_initial_window(&mut self, size: u32) -> u32 {
         self.initial_window = size;
         core::mem::replace(&mut self.assumed_window, size)
-    }
-
-    pub(super) fn max_window(&self) -> u32 {
-        self.max_window
-    }
-
-    pub(super) fn growth(&self) -> u64 {
-        self.growth
-    }
-
-    /// Whether the window could grow, and is what limits its stream at this minimum round-trip time.
-    pub(super) fn should_grow(&self, window: &Window, now: Time, min_rtt: Duration) -> bool {
-        window.size < self.max_window && window.is_bottleneck(now, min_rtt)
-    }
-
-    /// Doubles the window, as far as the largest size and the budget allow.
-    pub(super) fn grow(&mut self, window: &mut Window) {
-        let spent = u32::try_from(self.growth).unwrap_or(u32::MAX);
-        let budget_left = self.growth_budget.saturating_sub(spent);
-        let room = self.max_window.saturating_sub(window.size);
-        let extra = window.size.min(room).min(budget_left);
-        window.size += extra;
-        window.grown += extra;
-        window.release(extra as usize);
-        self.growth += u64::from(extra);
-    }
-
-    /// Returns the growth of a window that will hold no more bytes to the budget.
-    #[inline]
-    pub(super) fn reclaim_growth(&mut self, window: &mut Window) {
-        self.growth -= u64::from(core::mem::take(&mut window.grown));
     }
 
     /// Whether a stream's peer, which watches for progress, has gone long without news of bytes that are read.
@@ -136,7 +105,7 @@ impl Flow {
     pub(super) fn release_connection(&mut self, len: usize) -> bool {
         self.connection.as_mut().is_some_and(|window| {
             window.release(len);
-            window.is_below_threshold()
+            window.is_connection_update_due()
         })
     }
 
@@ -144,7 +113,9 @@ impl Flow {
     #[inline]
     pub(super) fn take_connection_update(&mut self, now: Time) -> Option<u32> {
         let window = self.connection.as_mut()?;
-        window.is_below_threshold().then(|| window.take_update(now))
+        window
+            .is_connection_update_due()
+            .then(|| window.take_update(now))
     }
 }
 
@@ -187,12 +158,16 @@ impl Credit {
 #[derive(Debug)]
 pub(super) struct Window {
     size: u32,
-    /// The part of `size` that the growth budget paid for.
-    grown: u32,
     credit: Credit,
     /// Capacity that the reader is done with and that the peer has not been told of.
     released: u32,
     updated_at: Time,
+    /// [`Growth`](super::growth::Growth) has an account for it, and whether that has lent credit.
+    is_tuned: bool,
+    is_lent: bool,
+    /// Since they were last taken, bytes have arrived to an empty queue, and to one of over half the window.
+    has_starved: bool,
+    has_lagged: bool,
 }
 
 impl Window {
@@ -200,10 +175,13 @@ impl Window {
     fn new(size: u32, assumed: u32, now: Time) -> Self {
         Self {
             size: size.max(assumed),
-            grown: 0,
             credit: Credit::new(assumed),
             released: size.saturating_sub(assumed),
             updated_at: now,
+            is_tuned: false,
+            is_lent: false,
+            has_starved: false,
+            has_lagged: false,
         }
     }
 
@@ -211,9 +189,57 @@ impl Window {
         self.size
     }
 
-    #[cfg(debug_assertions)]
-    pub(super) fn grown(&self) -> u32 {
-        self.grown
+    pub(super) fn released(&self) -> u32 {
+        self.released
+    }
+
+    pub(super) fn updated_at(&self) -> Time {
+        self.updated_at
+    }
+
+    #[inline]
+    pub(super) fn is_tuned(&self) -> bool {
+        self.is_tuned
+    }
+
+    pub(super) fn set_tuned(&mut self, is_tuned: bool) {
+        self.is_tuned = is_tuned;
+        self.is_lent &= is_tuned;
+    }
+
+    #[inline]
+    pub(super) fn is_lent(&self) -> bool {
+        self.is_lent
+    }
+
+    pub(super) fn set_lent(&mut self, is_lent: bool) {
+        self.is_lent = is_lent;
+    }
+
+    /// Bytes are about to join `unread` others.
+    #[inline]
+    pub(super) fn note_arrival(&mut self, unread: usize) {
+        self.has_starved |= unread == 0;
+        self.has_lagged |= unread > (self.size / 2) as usize;
+    }
+
+    /// Whether the reader has starved, and whether it has lagged.
+    pub(super) fn take_reader_signs(&mut self) -> (bool, bool) {
+        (take(&mut self.has_starved), take(&mut self.has_lagged))
+    }
+
+    pub(super) fn grow(&mut self, bytes: u32) {
+        self.size += bytes;
+        self.release(bytes as usize);
+    }
+
+    /// Withholds up to `bytes` of the released capacity, and says how much. Some is always left for an update,
+    /// or a slow reader would look like one that has stopped.
+    pub(super) fn shrink(&mut self, bytes: u32) -> u32 {
+        let withheld = bytes.min(self.released - self.released.div_ceil(16));
+        self.size = self.size.saturating_sub(withheld);
+        self.released -= withheld;
+        withheld
     }
 
     /// Spends the peer's credit, or says how little it has.
@@ -232,10 +258,15 @@ impl Window {
         self.released = self.released.saturating_add(len);
     }
 
-    /// A stream's window updates go by half windows.
+    /// How much released capacity makes an update due.
     #[inline]
-    pub(super) fn is_half_released(&self) -> bool {
-        self.released > 0 && self.released >= self.size / 2
+    pub(super) fn update_step(&self) -> u32 {
+        (self.size / 2).min(LEAST_STEP.max(self.size / STEPS_PER_WINDOW))
+    }
+
+    #[inline]
+    pub(super) fn is_update_due(&self) -> bool {
+        self.released > 0 && self.released >= self.update_step()
     }
 
     /// Follows a change of the initial window, which moves the peer's credit with no window update.
@@ -247,7 +278,7 @@ impl Window {
     /// Turns the released capacity into credit, and gives the increment to tell the peer.
     #[inline]
     pub(super) fn take_update(&mut self, now: Time) -> u32 {
-        let increment = core::mem::take(&mut self.released);
+        let increment = take(&mut self.released);
         self.credit.0 += i64::from(increment);
         self.updated_at = now;
         increment
@@ -260,12 +291,8 @@ impl Window {
         self.released > 0 && i64::from(self.released) >= self.credit.0
     }
 
-    /// Updates go by half windows, so a stream needs a window of twice what it reads in a round trip, and a
-    /// margin. A slow link or a slow reader lowers that rate, and so stops the growth.
-    fn is_bottleneck(&self, now: Time, min_rtt: Duration) -> bool {
-        const ROUND_TRIPS: u128 = 3;
-        let elapsed = now.duration_since(self.updated_at).as_nanos();
-        u128::from(self.released) * ROUND_TRIPS * min_rtt.as_nanos()
-            > u128::from(self.size) * elapsed
+    #[inline]
+    fn is_connection_update_due(&self) -> bool {
+        self.is_update_due() || self.is_below_threshold()
     }
 }

@@ -4,6 +4,7 @@ use super::Engine;
 use super::pings::Ping;
 use super::policy::Policy;
 use super::streams::{Task, Turn};
+use super::tuning::Link;
 use crate::batch::Batch;
 use crate::error::Error;
 use crate::key::{Slot, StreamId};
@@ -61,17 +62,18 @@ impl<P: Policy> Engine<P> {
         if !self.makes_frames() {
             return false;
         }
-        if self.connection.reads_frames()
-            && let Some(ping) = self.pings.take(self.now)
-        {
-            writer.ping(ping, batch);
-            self.outbox.hasten_flush();
-        } else if let Some(increment) = self.streams.take_connection_update() {
+        self.streams
+            .precedence_mut()
+            .advance(self.now, &mut self.pings);
+        if self.write_ping(writer, batch) {
+            return true;
+        }
+        if let Some(increment) = self.streams.take_connection_update() {
             writer.window_update(StreamId(0), increment, batch);
             self.outbox.hasten_flush();
         } else if let Some((slot, task)) = self
             .streams
-            .next_task(allowance.may_open, allowance.max_data)
+            .next_task(allowance.may_open, allowance.max_data.min(batch.limit()))
         {
             self.write_task(slot, task, writer, batch);
         } else {
@@ -88,7 +90,10 @@ impl<P: Policy> Engine<P> {
         writer: &mut impl FrameWriter<P::WireState>,
         batch: &mut Batch,
     ) {
-        let Some(mut turn) = self.streams.turn(slot, &mut self.outbox) else {
+        if matches!(task, Task::WindowUpdate) {
+            return self.write_window_update(slot, writer, batch);
+        }
+        let Some(turn) = self.streams.turn(slot, &mut self.outbox) else {
             return;
         };
         match task {
@@ -98,6 +103,9 @@ impl<P: Policy> Engine<P> {
                     self.pings.note_payload();
                 }
                 self.end_turn(slot, has_fin);
+                if self.streams.ends_batch(batch.len()) {
+                    batch.seal();
+                }
             }
             Task::Leading => {
                 let has_fin = writer.leading(turn, batch);
@@ -113,19 +121,49 @@ impl<P: Policy> Engine<P> {
                 }
                 Err(error) => self.streams.close(slot, Some(error)),
             },
-            Task::WindowUpdate => {
-                let increment = turn.take_due_update(&mut self.pings);
-                if increment > 0 {
-                    writer.window_update(turn.stream().id(), increment, batch);
-                }
-                self.outbox.hasten_flush();
-            }
+            Task::WindowUpdate => {}
             Task::Reset => {
                 writer.reset(turn, batch);
                 self.streams.close(slot, None);
                 self.outbox.hasten_flush();
             }
         }
+    }
+
+    fn write_window_update(
+        &mut self,
+        slot: Slot,
+        writer: &mut impl FrameWriter<P::WireState>,
+        batch: &mut Batch,
+    ) {
+        let link = Link {
+            now: self.now,
+            idle: self.arrivals.idle(self.now),
+            hold: self.outbox.hold(),
+            pings: &mut self.pings,
+        };
+        let increment = self.streams.take_due_update(slot, link);
+        // A ping that the tuning has asked for goes first, or its answer would wait behind the new credit's data.
+        self.write_ping(writer, batch);
+        if let Some(stream) = self.streams.get(slot).filter(|_| increment > 0) {
+            writer.window_update(stream.id(), increment, batch);
+        }
+        self.outbox.hasten_flush();
+    }
+
+    #[inline]
+    fn write_ping(
+        &mut self,
+        writer: &mut impl FrameWriter<P::WireState>,
+        batch: &mut Batch,
+    ) -> bool {
+        let is_answerable = self.connection.reads_frames();
+        let Some(ping) = is_answerable.then(|| self.pings.take(self.now)).flatten() else {
+            return false;
+        };
+        writer.ping(ping, batch);
+        self.outbox.hasten_flush();
+        true
     }
 
     #[inline]

@@ -62,7 +62,7 @@ impl<P: Policy> Engine<P> {
 
     /// A frame that was made at `sent_at` has been answered.
     pub(crate) fn sample_rtt(&mut self, sent_at: Time) {
-        self.pings.sample_rtt(self.now.duration_since(sent_at));
+        self.pings.sample_rtt(sent_at, self.now);
     }
 
     /// The peer has sent what only reading our bytes gives it cause for, such as a window update.
@@ -99,6 +99,12 @@ impl<P: Policy> Engine<P> {
         self.streams.activity_mut().note_traffic();
         self.request_poll();
         Some(self.liveness.bytes_received())
+    }
+
+    /// The `len` bytes of [`note_input`](Self::note_input) are decoded.
+    #[inline]
+    pub(crate) fn note_decoded(&mut self, len: usize, is_within_frame: bool) {
+        self.arrivals.note(len, is_within_frame, self.now);
     }
 
     #[inline]

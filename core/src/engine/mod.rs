@@ -4,21 +4,26 @@
 //! [`Policy`], and it has its frames encoded by a [`FrameWriter`].
 
 mod activity;
+mod arrivals;
 mod chain;
 mod closing;
 mod connection;
+mod drain;
 mod flow;
 mod framing;
+mod growth;
 mod keep_alive;
 mod liveness;
 mod orphans;
 mod outbox;
 mod pings;
 mod policy;
+mod precedence;
 mod queue;
 mod replies;
 mod stream;
 mod streams;
+mod tuning;
 mod writing;
 
 use core::task::{Poll, ready};
@@ -38,6 +43,7 @@ pub(crate) use stream::{Stream, state};
 pub(crate) use streams::stalls::LONG_WAIT;
 pub(crate) use streams::{Place, Receiver, Sender, Turn};
 
+use self::arrivals::Arrivals;
 use self::connection::Connection;
 use self::liveness::Liveness;
 use self::outbox::Outbox;
@@ -57,6 +63,7 @@ pub(crate) struct Engine<P: Policy> {
     now: Time,
     connection: Connection,
     outbox: Outbox,
+    arrivals: Arrivals,
     pings: Pings,
     liveness: Liveness,
     /// The wire's own timer, at whose end it is asked for frames.
@@ -74,6 +81,7 @@ impl<P: Policy> Engine<P> {
             now: Time::ZERO,
             connection: Connection::default(),
             outbox: Outbox::default(),
+            arrivals: Arrivals::default(),
             pings: Pings::default(),
             liveness: Liveness::new(settings),
             wire_timer: Countdown::default(),
@@ -177,6 +185,7 @@ impl<P: Policy> Engine<P> {
             self.streams.accept_deadline().map(|(_, at)| at),
             self.connection.deadline(self.now),
             self.wire_timer.deadline(self.now),
+            self.streams.precedence().deadline(),
             self.liveness.deadline(self.now, self.circumstances()),
         ])
     }
@@ -198,7 +207,7 @@ impl<P: Policy> Engine<P> {
         self.expire_orphans();
         self.expire_close();
         self.expire_liveness();
-        if self.wire_timer.expire(self.now) {
+        if self.wire_timer.expire(self.now) | self.streams.precedence_mut().expire(self.now) {
             self.request_poll();
         }
     }

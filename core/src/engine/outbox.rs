@@ -5,6 +5,7 @@ use core::time::Duration;
 
 use bytes::Buf;
 
+use super::drain::Drain;
 use crate::batch::Batch;
 use crate::key::{MachineId, Slot};
 use crate::machine::Action;
@@ -23,6 +24,7 @@ pub(super) struct Outbox {
     state: State,
     is_contiguous: bool,
     spare: Option<Batch>,
+    drain: Drain,
     filled: u64,
     flushed: u64,
     /// The latest batch that a stream counts on. It is flushed even if the wire had no bytes for it.
@@ -88,7 +90,7 @@ impl Outbox {
             }
             State::Idle => {
                 let mut batch = self.spare.take().unwrap_or_else(|| Batch::new(machine));
-                batch.reset(!self.is_contiguous);
+                batch.reset(!self.is_contiguous, self.drain.batch_len());
                 Start::Fill(batch)
             }
             busy => {
@@ -238,9 +240,17 @@ impl Outbox {
         self.note_attempt(now);
     }
 
-    /// A write or a flush has moved. Gives the time at which that shows the peer to have lived, if it does.
+    /// See [`Drain::hold`].
+    pub(super) fn hold(&self) -> Duration {
+        self.drain.hold()
+    }
+
+    /// A write has moved by `len`, or a flush by 0. Gives the time at which that shows the peer to have lived,
+    /// if it does.
     #[inline]
-    pub(super) fn note_progress(&mut self, now: Time) -> Option<Time> {
+    pub(super) fn note_progress(&mut self, len: usize, now: Time) -> Option<Time> {
+        let [waited, held] = [self.progress_at, self.filled_at].map(|at| now.duration_since(at));
+        self.drain.note(len, waited, held, now);
         self.progress_at = now;
         if !self.is_held_up(now) {
             return None;

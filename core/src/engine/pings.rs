@@ -17,6 +17,9 @@ const VALID_SAMPLES: u8 = 4;
 /// A longer round-trip time is valid at once, since more samples would take long.
 const QUICK_SAMPLE: Duration = Duration::from_millis(5);
 
+/// Pings that only measure are at least this far apart. Servers limit how many they take in a second.
+pub(super) const SAMPLE_SPACING: Duration = Duration::from_millis(50);
+
 /// A ping to put in a frame.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Ping {
@@ -41,6 +44,9 @@ pub(super) struct Pings {
     /// The first behind all payload so far. Its answer proves that the peer has received that.
     behind_payload: u64,
     samples: u8,
+    sampled_at: Time,
+    /// When the latest ping was framed.
+    sent_at: Option<Time>,
     latest_rtt: Option<Duration>,
     min_rtt: Option<Duration>,
 }
@@ -61,6 +67,14 @@ impl Pings {
     pub(super) fn request_probe(&mut self) -> u64 {
         self.request_up_to(self.next_number());
         self.wanted
+    }
+
+    /// Asks for a ping to measure by, unless one is under way or the latest is under `spacing` old.
+    pub(super) fn request_sample(&mut self, now: Time, spacing: Duration) {
+        let is_recent = |at| now < at + spacing.max(SAMPLE_SPACING);
+        if !self.awaits_pong() && !self.sent_at.is_some_and(is_recent) {
+            self.request_probe();
+        }
     }
 
     pub(super) fn request_ping(&mut self) -> u64 {
@@ -107,7 +121,7 @@ impl Pings {
         if self.answered() == self.idle {
             self.min_rtt = None;
         }
-        self.sample_rtt(now.duration_since(sent_at));
+        self.sample_rtt(sent_at, now);
         true
     }
 
@@ -129,7 +143,9 @@ impl Pings {
         self.is_answered(self.behind_payload)
     }
 
-    pub(super) fn sample_rtt(&mut self, rtt: Duration) {
+    pub(super) fn sample_rtt(&mut self, sent_at: Time, now: Time) {
+        let rtt = now.duration_since(sent_at);
+        self.sampled_at = now;
         self.min_rtt = Some(self.min_rtt.map_or(rtt, |min| min.min(rtt)));
         self.latest_rtt = Some(rtt);
         self.samples = self.samples.saturating_add(1);
@@ -137,6 +153,11 @@ impl Pings {
 
     pub(super) fn latest_rtt(&self) -> Option<Duration> {
         self.latest_rtt
+    }
+
+    /// When the latest round trip ended.
+    pub(super) fn sampled_at(&self) -> Time {
+        self.sampled_at
     }
 
     pub(super) fn min_rtt(&self) -> Option<Duration> {
@@ -157,6 +178,7 @@ impl Pings {
 
     fn send(&mut self, now: Time, is_probe: bool) -> Ping {
         self.sent += 1;
+        self.sent_at = Some(now);
         self.unanswered.push_back(now);
         let number = self.sent;
         Ping { number, is_probe }

@@ -77,7 +77,7 @@ impl<P: Policy> Engine<P> {
         };
         if len > 0 {
             self.liveness.note_sent(len);
-            self.note_transport_progress();
+            self.note_transport_progress(len);
             self.retire_frames();
         }
         self.request_poll();
@@ -86,7 +86,7 @@ impl<P: Policy> Engine<P> {
     #[inline]
     pub(crate) fn flush_done(&mut self) {
         if self.outbox.is_flushing() {
-            self.note_transport_progress();
+            self.note_transport_progress(0);
             self.outbox.flush_done();
             self.streams.note_flushed();
             self.request_poll();
@@ -115,8 +115,8 @@ impl<P: Policy> Engine<P> {
     }
 
     #[inline]
-    fn note_transport_progress(&mut self) {
-        if let Some(at) = self.outbox.note_progress(self.now) {
+    fn note_transport_progress(&mut self, len: usize) {
+        if let Some(at) = self.outbox.note_progress(len, self.now) {
             self.liveness.note_alive_at(at);
         }
     }

@@ -45,6 +45,8 @@ pub(crate) fn receive(
     if let Err(error) = wire.read_frames(Input { rest: bytes, block }) {
         wire.mux().engine.fail_input(error);
     }
+    let is_within_frame = wire.is_within_frame();
+    wire.mux().engine.note_decoded(bytes.len(), is_within_frame);
     advance(wire, now);
 }
 

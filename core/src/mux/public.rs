@@ -41,6 +41,10 @@ macro_rules! implement_machine {
                 fn has_timeout_by(&self, now: Time) -> bool {
                     machine::next_timeout(wire(self)).is_some_and(|at| at <= now)
                 }
+
+                fn awaits_writer(&mut self) -> bool {
+                    wire_mut(self).mux().engine.streams.awaits_writer()
+                }
             }
 
             impl $crate::Machine for $session {

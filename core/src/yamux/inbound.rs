@@ -67,6 +67,12 @@ impl Session {
         };
         let exceeded = |credit| Violation::CreditExceeded { id, length, credit };
         self.engine.streams.charge(slot, length).map_err(exceeded)?;
+        if length > 0 && self.engine.streams.is_overdrawn(slot) {
+            let reason = "streams that were idle hold too many unread bytes (receive_budget)";
+            let error = Error::local(ErrorKind::LimitExceeded, reason);
+            self.engine.streams.reset(slot, error);
+            return Ok(None);
+        }
         let is_own = self.is_own(id);
         let Some((stream, own)) = self.engine.streams.entry_mut(slot) else {
             return Ok(None);

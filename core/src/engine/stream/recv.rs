@@ -50,6 +50,7 @@ impl RecvBuffer {
         pool: &mut Pool,
     ) {
         self.total += data.len() as u64;
+        self.window.note_arrival(self.queue.len());
         self.queue.push_received(data, block, pool);
     }
 

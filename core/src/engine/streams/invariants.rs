@@ -47,7 +47,9 @@ impl<P: Policy> StreamSet<P> {
             counts.unaccepted += u32::from(stream.state.handles == Handles::Unaccepted);
             counts.queued_to_send += stream.unsent_len() as u64;
             counts.queued_to_read += stream.unread_len() as u64;
-            counts.window_growth += u64::from(stream.recv.window.grown());
+            let charge = self.parts.growth.charge_of(slot);
+            assert_eq!(charge.is_some(), stream.recv.window.is_tuned());
+            counts.window_growth += u64::from(charge.unwrap_or(0));
         }
         assert_eq!(counts, self.kept_counts());
         let limits = &self.parts.limits;
@@ -64,14 +66,14 @@ impl<P: Policy> StreamSet<P> {
             unaccepted: parts.limits.unaccepted(),
             queued_to_send: parts.totals.queued_to_send,
             queued_to_read: parts.totals.queued_to_read,
-            window_growth: parts.flow.growth(),
+            window_growth: parts.growth.charged(),
         }
     }
 
     fn check_vacant(&self, slot: Slot) {
         let parts = &self.parts;
         assert!(!parts.limits.is_in_line(slot) && !parts.stalls.contains(slot));
-        assert!(!parts.scheduler.has_control(slot));
+        assert!(!parts.scheduler.has_control(slot) && parts.growth.charge_of(slot).is_none());
         assert!(!parts.events.has_events(slot) && !parts.events.is_flush_waiter(slot));
     }
 

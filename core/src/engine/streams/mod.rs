@@ -16,6 +16,7 @@ mod sender;
 pub(super) mod stalls;
 mod table;
 mod turns;
+mod windows;
 
 use core::task::Poll;
 
@@ -33,6 +34,7 @@ use self::stalls::Stalls;
 use self::table::Table;
 use super::activity::Activity;
 use super::flow::{Flow, FlowRules};
+use super::growth::Growth;
 use super::policy::Policy;
 use super::queue::Pool;
 use super::stream::Stream;
@@ -60,6 +62,7 @@ struct Parts {
     events: Events,
     stalls: Stalls,
     flow: Flow,
+    growth: Growth,
     pool: Pool,
     totals: Totals,
     low_watermark: usize,
@@ -96,6 +99,7 @@ impl<P: Policy> StreamSet<P> {
                 events: Events::default(),
                 stalls: Stalls::default(),
                 flow: Flow::new(settings, rules),
+                growth: Growth::new(settings, rules),
                 pool: Pool::default(),
                 totals: Totals::default(),
                 low_watermark: settings.low_watermark,
@@ -303,7 +307,7 @@ impl<P: Policy> StreamSet<P> {
             waiting_to_open: limits.count(Place::Queued),
             waiting_for_accept: limits.unaccepted(),
             credit_stalls: self.parts.scheduler.credit_stalls(),
-            window_growth: self.parts.flow.growth(),
+            window_growth: self.parts.growth.charged(),
             queued_to_send: totals.queued_to_send,
             queued_to_read: totals.queued_to_read,
             refused_streams: totals.refused_streams,
@@ -316,6 +320,7 @@ impl<P: Policy> StreamSet<P> {
 
     pub(super) fn release_spare_memory(&mut self) {
         self.parts.pool.release_spare_memory();
+        self.parts.growth.release_spare_memory();
         if let Some(slots) = self.table.shrink() {
             self.parts.limits.shrink_to(slots);
             self.parts.scheduler.shrink_to(slots);

@@ -73,7 +73,7 @@ impl Receiver<'_> {
     fn release(&mut self, len: usize) {
         self.parts.release_connection_capacity(len);
         self.stream.recv.window.release(len);
-        let is_due = self.stream.recv.window.is_half_released() && !self.stream.has_received_fin();
+        let is_due = self.stream.recv.window.is_update_due() && !self.stream.has_received_fin();
         let is_open = self.stream.state.lifecycle == Lifecycle::Open;
         if is_open && (is_due || self.parts.is_progress_report_due(self.stream)) {
             self.parts.schedule_control(self.slot);
@@ -97,25 +97,6 @@ impl<P: Policy> StreamSet<P> {
             self.parts
                 .receiver(slot, &mut self.table.get_mut(slot)?.stream),
         )
-    }
-
-    /// Spends the peer's credit for the stream, or says how little it has.
-    #[inline]
-    pub(crate) fn charge(&mut self, slot: Slot, len: u32) -> Result<(), usize> {
-        let entry = self.table.get_mut(slot);
-        entry.map_or(Ok(()), |entry| entry.stream.recv.window.charge(len))
-    }
-
-    /// Spends the peer's credit for the whole connection, or says how little it has.
-    #[inline]
-    pub(crate) fn charge_connection(&mut self, len: u32) -> Result<(), usize> {
-        let parts = &mut self.parts;
-        parts.flow.charge_connection(len)?;
-        // The accept deadline of streams that are held back runs from the moment that the window is used up.
-        if len > 0 && parts.flow.is_connection_exhausted() && parts.limits.is_accept_held_back() {
-            parts.restart_accept_timer();
-        }
-        Ok(())
     }
 
     /// Queues payload that has been charged, or drops it if nobody will read it. True if the stream is on hold,
@@ -153,23 +134,6 @@ impl<P: Policy> StreamSet<P> {
             Some(mut receiver) => receiver.release(len),
             None => self.parts.release_connection_capacity(len),
         }
-    }
-
-    /// Changes the window with which streams start, on a wire where that moves every stream's (RFC 9113, 6.9.2).
-    pub(crate) fn set_initial_window(&mut self, size: u32) {
-        let before = self.parts.flow.set_initial_window(size);
-        if before != size {
-            for slot in self.all_slots() {
-                if let Some(mut receiver) = self.receiver_at(slot) {
-                    receiver.stream.recv.window.shift(before, size);
-                    receiver.release(0);
-                }
-            }
-        }
-    }
-
-    pub(crate) fn max_window(&self) -> u32 {
-        self.parts.flow.max_window()
     }
 }
 

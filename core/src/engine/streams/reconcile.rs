@@ -106,7 +106,7 @@ impl<P: Policy> StreamSet<P> {
         if before.quota != after.quota {
             parts.limits.move_place(before, after);
             parts.limits.exempt(before);
-            parts.flow.reclaim_growth(&mut stream.recv.window);
+            parts.growth.reclaim(slot, &mut stream.recv.window);
         }
         if after.handles == Handles::None {
             parts.follow_orphan(change, stream, event);
@@ -185,7 +185,7 @@ impl<P: Policy> StreamSet<P> {
         if let Some(entry) = self.table.get_mut(slot) {
             let stream = &mut entry.stream;
             debug_assert!(stream.unread_len() == 0 && stream.unsent_len() == 0);
-            parts.flow.reclaim_growth(&mut stream.recv.window);
+            parts.growth.reclaim(slot, &mut stream.recv.window);
             let was_accepted = after.quota == Quota::Peer && before.handles != Handles::Unaccepted;
             if was_accepted && parts.limits.is_accept_held_back() {
                 parts.events.announce(INCOMING);

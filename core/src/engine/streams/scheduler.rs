@@ -3,14 +3,13 @@
 use alloc::collections::BTreeMap;
 
 use crate::engine::chain::Chain;
+use crate::engine::precedence::Precedence;
 use crate::engine::stream::Stream;
 use crate::engine::stream::state::{Lifecycle, SendState};
 use crate::key::{Slot, StreamId};
+use crate::urgency::{LEVELS, Urgency};
 
-/// The urgency levels (RFC 9218, 4.1). Each has a list of streams that take turns.
-const LEVELS: usize = 8;
-
-/// Each level has a second list, this much further on, for small messages.
+/// Each urgency level has a list of streams that take turns, and this much further on one for small messages.
 const SMALL: usize = LEVELS;
 
 /// The list of streams whose next frame is not flow-controlled, and so must not wait behind any that are.
@@ -23,11 +22,19 @@ const SMALL_LEN: usize = 4096;
 /// So many small turns send no more than one full turn, which then goes ahead of the next.
 const SMALL_TURNS: u8 = 16;
 
-/// Against starvation, one in so many turns goes to a less urgent level.
+/// Against starvation, one in so many turns goes to a less urgent level. It has half the length, since the
+/// urgent turns are often cut short by credit or by the end of a queue.
 const ANTI_STARVATION_PERIOD: u8 = 16;
+
+/// While an urgent writer is awaited, the turns of less urgent streams start at this length, and double until
+/// the writer has come or they are whole.
+const FIRST_STOPGAP: usize = 512;
 
 #[derive(Debug, Default)]
 pub(super) struct Scheduler {
+    pub(super) precedence: Precedence,
+    /// The level of a writer that is about to refill its queue, and the next turn of a less urgent stream.
+    awaited: Option<(usize, usize)>,
     lists: Chain<{ NOT_FLOW_CONTROLLED + 1 }>,
     /// A bit for each level that may have data.
     levels: u8,
@@ -77,10 +84,46 @@ impl Scheduler {
             usize::from(level) + if is_small { SMALL } else { 0 }
         } else {
             self.credit_stalls += u64::from(send.set_stalled(true));
+            self.note_stall(stream.urgency);
             return false;
         };
         self.lists.join(list, slot);
         true
+    }
+
+    /// A stream holds only about one batch, so it would be empty at the next one, and lose that to others.
+    #[inline]
+    pub(super) fn await_writer(&mut self, urgency: Urgency) {
+        let level = usize::from(urgency.level());
+        if self.awaited.is_none_or(|(other, _)| level <= other) {
+            self.awaited = Some((level, FIRST_STOPGAP));
+        }
+    }
+
+    /// Whether only streams that are less urgent than an awaited writer have data.
+    #[inline]
+    pub(super) fn awaits_writer(&mut self) -> bool {
+        self.awaited.is_some_and(|(awaited, _)| {
+            self.levels >> awaited > 1 && self.most_urgent_level() > Some(awaited)
+        })
+    }
+
+    /// Whether a batch of `len` should end, so that a more urgent stream finds the next one when it can go on.
+    #[inline]
+    pub(super) fn ends_batch(&mut self, len: usize) -> bool {
+        let is_outranked = len > SMALL_LEN
+            && self.precedence.is_outranked(LEVELS)
+            && self
+                .most_urgent_level()
+                .is_some_and(|level| self.precedence.is_outranked(level));
+        is_outranked || self.awaits_writer()
+    }
+
+    #[inline(never)]
+    fn note_stall(&mut self, urgency: Urgency) {
+        self.precedence.note_stall(urgency.level());
+        self.awaited
+            .take_if(|(level, _)| *level == usize::from(urgency.level()));
     }
 
     #[inline]
@@ -128,28 +171,49 @@ impl Scheduler {
 
     /// The stream whose turn it is, and how much of `max_data` it may send.
     #[inline]
-    pub(super) fn next_with_data(&mut self, max_data: usize) -> Option<(Slot, usize)> {
+    pub(super) fn next_with_data(&mut self, mut max_data: usize) -> Option<(Slot, usize)> {
         let mut level = self.most_urgent_level()?;
         let was_stalled = core::mem::replace(&mut self.is_stalled, max_data == 0);
         if self.is_stalled {
             self.credit_stalls += u64::from(!was_stalled);
             return None;
         }
-        self.turns = (self.turns + 1) % ANTI_STARVATION_PERIOD;
-        if self.turns == 0 && self.levels >> level > 1 {
-            level = self.lift_less_urgent(level);
+        let turns = (self.turns + 1) % ANTI_STARVATION_PERIOD;
+        let mut may_be_full = true;
+        if turns == 0 && self.levels >> level > 1 {
+            if let Some(lifted) = self.lift_less_urgent(level) {
+                level = lifted;
+                max_data = max_data.div_ceil(2);
+            }
+        } else {
+            may_be_full = self.precedence.allows(level);
         }
-        if self.lists.front(SMALL + level).is_none() || self.small_turns[level] == SMALL_TURNS {
+        let has_small = self.lists.front(SMALL + level).is_some();
+        if !has_small && !may_be_full {
+            return None;
+        }
+        self.turns = turns;
+        if may_be_full && (!has_small || self.small_turns[level] >= SMALL_TURNS) {
             self.small_turns[level] = 0;
+            let max_data = self.shorten_if_awaited(max_data);
             if let Some(slot) = self.next_full_turn(level) {
                 return Some((slot, max_data));
             }
         }
-        self.small_turns[level] += 1;
+        self.small_turns[level] = self.small_turns[level].saturating_add(1);
         Some((
             self.lists.pop_front(SMALL + level)?,
             max_data.min(SMALL_LEN),
         ))
+    }
+
+    #[inline]
+    fn shorten_if_awaited(&mut self, max_data: usize) -> usize {
+        let Some((level, len)) = self.awaited.filter(|_| self.awaits_writer()) else {
+            return max_data;
+        };
+        self.awaited = (len < max_data).then_some((level, 2 * len));
+        max_data.min(len)
     }
 
     #[inline]
@@ -165,11 +229,11 @@ impl Scheduler {
     }
 
     /// The less urgent level that is next, if any has data.
-    fn lift_less_urgent(&mut self, level: usize) -> usize {
+    fn lift_less_urgent(&mut self, level: usize) -> Option<usize> {
         let mut rotation = (1..=LEVELS).map(|step| (self.last_lifted + step) % LEVELS);
         let lower = rotation.find(|other| *other > level && self.has_data(*other));
-        self.last_lifted = lower.unwrap_or(self.last_lifted);
-        lower.unwrap_or(level)
+        self.last_lifted = lower?;
+        lower
     }
 
     fn next_full_turn(&mut self, level: usize) -> Option<Slot> {

@@ -239,6 +239,7 @@ impl<P: Policy> StreamSet<P> {
                 .send
                 .note_written(frame.len, self.parts.low_watermark)
         {
+            self.parts.scheduler.await_writer(entry.stream.urgency);
             self.parts
                 .events
                 .raise(frame.slot, &mut entry.stream, WRITABLE);

@@ -4,11 +4,14 @@ use super::reconcile::abandoned;
 use super::{Parts, StreamSet};
 use crate::batch::Batch;
 use crate::engine::outbox::{DataFrame, Outbox};
-use crate::engine::pings::Pings;
 use crate::engine::policy::Policy;
+use crate::engine::precedence::Precedence;
 use crate::engine::stream::Stream;
 use crate::engine::stream::state::{Event, Lifecycle, SendState};
 use crate::key::{Slot, StreamId};
+
+/// A writer that has this much in one batch is taken to have more.
+const BULK_LEN: usize = 16 * 1024;
 
 /// A frame, or a run of frames, that a stream is due.
 #[derive(Clone, Copy, Debug)]
@@ -51,6 +54,14 @@ impl<W> Turn<'_, W> {
     #[inline]
     pub(crate) fn put_payload(&mut self, len: usize, batch: &mut Batch) {
         self.stream.send.move_into(batch, len, &mut self.parts.pool);
+        let (scheduler, stream) = (&mut self.parts.scheduler, &*self.stream);
+        scheduler.precedence.note_sent(stream.urgency.level(), len);
+        if stream.send.unwritten() >= BULK_LEN
+            && stream.unsent_len() == 0
+            && stream.state.send == SendState::Open
+        {
+            scheduler.await_writer(stream.urgency);
+        }
         self.outbox.note_data_frame(DataFrame {
             slot: self.slot,
             serial: self.stream.serial,
@@ -58,30 +69,29 @@ impl<W> Turn<'_, W> {
             end: batch.len(),
         });
     }
-
-    /// The increment for a window update of its own, or 0 if none is due. The window grows first if it is what
-    /// limits the stream.
-    pub(in crate::engine) fn take_due_update(&mut self, pings: &mut Pings) -> u32 {
-        let (flow, now) = (&mut self.parts.flow, self.parts.now);
-        if self.stream.has_received_fin() {
-            if !self.parts.is_progress_report_due(self.stream) {
-                return 0;
-            }
-        } else if let Some(min_rtt) = pings.min_rtt()
-            && self.stream.state.has_reader()
-            && flow.should_grow(&self.stream.recv.window, now, min_rtt)
-            && pings.validate_min_rtt()
-        {
-            flow.grow(&mut self.stream.recv.window);
-        }
-        self.take_window_update()
-    }
 }
 
 impl<P: Policy> StreamSet<P> {
+    /// See [`Scheduler::awaits_writer`](super::scheduler::Scheduler::awaits_writer).
     #[inline]
-    pub(in crate::engine) fn take_connection_update(&mut self) -> Option<u32> {
-        self.parts.flow.take_connection_update(self.parts.now)
+    pub(crate) fn awaits_writer(&mut self) -> bool {
+        self.parts.scheduler.awaits_writer()
+    }
+
+    /// See [`Scheduler::ends_batch`](super::scheduler::Scheduler::ends_batch).
+    #[inline]
+    pub(in crate::engine) fn ends_batch(&mut self, len: usize) -> bool {
+        self.parts.scheduler.ends_batch(len)
+    }
+
+    #[inline]
+    pub(in crate::engine) fn precedence(&self) -> &Precedence {
+        &self.parts.scheduler.precedence
+    }
+
+    #[inline]
+    pub(in crate::engine) fn precedence_mut(&mut self) -> &mut Precedence {
+        &mut self.parts.scheduler.precedence
     }
 
     /// Resets and window updates go first, then opening frames, then the rest that needs no credit, then data.

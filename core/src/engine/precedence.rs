@@ -1,0 +1,233 @@
+//! Keeps less urgent streams from taking the link while a more urgent one waits for credit.
+//!
+//! What they send meanwhile queues in the socket, delays the urgent stream's next bytes and so its credit, and
+//! leaves it only a window's share. So while the two contend, time is cut into rounds of one ping each, and the
+//! less urgent streams get what the urgent ones leave of the path's capacity, and no queue.
+
+use alloc::boxed::Box;
+use core::mem::take;
+use core::time::Duration;
+
+use super::pings::{Pings, SAMPLE_SPACING};
+use crate::time::{Time, at_rate};
+
+/// A contest ends after this many rounds in which the urgent level has not run out of credit.
+const QUIET_ROUNDS: u8 = 12;
+
+/// A round's limit is released in this many parts, since one burst would be a queue again.
+const PARTS: u32 = 8;
+
+/// A path that has shown itself slower than its shortest round trip is taken to be so for this many rounds.
+const SLOW_PATH_ROUNDS: u8 = 32;
+
+/// Nothing is held back for a pong that is this much later than four round trips.
+const PONG_GRACE: Duration = Duration::from_millis(200);
+
+const SECOND: Duration = Duration::from_secs(1);
+
+#[derive(Debug, Default)]
+pub(super) struct Precedence {
+    /// A bit for each level on which a stream has run out of credit since the latest round began.
+    stalled: u8,
+    contest: Option<Box<Contest>>,
+}
+
+#[derive(Debug, Default)]
+struct Contest {
+    /// The level that has run out of credit, and how many rounds ago it last did.
+    level: usize,
+    quiet_rounds: u8,
+    round: Round,
+    previous: Option<Round>,
+    /// The link's rate in bytes a second.
+    rate: u64,
+    /// A round trip that was seen on an idle link, and for how many more rounds it holds.
+    slow_path: Option<(Duration, u8)>,
+    now: Time,
+    /// When streams that are held back have to be looked at again.
+    deadline: Option<Time>,
+}
+
+#[derive(Debug, Default)]
+struct Round {
+    /// 0 until the round has begun.
+    ping: u64,
+    started_at: Time,
+    rtt: Option<Duration>,
+    urgent_bytes: u64,
+    other_bytes: u64,
+    limit: Option<Limit>,
+    has_held_back: bool,
+}
+
+/// What the less urgent levels may send in a round, which should take `duration`.
+#[derive(Clone, Copy, Debug)]
+struct Limit {
+    bytes: u64,
+    duration: Duration,
+}
+
+impl Precedence {
+    #[inline]
+    pub(super) fn note_stall(&mut self, level: u8) {
+        self.stalled |= 1 << level;
+    }
+
+    #[inline]
+    pub(super) fn note_sent(&mut self, level: u8, len: usize) {
+        if let Some(contest) = &mut self.contest {
+            match usize::from(level) <= contest.level {
+                true => contest.round.urgent_bytes += len as u64,
+                false => contest.round.other_bytes += len as u64,
+            }
+        }
+    }
+
+    /// Whether `level`, the most urgent one that can send, may have a full turn.
+    #[inline]
+    pub(super) fn allows(&mut self, level: usize) -> bool {
+        let stalled = self.stalled.trailing_zeros() as usize;
+        if let Some(contest) = &mut self.contest {
+            return level <= contest.level || contest.allows_other();
+        }
+        if stalled < level {
+            self.begin_contest(stalled);
+        }
+        true
+    }
+
+    /// Whether `level` contends with a more urgent one that waits for credit.
+    #[inline]
+    pub(super) fn is_outranked(&self, level: usize) -> bool {
+        self.contest.as_ref().is_some_and(|it| it.level < level)
+    }
+
+    #[inline]
+    pub(super) fn deadline(&self) -> Option<Time> {
+        self.contest.as_ref()?.deadline
+    }
+
+    /// True once, when the [`deadline`](Self::deadline) has passed.
+    pub(super) fn expire(&mut self, now: Time) -> bool {
+        let contest = self.contest.as_mut();
+        contest.is_some_and(|it| it.deadline.take_if(|at| *at <= now).is_some())
+    }
+
+    /// Ends the round if its time has come, and begins the next.
+    #[inline]
+    pub(super) fn advance(&mut self, now: Time, pings: &mut Pings) {
+        if let Some(contest) = &mut self.contest
+            && !contest.advance(&mut self.stalled, now, pings)
+        {
+            self.contest = None;
+        }
+    }
+
+    #[cold]
+    fn begin_contest(&mut self, level: usize) {
+        self.contest = Some(Box::new(Contest {
+            level,
+            ..Contest::default()
+        }));
+    }
+}
+
+impl Contest {
+    fn allows_other(&mut self) -> bool {
+        let round = &mut self.round;
+        let Some(Limit { bytes, duration }) = round.limit else {
+            return true;
+        };
+        let part = duration / PARTS;
+        let elapsed = self.now.duration_since(round.started_at);
+        if round.other_bytes < at_rate(bytes, duration, elapsed + part).min(bytes) {
+            return true;
+        }
+        round.has_held_back = true;
+        self.deadline = Some(self.now + part);
+        false
+    }
+
+    /// False if the contest is over.
+    #[inline(never)]
+    fn advance(&mut self, stalled: &mut u8, now: Time, pings: &mut Pings) -> bool {
+        self.now = now;
+        let round = &mut self.round;
+        let elapsed = now.duration_since(round.started_at);
+        let mut limit = None;
+        if round.ping > 0 {
+            if round.rtt.is_none() && pings.is_answered(round.ping) {
+                round.rtt = pings.latest_rtt();
+            }
+            if round.rtt.is_none() || elapsed < SAMPLE_SPACING {
+                let is_overdue = |limit: &mut Limit| elapsed > 4 * limit.duration + PONG_GRACE;
+                round.limit.take_if(is_overdue);
+                return true;
+            }
+            if !self.goes_on(take(stalled)) {
+                return false;
+            }
+            limit = self.next_limit(pings.min_rtt().unwrap_or_default());
+            self.previous = Some(take(&mut self.round));
+        }
+        self.round = Round {
+            ping: pings.request_probe(),
+            started_at: now,
+            limit,
+            ..Round::default()
+        };
+        true
+    }
+
+    /// `stalled` has the levels that ran out of credit in the round that ends.
+    fn goes_on(&mut self, stalled: u8) -> bool {
+        let level = stalled.trailing_zeros() as usize;
+        self.quiet_rounds += 1;
+        if level <= self.level {
+            self.level = level;
+            self.quiet_rounds = 0;
+        }
+        self.quiet_rounds < QUIET_ROUNDS && (self.round.has_held_back || self.round.other_bytes > 0)
+    }
+
+    fn next_limit(&mut self, min_rtt: Duration) -> Option<Limit> {
+        let (round, previous) = (&self.round, self.previous.as_ref()?);
+        let rtt = round.rtt.filter(|rtt| !rtt.is_zero())?;
+        // The previous round's bytes lay between its ping and this one's, and so arrived between their pongs.
+        let between_pongs =
+            (round.started_at + rtt).duration_since(previous.started_at + previous.rtt?);
+        let rate = at_rate(
+            previous.urgent_bytes + previous.other_bytes,
+            between_pongs,
+            SECOND,
+        );
+        self.slow_path = self
+            .slow_path
+            .and_then(|(rtt, rounds)| Some((rtt, rounds.checked_sub(1)?)));
+        if !previous.has_held_back {
+            self.rate = rate;
+        } else if rate < self.rate - self.rate / 8 {
+            // Holding back has left the link idle, so this round trip has no queue of ours in it.
+            self.slow_path = Some((rtt, SLOW_PATH_ROUNDS));
+            self.rate -= self.rate / 16;
+        } else {
+            self.rate = self.rate.max(rate);
+        }
+        let path = self.slow_path.map_or(min_rtt, |(rtt, _)| rtt);
+        let duration = rtt.max(SAMPLE_SPACING);
+        // A quarter more than the path holds finds out whether it has become faster. A round of several round
+        // trips need not pause for much longer than the queue takes to drain.
+        let in_flight = at_rate(self.rate, SECOND, path + path / 4);
+        let pause = rtt.saturating_sub(path).max(duration / 8);
+        let capacity = at_rate(in_flight, rtt, duration).max(at_rate(
+            self.rate,
+            SECOND,
+            duration.saturating_sub(pause),
+        ));
+        let urgent_bytes = round.urgent_bytes.min(previous.urgent_bytes);
+        Some(Limit {
+            bytes: capacity.saturating_sub(urgent_bytes),
+            duration,
+        })
+    }
+}

@@ -1,0 +1,103 @@
+//! A stream's receive window: what the peer spends of it, and the updates that refill and resize it.
+
+use super::StreamSet;
+use crate::engine::policy::Policy;
+use crate::engine::tuning::Link;
+use crate::key::Slot;
+
+impl<P: Policy> StreamSet<P> {
+    /// Spends the peer's credit for the stream, or says how little it has.
+    #[inline]
+    pub(crate) fn charge(&mut self, slot: Slot, len: u32) -> Result<(), usize> {
+        let Some(entry) = self.table.get_mut(slot) else {
+            return Ok(());
+        };
+        let recv = &mut entry.stream.recv;
+        recv.window.charge(len)?;
+        if recv.window.is_lent() {
+            let unread = recv.queue().len() + len as usize;
+            self.parts.growth.recall(slot, &recv.window, unread);
+        }
+        Ok(())
+    }
+
+    /// Whether the stream's latest [`charge`](Self::charge) has passed the limit on lent credit. Only a wire with
+    /// no connection window can get there.
+    #[inline]
+    pub(crate) fn is_overdrawn(&self, slot: Slot) -> bool {
+        self.parts.growth.is_overdrawn()
+            && self.get(slot).is_some_and(|it| it.recv.window.is_lent())
+    }
+
+    /// Spends the peer's credit for the whole connection, or says how little it has.
+    #[inline]
+    pub(crate) fn charge_connection(&mut self, len: u32) -> Result<(), usize> {
+        let parts = &mut self.parts;
+        parts.flow.charge_connection(len)?;
+        // The accept deadline of streams that are held back runs from the moment that the window is used up.
+        if len > 0 && parts.flow.is_connection_exhausted() && parts.limits.is_accept_held_back() {
+            parts.restart_accept_timer();
+        }
+        Ok(())
+    }
+
+    /// Changes the window with which streams start, on a wire where that moves every stream's (RFC 9113, 6.9.2).
+    pub(crate) fn set_initial_window(&mut self, size: u32) {
+        let before = self.parts.flow.set_initial_window(size);
+        if before != size {
+            for slot in self.all_slots() {
+                if let Some(entry) = self.table.get_mut(slot) {
+                    entry.stream.recv.window.shift(before, size);
+                    self.release_capacity(Some(slot), 0);
+                }
+            }
+        }
+    }
+
+    pub(crate) fn max_window(&self) -> u32 {
+        self.parts.growth.max_window()
+    }
+
+    #[inline]
+    pub(in crate::engine) fn take_connection_update(&mut self) -> Option<u32> {
+        self.parts.flow.take_connection_update(self.parts.now)
+    }
+
+    /// The increment for a window update of the stream's own, or 0 if none is due.
+    pub(in crate::engine) fn take_due_update(&mut self, slot: Slot, mut link: Link<'_>) -> u32 {
+        let Some(stream) = self.table.get_mut(slot).map(|entry| &mut entry.stream) else {
+            return 0;
+        };
+        let is_tunable = !stream.has_received_fin() && stream.state.has_reader();
+        if stream.has_received_fin() && !self.parts.is_progress_report_due(stream) {
+            return 0;
+        }
+        let growth = &mut self.parts.growth;
+        if is_tunable && growth.judge(slot, &mut stream.recv.window, &mut link) {
+            self.lend_idle_growth(slot, &link);
+        }
+        let Some(entry) = self.table.get_mut(slot) else {
+            return 0;
+        };
+        let window = &mut entry.stream.recv.window;
+        if is_tunable {
+            self.parts.growth.resize(slot, window);
+        }
+        window.take_update(link.now)
+    }
+
+    fn lend_idle_growth(&mut self, borrower: Slot, link: &Link<'_>) {
+        let Some((lenders, idle_time)) = self.parts.growth.lenders(link) else {
+            return;
+        };
+        for slot in lenders.into_iter().filter(|slot| *slot != borrower) {
+            if let Some(entry) = self.table.get_mut(slot)
+                && entry.stream.recv.window.updated_at() + idle_time <= link.now
+            {
+                let unread = entry.stream.unread_len();
+                let window = &mut entry.stream.recv.window;
+                self.parts.growth.lend(slot, window, unread);
+            }
+        }
+    }
+}
