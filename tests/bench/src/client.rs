@@ -10,7 +10,7 @@ use crate::{
     job::{Job, MESSAGE},
     pattern::{MAX_BLOCK, Pattern},
     spread::Spread,
-    stage::{Report, Shelf, Stage},
+    stage::{Report, Shelf, Stage, Traffic},
 };
 
 /// A `number` picks the stream's pattern.
@@ -18,12 +18,18 @@ use crate::{
 pub enum Task {
     /// Sends `batch` small messages at a time, and waits for their echo.
     RoundTrips { number: u8, batch: u8 },
-    /// Times round trips, except those that end within the warm-up.
-    Ping { number: u8, warm_up: Duration },
+    /// Times round trips, except those that end within the warm-up. Hanging up takes one more.
+    Ping {
+        number: u8,
+        warm_up: Duration,
+        hangs_up: bool,
+    },
     /// Opens and closes streams, whose one message is the greeting.
     Churn { number: u8 },
     /// Sends blocks, and ends when the server has confirmed their total.
     Upload { number: u8 },
+    /// Takes blocks until the process exits.
+    Download { number: u8 },
     /// Opens idle streams. They carry a greeting, since the `yamux` crate opens only with data.
     Hold { streams: u32 },
 }
@@ -41,15 +47,27 @@ impl Task {
                 let mut stream = line_up(connection, Job::Echo(number), stage).await?;
                 round_trips(&mut stream, number, batch, stage).await?
             }
-            Self::Ping { number, warm_up } => {
+            Self::Ping {
+                number,
+                warm_up,
+                hangs_up,
+            } => {
                 let mut stream = line_up(connection, Job::Echo(number), stage).await?;
-                return Ok(Report::Timed(
-                    ping(&mut stream, number, warm_up, stage).await?,
-                ));
+                let median = ping(&mut stream, number, warm_up, stage).await?;
+                if hangs_up {
+                    hang_up(&mut stream).await?;
+                } else {
+                    shelf.hold(stream);
+                }
+                return Ok(Report::Timed(median));
             }
             Self::Upload { number } => {
                 let mut stream = line_up(connection, Job::Sink(number), stage).await?;
                 upload(&mut stream, number, stage).await?
+            }
+            Self::Download { number } => {
+                let mut stream = line_up(connection, Job::Source(number), stage).await?;
+                download(&mut stream, number, stage).await?
             }
             Self::Churn { number } => churn(connection, number, stage).await?,
             Self::Hold { streams } => hold(connection, streams.into(), stage, shelf).await?,
@@ -92,7 +110,6 @@ async fn ping(
         }
         sent = answered;
     }
-    hang_up(stream).await?;
     Ok(Spread::of(samples).context("no ping was timed")?.median)
 }
 
@@ -117,6 +134,17 @@ async fn upload(stream: &mut impl Stream, number: u8, stage: &Stage) -> Result<u
     );
     expect_end(stream).await?;
     Ok(sent)
+}
+
+async fn download(stream: &mut impl Stream, number: u8, stage: &Stage) -> Result<u64> {
+    let mut pattern = Pattern::of_stream(number);
+    let mut spare = vec![0; MAX_BLOCK];
+    loop {
+        let verify = |bytes: &[u8]| pattern.verify(bytes);
+        let len = stream.recv_block(&mut spare, verify).await?;
+        ensure!(len > 0, "the download ended");
+        stage.count(Traffic::Download, len);
+    }
 }
 
 async fn churn(connection: &mut impl Library, number: u8, stage: &Stage) -> Result<u64> {

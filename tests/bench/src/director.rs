@@ -6,16 +6,19 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use tokio::sync::mpsc::UnboundedSender;
 
 use crate::{
     client::Task,
-    stage::{Report, Stage},
+    stage::{Report, Stage, Traffic},
 };
 
 /// How long tasks may take to get ready, or to end, before the run counts as hung.
 const GRACE: Duration = Duration::from_secs(30);
+
+/// How often a tally is read while an arrival is awaited.
+const TALLY_INTERVAL: Duration = Duration::from_millis(1);
 
 pub struct Director {
     pub stage: &'static Stage,
@@ -30,6 +33,13 @@ pub struct Heat<'a> {
     started: Instant,
     pub count: u64,
     pub median_seconds: f64,
+}
+
+/// A tally just after it has moved, and the time since the cue.
+#[derive(Clone, Copy)]
+pub struct Arrival {
+    pub tally: u64,
+    pub time: Duration,
 }
 
 impl Director {
@@ -95,6 +105,36 @@ impl Heat<'_> {
             bail!("{} tasks did not end", self.running);
         }
         Ok(self.count as f64 / self.elapsed().as_secs_f64())
+    }
+
+    /// Waits for more bytes of each kind of traffic.
+    pub fn next_arrivals<const N: usize>(&mut self, traffic: [Traffic; N]) -> Result<[Arrival; N]> {
+        let stage = self.director.stage;
+        let deadline = self.elapsed() + GRACE;
+        let before = traffic.map(|it| stage.tally(it));
+        let mut arrivals = [None; N];
+        while arrivals.iter().any(Option::is_none) {
+            ensure!(self.elapsed() < deadline, "a stream stalled");
+            self.run_until(self.elapsed() + TALLY_INTERVAL)?;
+            for (index, arrival) in arrivals.iter_mut().enumerate() {
+                let (tally, time) = (stage.tally(traffic[index]), self.elapsed());
+                if tally > before[index] {
+                    arrival.get_or_insert(Arrival { tally, time });
+                }
+            }
+        }
+        Ok(arrivals.map(|it| it.expect("the loop waits for all")))
+    }
+
+    /// Returns the ping's median seconds, and waits for no other task.
+    pub fn stop_ping(self) -> Result<f64> {
+        self.director.stage.expire();
+        while let Some(report) = self.director.next_report(GRACE)? {
+            if let Report::Timed(seconds) = report {
+                return Ok(seconds);
+            }
+        }
+        bail!("the ping did not end")
     }
 
     fn elapsed(&self) -> Duration {

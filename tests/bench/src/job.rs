@@ -26,6 +26,8 @@ pub enum Job {
     Echo(u8),
     /// Take bytes until the end, and answer with their count. Numbers are below 64.
     Sink(u8),
+    /// Send blocks without end. Numbers are below 32.
+    Source(u8),
     /// Keep the stream, with no task.
     Hold,
 }
@@ -54,7 +56,8 @@ impl Job {
         let job = match greeting[0] {
             tag @ ..128 => Self::Echo(tag),
             tag @ 128..192 => Self::Sink(tag - 128),
-            192 => Self::Hold,
+            tag @ 192..224 => Self::Source(tag - 192),
+            224 => Self::Hold,
             _ => bail!("an unknown greeting arrived"),
         };
         ensure!(greeting == job.greeting(), "a wrong greeting arrived");
@@ -65,7 +68,8 @@ impl Job {
         let tag = match self {
             Self::Echo(number) => number,
             Self::Sink(number) => 128 + number,
-            Self::Hold => 192,
+            Self::Source(number) => 192 + number,
+            Self::Hold => 224,
         };
         &RAMP[usize::from(tag)..][..MESSAGE]
     }

@@ -10,6 +10,7 @@ mod executor;
 mod heap;
 mod job;
 mod link;
+mod link_summary;
 mod loads;
 mod machine;
 mod options;
@@ -49,7 +50,11 @@ pub fn main() -> Result<()> {
         pick(contestants::ALL.into(), "contestant", name, |it| it.name)?;
     }
     let all = compare_all(workloads, &options.only)?;
-    println!("{}\n{}", summary::table(&all), machine::describe());
+    let tables = [summary::table(&all), link_summary::table(&all)];
+    for table in tables.into_iter().flatten() {
+        println!("{table}");
+    }
+    println!("{}", machine::describe());
     if let Some(path) = &options.chart {
         std::fs::write(path, chart::svg(&all))
             .with_context(|| format!("cannot write {}", path.display()))?;

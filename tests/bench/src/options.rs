@@ -12,6 +12,8 @@ Runs each WORKLOAD, or all of them, over loopback TCP with TCP_NODELAY. Client a
 each have a thread with a current-thread tokio runtime, and a task per stream. Every byte
 is verified. A round runs each contestant once, in a fresh process; a ratio is the median
 of the ratios within rounds. Wrong bytes or a hang fail the command; a missed target never does.
+On `home`, `rerouted` and `narrow` the tuned peers are tuned for that link, and bytes that are
+still queued at the end are abandoned.
 
   --only A,B,C       compare only these contestants
   --rounds N         rounds to run (default: as many as the workload needs to be steady)

@@ -38,6 +38,22 @@ impl Results {
     }
 }
 
+#[cfg(test)]
+impl Results {
+    /// Only these contestants ran, and those without figures were too slow to set up.
+    pub fn of_one_round(name: &str, figures: &[(&str, &[f64])]) -> Self {
+        let mut workloads = crate::workloads::all().into_iter();
+        let workload = workloads.find(|it| it.name == name).unwrap();
+        let rows = workload.contestants().into_iter().filter_map(|contestant| {
+            let (_, values) = figures.iter().find(|(name, _)| *name == contestant.name)?;
+            let rounds = (!values.is_empty()).then(|| vec![values.to_vec()]);
+            Some(Row { contestant, rounds })
+        });
+        let rows = rows.collect();
+        Self { workload, rows }
+    }
+}
+
 impl Row {
     pub fn new(contestant: Contestant) -> Self {
         let rounds = Some(Vec::new());

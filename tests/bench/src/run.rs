@@ -37,7 +37,7 @@ pub fn run(workload: &Workload, contestant: Contestant) -> Result<Vec<f64>> {
     let idle = workload.load.idle_streams();
     let setup = Setup {
         executor: workload.executor,
-        tuned: contestant.tuned,
+        tuning: contestant.tuned.then(|| workload.load.tuning()),
         stream_limit: (idle > 0).then_some(idle + BUSY_STREAMS),
     };
     let start = match contestant.kind {
@@ -55,9 +55,9 @@ pub fn run(workload: &Workload, contestant: Contestant) -> Result<Vec<f64>> {
 }
 
 fn start<L: Library>(workload: &Workload, setup: Setup) -> Result<Meter> {
-    let (client, server) = match workload.load {
-        Load::Long => link::pair()?,
-        _ => socket::pair()?,
+    let (client, server) = match workload.load.link() {
+        Some(shape) => link::pair(shape)?,
+        None => socket::pair()?,
     };
     let (stage, reports) = Stage::new(workload.load.needs_tally());
     let (tasks, inbox) = unbounded_channel();

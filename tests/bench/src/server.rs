@@ -7,7 +7,7 @@ use crate::{
     contestants::{Library, Stream},
     job::{Job, MESSAGE},
     pattern::{MAX_BLOCK, Pattern},
-    stage::Stage,
+    stage::{Stage, Traffic},
 };
 
 /// A bare socket's one stream stands for many, and takes the traffic of all in one read.
@@ -24,6 +24,7 @@ pub async fn serve<L: Library>(stream: &mut L::Stream, stage: &Stage) -> Result<
             let len = if L::MULTIPLEXES { MAX_BLOCK } else { BARE_READ };
             sink(stream, number, &mut vec![0; len], stage).await?;
         }
+        Job::Source(number) => source(stream, number).await?,
         Job::Hold => return Ok(true),
     }
     stream.close().await?;
@@ -39,9 +40,16 @@ async fn echo(
     let mut pattern = Pattern::of_stream(number);
     while let len @ 1.. = stream.read(buffer).await? {
         stream.send_message(pattern.expect(&buffer[..len])?).await?;
-        stage.count(len);
+        stage.count(Traffic::Echo, len);
     }
     Ok(())
+}
+
+async fn source(stream: &mut impl Stream, number: u8) -> Result<()> {
+    let mut pattern = Pattern::of_stream(number);
+    loop {
+        stream.send_block(pattern.next_bytes(MAX_BLOCK)).await?;
+    }
 }
 
 async fn sink(stream: &mut impl Stream, number: u8, spare: &mut [u8], stage: &Stage) -> Result<()> {
@@ -58,6 +66,6 @@ async fn sink(stream: &mut impl Stream, number: u8, spare: &mut [u8], stage: &St
             return Ok(stream.write_all(&received.to_be_bytes()).await?);
         }
         received += len as u64;
-        stage.count(len);
+        stage.count(Traffic::Upload, len);
     }
 }

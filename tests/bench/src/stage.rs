@@ -22,6 +22,13 @@ pub enum Report {
     Failed(Error),
 }
 
+#[derive(Clone, Copy)]
+pub enum Traffic {
+    Echo,
+    Upload,
+    Download,
+}
+
 pub struct Stage {
     reports: SyncSender<Report>,
     cues: Semaphore,
@@ -29,8 +36,8 @@ pub struct Stage {
     expired: AtomicBool,
     /// Whether bulk data goes through `AsyncRead` and `AsyncWrite` even where there is a cheaper way.
     copying: AtomicBool,
-    /// The bytes that the server has verified, for the loads that ask.
-    tally: Option<AtomicU64>,
+    /// The bytes of each kind of [`Traffic`] that have been verified, for the loads that ask.
+    tallies: Option<[AtomicU64; 3]>,
 }
 
 impl Stage {
@@ -41,7 +48,7 @@ impl Stage {
             cues: Semaphore::new(0),
             expired: AtomicBool::new(false),
             copying: AtomicBool::new(false),
-            tally: tallied.then(AtomicU64::default),
+            tallies: tallied.then(Default::default),
         };
         (stage, inbox)
     }
@@ -82,14 +89,15 @@ impl Stage {
         self.copying.load(Relaxed)
     }
 
-    pub fn count(&self, bytes: usize) {
-        if let Some(tally) = &self.tally {
-            tally.fetch_add(bytes as u64, Relaxed);
+    pub fn count(&self, traffic: Traffic, bytes: usize) {
+        if let Some(tallies) = &self.tallies {
+            tallies[traffic as usize].fetch_add(bytes as u64, Relaxed);
         }
     }
 
-    pub fn tally(&self) -> u64 {
-        self.tally.as_ref().map_or(0, |tally| tally.load(Relaxed))
+    pub fn tally(&self, traffic: Traffic) -> u64 {
+        let tallies = self.tallies.as_ref();
+        tallies.map_or(0, |tallies| tallies[traffic as usize].load(Relaxed))
     }
 }
 

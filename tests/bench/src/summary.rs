@@ -14,13 +14,14 @@ const HEAD: &str = "\
 | --- | --- | --- | --- | --- | --- | --- | --- |
 ";
 
-/// Has a row for each target whose contestants ran.
-pub fn table(all: &[Results]) -> String {
+/// Has a row for each target whose contestants ran, and is `None` if there is no such row.
+pub fn table(all: &[Results]) -> Option<String> {
     let rows = all.iter().flat_map(|results| {
         let targets = targets::of(&results.workload.name).into_iter();
         targets.filter_map(|target| table_row(results, target))
     });
-    rows.fold(HEAD.into(), |table, row| table + &row)
+    let rows: String = rows.collect();
+    (!rows.is_empty()).then(|| format!("{HEAD}{rows}"))
 }
 
 fn table_row(results: &Results, target: Target) -> Option<String> {
@@ -66,7 +67,7 @@ fn reached(results: &Results, ours: &Row, target: Target) -> Option<f64> {
         Against::BestOf(names, _) => series_of(&|it| names.contains(&it.name)),
         Against::BestPeer => series_of(&Contestant::is_peer),
         Against::Own(_) => vec![ours.series(1)],
-        Against::Link => vec![vec![link::BYTES_PER_SECOND / 1e6; rounds]],
+        Against::Link => vec![vec![link::LONG.up / 1e6; rounds]],
         Against::Nothing => vec![vec![1.0; rounds]],
     };
     let ratios = (divisors.iter())
@@ -78,21 +79,11 @@ fn reached(results: &Results, ours: &Row, target: Target) -> Option<f64> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::workloads;
 
     /// The table of one round, in which only these contestants ran.
     fn table_of(name: &str, figures: &[(&str, &[f64])]) -> String {
-        let workload = workloads::all()
-            .into_iter()
-            .find(|it| it.name == name)
-            .unwrap();
-        let rows = workload.contestants().into_iter().filter_map(|contestant| {
-            let (_, values) = figures.iter().find(|(name, _)| *name == contestant.name)?;
-            let rounds = (!values.is_empty()).then(|| vec![values.to_vec()]);
-            Some(Row { contestant, rounds })
-        });
-        let rows = rows.collect();
-        table(&[Results { workload, rows }]).split_off(HEAD.len())
+        let results = Results::of_one_round(name, figures);
+        table(&[results]).unwrap().split_off(HEAD.len())
     }
 
     #[test]

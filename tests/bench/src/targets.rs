@@ -75,6 +75,7 @@ pub fn of(workload: &str) -> Vec<Target> {
             http2(1, AtLeast(0.8), TUNED_H2),
         ],
         "long" => both(0, AtLeast(0.95), Link),
+        "home" | "rerouted" | "narrow" => Vec::new(),
         "idle" => vec![
             yamux(0, AtMost(400.0), Nothing),
             http2(0, AtMost(500.0), Nothing),

@@ -31,6 +31,7 @@ pub struct Figure {
 
 const THOUSANDS: Figure = Figure::rate("k/s");
 const MEGABYTES: Figure = Figure::rate("MB/s");
+const MEGABITS: Figure = Figure::rate("Mbit/s");
 const KIBIBYTES: Figure = Figure::cost("KiB");
 
 pub fn all() -> Vec<Workload> {
@@ -47,6 +48,7 @@ pub fn all() -> Vec<Workload> {
             .rounds(15)
             .millis(500),
     ]);
+    all.extend(slow_links());
     all.extend(beside_idle("small", Load::SmallBeside));
     all.extend(beside_idle("churn", Load::ChurnBeside));
     all.extend([1, 64].map(copied_bulk));
@@ -96,6 +98,23 @@ fn costs() -> [Workload; 2] {
             .about("both ends together, per round trip of `small`")
             .rounds(1),
     ]
+}
+
+fn slow_links() -> [Workload; 3] {
+    let home = [MEGABITS.of("down"), MEGABITS.of("up")];
+    let narrow = [Figure::cost("ms").of("ping"), MEGABITS.of("bulk")];
+    [
+        Workload::new("home", Load::Home, &home)
+            .about("1 stream each way; 100 Mbit/s down, 10 up, 20 ms; the last half")
+            .millis(6000),
+        Workload::new("rerouted", Load::Rerouted, &[MEGABITS])
+            .about("1 stream; 50 Mbit/s, 10 ms and from second 1 on 300; the last half")
+            .millis(10_000),
+        Workload::new("narrow", Load::Narrow, &narrow)
+            .about("`ping` beside 2 bulk streams; 1 Mbit/s, 20 ms; the last half")
+            .millis(8000),
+    ]
+    .map(|workload| workload.rounds(1))
 }
 
 fn small() -> Workload {

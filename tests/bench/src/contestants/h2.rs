@@ -1,5 +1,4 @@
-//! The `h2` crate. Tuned, it has 2 MiB stream and 4 MiB connection windows, and 1 MiB frames.
-//! It limits no streams by default, and has no flush.
+//! The `h2` crate. It limits no streams by default, and has no flush.
 
 use std::{
     future::poll_fn,
@@ -22,16 +21,18 @@ use super::{
 };
 use crate::socket::Socket;
 
-const MIB: u32 = 1024 * 1024;
+/// RFC 9113, section 6.9.2.
+const INITIAL_CONNECTION_WINDOW: u32 = 65_535;
 
 /// The two roles' builders have the same setters, but share no trait.
 macro_rules! builder {
     ($role:ident, $setup:expr) => {{
         let mut builder = $role::Builder::new();
-        if $setup.tuned {
-            builder.initial_window_size(2 * MIB);
-            builder.initial_connection_window_size(4 * MIB);
-            builder.max_frame_size(MIB);
+        if let Some(tuning) = $setup.tuning {
+            let window = tuning.h2_window.$role;
+            builder.initial_window_size(window);
+            builder.initial_connection_window_size(INITIAL_CONNECTION_WINDOW.max(2 * window));
+            builder.max_frame_size(tuning.h2_frame);
         }
         builder
     }};

@@ -7,6 +7,7 @@ mod raw_tcp;
 mod sansmux_http2;
 mod sansmux_yamux;
 mod tokio_yamux;
+mod tuning;
 mod yamux;
 
 use std::{fmt::Display, net::TcpStream};
@@ -17,7 +18,7 @@ use futures_util::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 pub use self::{
     h2::H2, raw_tcp::RawTcp, sansmux_http2::SansmuxHttp2, sansmux_yamux::SansmuxYamux,
-    tokio_yamux::TokioYamux, yamux::Yamux,
+    tokio_yamux::TokioYamux, tuning::Tuning, yamux::Yamux,
 };
 use crate::executor::{BoxedTask, Executor};
 
@@ -83,7 +84,7 @@ pub enum Kind {
 #[derive(Clone, Copy)]
 pub struct Setup {
     pub executor: Executor,
-    pub tuned: bool,
+    pub tuning: Option<Tuning>,
     pub stream_limit: Option<u32>,
 }
 

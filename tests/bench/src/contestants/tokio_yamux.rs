@@ -1,4 +1,4 @@
-//! The `tokio-yamux` crate. Tuned, it has a 1 MiB window.
+//! The `tokio-yamux` crate.
 
 use std::{future::poll_fn, net::TcpStream, pin::Pin, task::Poll};
 
@@ -8,10 +8,8 @@ use tokio::io::{AsyncWrite, ReadBuf};
 use tokio_util::compat::{Compat, TokioAsyncReadCompatExt};
 use tokio_yamux::{Config, Control, Session, StreamHandle};
 
-use super::{Library, Setup, Stream};
+use super::{Library, Setup, Stream, tuning::Window};
 use crate::socket::Socket;
-
-const TUNED_WINDOW: u32 = 1024 * 1024;
 
 #[derive(Clone)]
 pub struct TokioYamux(Control);
@@ -20,7 +18,8 @@ impl Library for TokioYamux {
     type Stream = Compat<StreamHandle>;
 
     async fn connect(socket: TcpStream, setup: Setup) -> Result<Self> {
-        let session = Session::new_client(Socket::new(socket, setup.executor)?, config(setup));
+        let config = config(setup, |window| window.client);
+        let session = Session::new_client(Socket::new(socket, setup.executor)?, config);
         let control = session.control();
         setup.drive(session.try_for_each(async |_| Ok(())));
         Ok(Self(control))
@@ -35,7 +34,8 @@ impl Library for TokioYamux {
         setup: Setup,
         mut accepted: impl FnMut(Self::Stream) + Send,
     ) -> Result<()> {
-        let mut session = Session::new_server(Socket::new(socket, setup.executor)?, config(setup));
+        let config = config(setup, |window| window.server);
+        let mut session = Session::new_server(Socket::new(socket, setup.executor)?, config);
         while let Some(stream) = session.try_next().await? {
             accepted(stream.compat());
         }
@@ -43,10 +43,10 @@ impl Library for TokioYamux {
     }
 }
 
-fn config(setup: Setup) -> Config {
+fn config(setup: Setup, at_this_end: fn(Window) -> u32) -> Config {
     let mut config = Config::default();
-    if setup.tuned {
-        config.max_stream_window_size = TUNED_WINDOW;
+    if let Some(tuning) = setup.tuning {
+        config.max_stream_window_size = at_this_end(tuning.tokio_yamux_window);
     }
     if let Some(limit) = setup.stream_limit {
         config.max_stream_count = limit as usize;

@@ -1,4 +1,4 @@
-//! The `yamux` crate. Tuned, it sends 64 KiB frames through a 256 KiB buffered socket.
+//! The `yamux` crate.
 
 use std::{
     future::poll_fn,
@@ -17,9 +17,6 @@ use yamux::{Config, Connection, Mode};
 
 use super::{Inspect, Library, Setup, Stream, show};
 use crate::socket::Socket;
-
-const TUNED_FRAME: usize = 64 * 1024;
-const TUNED_BUFFER: usize = 256 * 1024;
 
 /// The crate has no handle to a connection, so a channel reaches the task that owns it.
 #[derive(Clone)]
@@ -81,12 +78,13 @@ fn start(
         config.set_max_connection_receive_window(None);
         config.set_max_num_streams(limit as usize);
     }
+    if let Some(tuning) = setup.tuning {
+        config.set_split_send_size(tuning.yamux_frame);
+    }
     let socket = Socket::new(socket, setup.executor)?;
-    let socket = if setup.tuned {
-        config.set_split_send_size(TUNED_FRAME);
-        Either::Left(BufStream::with_capacity(TUNED_BUFFER, TUNED_BUFFER, socket).compat())
-    } else {
-        Either::Right(socket.compat())
+    let socket = match setup.tuning.and_then(|tuning| tuning.yamux_buffer) {
+        Some(size) => Either::Left(BufStream::with_capacity(size, size, socket).compat()),
+        None => Either::Right(socket.compat()),
     };
     Ok(Connection::new(socket, config, mode))
 }

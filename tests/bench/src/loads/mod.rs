@@ -1,5 +1,7 @@
 //! Which tasks make up each load, and how they become figures.
 
+mod slow_links;
+
 use std::{
     fmt, thread,
     time::{Duration, Instant},
@@ -7,7 +9,15 @@ use std::{
 
 use anyhow::{Result, bail, ensure};
 
-use crate::{client::Task, director::Director, heap, job::MESSAGE};
+use crate::{
+    client::Task,
+    contestants::Tuning,
+    director::Director,
+    heap,
+    job::MESSAGE,
+    link::{self, Shape},
+    stage::Traffic,
+};
 
 /// How many small messages, or opens, are under way at once.
 const IN_FLIGHT: u8 = 100;
@@ -30,6 +40,9 @@ pub enum Load {
     Ping,
     Loaded,
     Long,
+    Home,
+    Rerouted,
+    Narrow,
     Allocations,
     /// The heap of this many streams.
     IdleStreams(u32),
@@ -52,7 +65,12 @@ impl Load {
     pub fn fits_one_stream(self) -> bool {
         matches!(
             self,
-            Self::Small | Self::Bulk(_) | Self::Ping | Self::Long | Self::Allocations
+            Self::Small
+                | Self::Bulk(_)
+                | Self::Ping
+                | Self::Long
+                | Self::Rerouted
+                | Self::Allocations
         )
     }
 
@@ -64,7 +82,31 @@ impl Load {
     }
 
     pub fn needs_tally(self) -> bool {
-        matches!(self, Self::Allocations | Self::Long)
+        self == Self::Allocations || self.link().is_some()
+    }
+
+    /// `None` for plain loopback.
+    pub fn link(self) -> Option<Shape> {
+        match self {
+            Self::Long => Some(link::LONG),
+            Self::Home => Some(link::HOME),
+            Self::Rerouted => Some(link::REROUTED),
+            Self::Narrow => Some(link::NARROW),
+            _ => None,
+        }
+    }
+
+    pub fn is_on_slow_link(self) -> bool {
+        matches!(self, Self::Home | Self::Rerouted | Self::Narrow)
+    }
+
+    pub fn tuning(self) -> Tuning {
+        match self {
+            Self::Home => Tuning::HOME,
+            Self::Rerouted => Tuning::REROUTED,
+            Self::Narrow => Tuning::NARROW,
+            _ => Tuning::FAST,
+        }
     }
 }
 
@@ -90,7 +132,7 @@ pub struct Meter {
 }
 
 impl Meter {
-    /// Returns the figures, once every byte has been verified.
+    /// Returns the figures, once every byte that they count has been verified.
     pub fn measure(mut self, load: Load) -> Result<Vec<f64>> {
         Ok(match load {
             Load::Small => vec![self.small()?],
@@ -107,6 +149,9 @@ impl Meter {
                 vec![seconds * 1e3, bytes / 1e6]
             }
             Load::Long => vec![self.long()?],
+            Load::Home => self.home()?.into(),
+            Load::Rerouted => self.rerouted()?.into(),
+            Load::Narrow => self.narrow()?.into(),
             Load::Allocations => vec![self.allocations()?],
             Load::IdleStreams(count) => vec![self.heap_of_streams(count)?],
             Load::IdleConnection => self.heap_of_connection()?.into(),
@@ -136,6 +181,7 @@ impl Meter {
         let ping = Task::Ping {
             number: bulk_streams,
             warm_up: self.duration / 5,
+            hangs_up: true,
         };
         let mut heat = self.director.start(uploads(bulk_streams).chain([ping]))?;
         let rate = heat.stop_at(self.duration)?;
@@ -145,14 +191,15 @@ impl Meter {
     /// Megabytes a second that reach the server.
     fn long(&self) -> Result<f64> {
         let started = Instant::now();
-        let (bytes, seconds) = self.steady(uploads(1), || started.elapsed().as_secs_f64())?;
+        let clock = || started.elapsed().as_secs_f64();
+        let (bytes, seconds) = self.steady(uploads(1), Traffic::Upload, clock)?;
         Ok(bytes / seconds / 1e6)
     }
 
     /// Allocations of both ends for each round trip.
     fn allocations(&self) -> Result<f64> {
-        let (bytes, allocations) =
-            self.steady(self.round_trips(), || heap::allocations() as f64)?;
+        let count = || heap::allocations() as f64;
+        let (bytes, allocations) = self.steady(self.round_trips(), Traffic::Echo, count)?;
         Ok(allocations / (bytes / MESSAGE as f64))
     }
 
@@ -196,13 +243,14 @@ impl Meter {
         self.director.start(tasks)?.stop_at(self.duration)
     }
 
-    /// How far the server's tally and `gauge` move in the last three fifths of the run.
+    /// How far the tally of `traffic` and `gauge` move in the last three fifths of the run.
     fn steady(
         &self,
         tasks: impl Iterator<Item = Task>,
+        traffic: Traffic,
         gauge: impl Fn() -> f64,
     ) -> Result<(f64, f64)> {
-        let read = || (self.director.stage.tally() as f64, gauge());
+        let read = || (self.director.stage.tally(traffic) as f64, gauge());
         let mut heat = self.director.start(tasks)?;
         heat.run_until(self.duration * 2 / 5)?;
         let first = read();
