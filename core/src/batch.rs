@@ -8,8 +8,8 @@ use bytes::{Buf, Bytes};
 
 use crate::key::MachineId;
 
-/// The size at which a batch stops taking frames on a fast link: large enough that a system call costs little beside
-/// the copy, small enough to stay in a core's cache and to let urgent frames in soon.
+/// The size at which a batch stops taking frames on a fast link: large enough that a system call costs
+/// little beside the copy, small enough to stay in a core's cache and to let urgent frames in soon.
 pub(crate) const MAX_BATCH_LEN: usize = 256 * 1024;
 
 /// Each shared payload adds up to two slices, so a batch has at most 63, which every platform

@@ -10,6 +10,19 @@ use sansmux::{
     http2, yamux,
 };
 
+/// Makes a test on each wire of each function that is generic over [`HandleWire`].
+#[macro_export]
+macro_rules! on_every_handle {
+    ($($name:ident),+ $(,)?) => {
+        mod on_yamux {
+            $(#[test] fn $name() { super::$name::<sansmux::Connection>() })+
+        }
+        mod on_http2 {
+            $(#[test] fn $name() { super::$name::<$crate::handle_wire::Http>() })+
+        }
+    };
+}
+
 /// An end of a connection.
 #[derive(Clone, Copy, Debug)]
 pub enum Role {

@@ -40,6 +40,8 @@ pub(super) struct Flow {
     initial_window: u32,
     assumed_window: u32,
     reports_reads_after_fin: bool,
+    /// The next read is reported, however little it releases.
+    owes_progress_report: bool,
     connection: Option<Window>,
 }
 
@@ -51,6 +53,7 @@ impl Flow {
             initial_window: settings.initial_window,
             assumed_window: rules.initial_credit,
             reports_reads_after_fin: rules.reports_reads_after_fin,
+            owes_progress_report: false,
             connection: rules.connection_credit.map(connection),
         }
     }
@@ -76,11 +79,16 @@ impl Flow {
         core::mem::replace(&mut self.assumed_window, size)
     }
 
+    pub(super) fn set_owes_progress_report(&mut self, owes: bool) {
+        self.owes_progress_report = owes;
+    }
+
     /// Whether a stream's peer, which watches for progress, has gone long without news of bytes that are read.
     #[inline]
     pub(super) fn is_progress_report_due(&self, window: &Window, has_fin: bool, now: Time) -> bool {
         let is_watched = match has_fin {
             true => self.reports_reads_after_fin && window.released > 0,
+            false if self.owes_progress_report => window.released > 0,
             false => window.is_below_threshold(),
         };
         is_watched && window.updated_at + PROGRESS_REPORT <= now

@@ -90,9 +90,6 @@ impl<P: Policy> Engine<P> {
         writer: &mut impl FrameWriter<P::WireState>,
         batch: &mut Batch,
     ) {
-        if matches!(task, Task::WindowUpdate) {
-            return self.write_window_update(slot, writer, batch);
-        }
         let Some(turn) = self.streams.turn(slot, &mut self.outbox) else {
             return;
         };
@@ -121,7 +118,7 @@ impl<P: Policy> Engine<P> {
                 }
                 Err(error) => self.streams.close(slot, Some(error)),
             },
-            Task::WindowUpdate => {}
+            Task::WindowUpdate => self.write_window_update(slot, writer, batch),
             Task::Reset => {
                 writer.reset(turn, batch);
                 self.streams.close(slot, None);

@@ -95,6 +95,7 @@ impl<P: Policy> Engine<P> {
             && sent_at + keep_alive.interval <= self.now
         {
             self.pings.request_keep_alive(keep_alive.is_explicit, false);
+            self.streams.request_progress_report();
         }
         self.streams.activity_mut().note_traffic();
         self.request_poll();

@@ -9,7 +9,7 @@ use core::mem::take;
 use core::time::Duration;
 
 use super::pings::{Pings, SAMPLE_SPACING};
-use crate::time::{Time, at_rate};
+use crate::time::{Time, at_rate, earliest, scale};
 
 /// A contest ends after this many rounds in which the urgent level has not run out of credit.
 const QUIET_ROUNDS: u8 = 12;
@@ -22,6 +22,9 @@ const SLOW_PATH_ROUNDS: u8 = 32;
 
 /// Nothing is held back for a pong that is this much later than four round trips.
 const PONG_GRACE: Duration = Duration::from_millis(200);
+
+/// Shorter turns would be mostly headers.
+const SHORTEST_TURN: usize = 256;
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -44,7 +47,7 @@ struct Contest {
     /// A round trip that was seen on an idle link, and for how many more rounds it holds.
     slow_path: Option<(Duration, u8)>,
     now: Time,
-    /// When streams that are held back have to be looked at again.
+    /// When the round may end, or streams that are held back may go on.
     deadline: Option<Time>,
 }
 
@@ -83,23 +86,22 @@ impl Precedence {
         }
     }
 
-    /// Whether `level`, the most urgent one that can send, may have a full turn.
+    /// How much `level`, the most urgent one that can send, may send in a full turn.
     #[inline]
-    pub(super) fn allows(&mut self, level: usize) -> bool {
+    pub(super) fn allowance(&mut self, level: usize) -> usize {
         let stalled = self.stalled.trailing_zeros() as usize;
-        if let Some(contest) = &mut self.contest {
-            return level <= contest.level || contest.allows_other();
+        match &mut self.contest {
+            Some(contest) if level > contest.level => return contest.allowance_of_others(),
+            None if stalled < level => self.begin_contest(stalled),
+            _ => {}
         }
-        if stalled < level {
-            self.begin_contest(stalled);
-        }
-        true
+        usize::MAX
     }
 
-    /// Whether `level` contends with a more urgent one that waits for credit.
+    /// The level that waits for credit, while less urgent ones contend with it.
     #[inline]
-    pub(super) fn is_outranked(&self, level: usize) -> bool {
-        self.contest.as_ref().is_some_and(|it| it.level < level)
+    pub(super) fn contested_level(&self) -> Option<usize> {
+        self.contest.as_ref().map(|contest| contest.level)
     }
 
     #[inline]
@@ -133,19 +135,29 @@ impl Precedence {
 }
 
 impl Contest {
-    fn allows_other(&mut self) -> bool {
+    fn allowance_of_others(&mut self) -> usize {
         let round = &mut self.round;
         let Some(Limit { bytes, duration }) = round.limit else {
-            return true;
+            return usize::MAX;
         };
         let part = duration / PARTS;
-        let elapsed = self.now.duration_since(round.started_at);
-        if round.other_bytes < at_rate(bytes, duration, elapsed + part).min(bytes) {
-            return true;
+        let parts = self.now.duration_since(round.started_at).as_nanos() / part.as_nanos();
+        let released = scale(part, parts as u64 + 1, 1);
+        if released > 4 * duration + PONG_GRACE {
+            return usize::MAX;
+        }
+        let allowed = at_rate(bytes, duration, released).min(bytes);
+        if round.other_bytes < allowed {
+            let left = usize::try_from(allowed - round.other_bytes).unwrap_or(usize::MAX);
+            return left.max(SHORTEST_TURN);
         }
         round.has_held_back = true;
-        self.deadline = Some(self.now + part);
-        false
+        self.wake_at(self.round.started_at + released);
+        0
+    }
+
+    fn wake_at(&mut self, at: Time) {
+        self.deadline = earliest([self.deadline, Some(at)]);
     }
 
     /// False if the contest is over.
@@ -153,15 +165,17 @@ impl Contest {
     fn advance(&mut self, stalled: &mut u8, now: Time, pings: &mut Pings) -> bool {
         self.now = now;
         let round = &mut self.round;
-        let elapsed = now.duration_since(round.started_at);
+        let least_end = round.started_at + SAMPLE_SPACING;
         let mut limit = None;
         if round.ping > 0 {
             if round.rtt.is_none() && pings.is_answered(round.ping) {
                 round.rtt = pings.latest_rtt();
             }
-            if round.rtt.is_none() || elapsed < SAMPLE_SPACING {
-                let is_overdue = |limit: &mut Limit| elapsed > 4 * limit.duration + PONG_GRACE;
-                round.limit.take_if(is_overdue);
+            if round.rtt.is_none() {
+                return true;
+            }
+            if now < least_end {
+                self.wake_at(least_end);
                 return true;
             }
             if !self.goes_on(take(stalled)) {
@@ -215,19 +229,14 @@ impl Contest {
         }
         let path = self.slow_path.map_or(min_rtt, |(rtt, _)| rtt);
         let duration = rtt.max(SAMPLE_SPACING);
-        // A quarter more than the path holds finds out whether it has become faster. A round of several round
-        // trips need not pause for much longer than the queue takes to drain.
-        let in_flight = at_rate(self.rate, SECOND, path + path / 4);
+        // A round of several round trips need not pause for much longer than the queue takes to drain.
         let pause = rtt.saturating_sub(path).max(duration / 8);
-        let capacity = at_rate(in_flight, rtt, duration).max(at_rate(
-            self.rate,
-            SECOND,
-            duration.saturating_sub(pause),
-        ));
+        let by_path = at_rate(at_rate(self.rate, SECOND, path), rtt, duration);
+        let by_pause = at_rate(self.rate, SECOND, duration.saturating_sub(pause));
         let urgent_bytes = round.urgent_bytes.min(previous.urgent_bytes);
-        Some(Limit {
-            bytes: capacity.saturating_sub(urgent_bytes),
-            duration,
-        })
+        // A little more than the path has room for finds out whether it has become faster.
+        let room = (by_path.saturating_add(by_path / 64)).saturating_sub(urgent_bytes);
+        let bytes = (room.saturating_add(room / 3)).max(by_pause.saturating_sub(urgent_bytes));
+        Some(Limit { bytes, duration })
     }
 }

@@ -135,7 +135,7 @@ impl Tuner {
             true => round.carried_in(clear_time),
             false => round.read_in(clear_time),
         };
-        let is_excessive = size.saturating_sub(step) * 2 / 5 > needed;
+        let is_excessive = size.saturating_sub(step) / 2 > needed;
         by_min_rtt.or(is_excessive.then(|| needed * 3 / 2 + step))
     }
 }

@@ -9,7 +9,7 @@ use crate::random::dice;
 use crate::rig::Way::{Down, Up};
 use crate::rig::*;
 
-on_every_handle!(
+sansmux_tests::on_every_handle!(
     short_messages_and_pongs_pass_bulk_data,
     they_do_on_random_links,
     they_do_after_the_link_has_slowed,

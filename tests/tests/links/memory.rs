@@ -8,7 +8,7 @@ use sansmux_tests::harness::{KIB, MIB};
 use crate::rig::Way::Down;
 use crate::rig::*;
 
-on_every_handle!(
+sansmux_tests::on_every_handle!(
     a_slow_reader_grows_no_window,
     a_slow_writer_grows_no_window,
     a_window_shrinks_when_its_reader_slows,

@@ -6,7 +6,7 @@ use crate::random::dice;
 use crate::rig::Way::{Down, Up};
 use crate::rig::*;
 
-on_every_handle!(
+sansmux_tests::on_every_handle!(
     one_direction_is_filled,
     both_directions_are_filled_at_once,
     a_download_beside_an_upload_fills_an_uneven_link,

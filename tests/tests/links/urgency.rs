@@ -7,7 +7,7 @@ use crate::random::dice;
 use crate::rig::Way::{Down, Up};
 use crate::rig::*;
 
-on_every_handle!(
+sansmux_tests::on_every_handle!(
     the_most_urgent_stream_gets_nine_tenths,
     it_does_on_random_links,
     an_urgent_stream_with_a_slow_reader_leaves_the_rest_to_others,

@@ -111,11 +111,9 @@ impl Scheduler {
     /// Whether a batch of `len` should end, so that a more urgent stream finds the next one when it can go on.
     #[inline]
     pub(super) fn ends_batch(&mut self, len: usize) -> bool {
-        let is_outranked = len > SMALL_LEN
-            && self.precedence.is_outranked(LEVELS)
-            && self
-                .most_urgent_level()
-                .is_some_and(|level| self.precedence.is_outranked(level));
+        let contested = self.precedence.contested_level();
+        let is_outranked =
+            contested.is_some() && len > SMALL_LEN && self.most_urgent_level() > contested;
         is_outranked || self.awaits_writer()
     }
 
@@ -171,7 +169,7 @@ impl Scheduler {
 
     /// The stream whose turn it is, and how much of `max_data` it may send.
     #[inline]
-    pub(super) fn next_with_data(&mut self, mut max_data: usize) -> Option<(Slot, usize)> {
+    pub(super) fn next_with_data(&mut self, max_data: usize) -> Option<(Slot, usize)> {
         let mut level = self.most_urgent_level()?;
         let was_stalled = core::mem::replace(&mut self.is_stalled, max_data == 0);
         if self.is_stalled {
@@ -179,25 +177,25 @@ impl Scheduler {
             return None;
         }
         let turns = (self.turns + 1) % ANTI_STARVATION_PERIOD;
-        let mut may_be_full = true;
+        let mut full_len = max_data;
         if turns == 0 && self.levels >> level > 1 {
             if let Some(lifted) = self.lift_less_urgent(level) {
                 level = lifted;
-                max_data = max_data.div_ceil(2);
+                full_len = max_data.div_ceil(2);
             }
         } else {
-            may_be_full = self.precedence.allows(level);
+            full_len = max_data.min(self.precedence.allowance(level));
         }
         let has_small = self.lists.front(SMALL + level).is_some();
-        if !has_small && !may_be_full {
+        if !has_small && full_len == 0 {
             return None;
         }
         self.turns = turns;
-        if may_be_full && (!has_small || self.small_turns[level] >= SMALL_TURNS) {
+        if full_len > 0 && (!has_small || self.small_turns[level] >= SMALL_TURNS) {
             self.small_turns[level] = 0;
-            let max_data = self.shorten_if_awaited(max_data);
+            let full_len = self.shorten_if_awaited(full_len);
             if let Some(slot) = self.next_full_turn(level) {
-                return Some((slot, max_data));
+                return Some((slot, full_len));
             }
         }
         self.small_turns[level] = self.small_turns[level].saturating_add(1);

@@ -83,7 +83,13 @@ impl<P: Policy> StreamSet<P> {
         if is_tunable {
             self.parts.growth.resize(slot, window);
         }
+        self.parts.flow.set_owes_progress_report(false);
         window.take_update(link.now)
+    }
+
+    /// Has the next read send a window update. Many streams on a slow link take long to release enough for one.
+    pub(in crate::engine) fn request_progress_report(&mut self) {
+        self.parts.flow.set_owes_progress_report(true);
     }
 
     fn lend_idle_growth(&mut self, borrower: Slot, link: &Link<'_>) {

@@ -12,7 +12,7 @@ use super::rig::{Rig, accept, body};
 
 const STREAMS: usize = 100;
 
-on_every_handle!(
+sansmux_tests::on_every_handle!(
     a_round_trip_by_read_and_write_hardly_allocates,
     a_round_trip_by_send_and_recv_hardly_allocates,
 );

@@ -10,7 +10,7 @@ use crate::scripted_client::FILLER;
 
 const IDLE_CONNECTION: i64 = 32 * KIB as i64;
 
-on_every_handle!(
+sansmux_tests::on_every_handle!(
     a_fresh_connection_holds_little,
     a_connection_holds_little_once_a_burst_has_passed,
 );

@@ -16,7 +16,7 @@ use crate::formula::{MIB, WINDOW};
 /// In bytes a second.
 const GIGABIT: u32 = 125_000_000;
 
-on_every_handle!(
+sansmux_tests::on_every_handle!(
     one_stream_fills_a_long_link_within_a_second,
     windows_stay_small_when_the_reader_is_the_limit,
     a_peer_that_starts_late_is_not_taken_for_a_long_link,

@@ -15,7 +15,7 @@ static BLOCK: [u8; 64 * KIB] = [0; 64 * KIB];
 const FAST: u32 = 1_000_000_000;
 const MILLISECOND: Duration = Duration::from_millis(1);
 
-on_every_handle!(
+sansmux_tests::on_every_handle!(
     many_writers_keep_little_queued_and_share_the_link,
     a_more_urgent_writer_keeps_its_lead,
     a_slow_transport_holds_a_writer_back_only_briefly,
@@ -28,14 +28,13 @@ fn many_writers_keep_little_queued_and_share_the_link<W: HandleWire>() {
     assert!(*most <= least * 3 / 2, "{sent:?}");
 }
 
-/// A stream queues one batch, and the others may fill the next while it refills.
 fn a_more_urgent_writer_keeps_its_lead<W: HandleWire>() {
     let plain = Urgency::default();
     for (first, others) in [(Urgency::HIGHEST, plain), (plain, Urgency::LOWEST)] {
         let mut urgencies = [others; 16];
         urgencies[0] = first;
         let (sent, _) = upload::<W>(&urgencies, 25);
-        assert!(sent[0] * 3 > sent.iter().sum(), "{sent:?}");
+        assert!(sent[0] * 10 > sent.iter().sum::<u64>() * 9, "{sent:?}");
     }
 }
 

@@ -7,7 +7,7 @@ use sansmux_tests::handle_wire::HandleWire;
 use super::echo::{Calls, round_trips};
 use super::rig::Rig;
 
-on_every_handle!(
+sansmux_tests::on_every_handle!(
     a_hundred_flushed_messages_take_few_writes,
     a_thousand_flushed_messages_go_twenty_or_more_to_a_write,
     they_do_so_too_where_the_latest_woken_task_runs_next,

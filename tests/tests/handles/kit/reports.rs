@@ -61,7 +61,7 @@ fn a_hang_says_what_each_end_waits_for_and_what_led_to_it() {
             "SANSMUX_SEED=7",
             r#"1 <- 2  multistream 13 B "/yamux/1.0.0\n""#,
             "1 -> 2  WindowUpdate stream 1 SYN +0",
-            r#"1 -> 2  Data stream 1 65536 B "xxx"#,
+            r#"1 -> 2  Data stream 1 4096 B "xxx"#,
             "more pings and pongs",
         ],
     );

@@ -25,6 +25,11 @@ fn an_answer_within_one_piece_is_not_copied<W: PureWire>() {
         Read::ToEnd(MIB),
     ];
     let mut sessions = W::sessions();
+    // A frame is short until the transport has shown that it is fast.
+    for _ in 0..2 {
+        let (near, _) = W::stream(&mut sessions);
+        ready(sessions.client.send(near, &mut vec![0; 256 * KIB].into())).unwrap();
+    }
     for mut read in reads {
         let (near, far) = W::stream(&mut sessions);
         let line = [&vec![b'x'; len][..], b"\r\n"].concat();

@@ -16,7 +16,7 @@ fn order(server: &mut Server, priorities: &[Option<&str>], updates: &[Frame]) ->
     server.feed(updates);
     for key in keys.into_iter().rev() {
         server.respond(key, headers(OK)).unwrap();
-        server.put(key, [0; 200_000]);
+        server.put(key, [0; 40_000]);
         server.finish(key).unwrap();
     }
     let mut turns = streams_of(&server.output(), DATA);

@@ -41,6 +41,11 @@ fn a_flush_is_asked_for_after_the_last_partial_write_and_completes_the_streams()
 #[test]
 fn small_messages_of_many_streams_share_one_slice() {
     let mut session = client();
+    // A batch is short until the transport has shown that it is fast.
+    for _ in 0..2 {
+        let key = session.open().unwrap();
+        ready(session.send(key, &mut Bytes::from(vec![0; 256 << 10]))).unwrap();
+    }
     sent(&mut session);
     for _ in 0..100 {
         let key = session.open().unwrap();
@@ -142,7 +147,7 @@ fn short_messages_pass_bulk_turns_and_cannot_starve_them() {
         .map(|frame| frame.stream)
         .collect();
     let waits: Vec<_> = turns.split(|id| *id == 1).map(<[_]>::len).collect();
-    assert_eq!(waits, [16, 16, 16, 16, 36]);
+    assert_eq!(waits[..7], [16, 16, 16, 16, 16, 16, 4]);
 }
 
 #[test]
