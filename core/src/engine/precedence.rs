@@ -11,7 +11,7 @@ use core::time::Duration;
 use super::pings::{Pings, SAMPLE_SPACING};
 use crate::time::{Time, at_rate, earliest, scale};
 
-/// A contest ends after this many rounds in which the urgent level has not run out of credit.
+/// A contest ends after this many rounds in which the urgent level has had credit, or no other has had data.
 const QUIET_ROUNDS: u8 = 12;
 
 /// A round's limit is released in this many parts, since one burst would be a queue again.
@@ -37,7 +37,7 @@ pub(super) struct Precedence {
 
 #[derive(Debug, Default)]
 struct Contest {
-    /// The level that has run out of credit, and how many rounds ago it last did.
+    /// The level that has run out of credit, and for how many rounds there has been no contention.
     level: usize,
     quiet_rounds: u8,
     round: Round,
@@ -196,12 +196,13 @@ impl Contest {
     /// `stalled` has the levels that ran out of credit in the round that ends.
     fn goes_on(&mut self, stalled: u8) -> bool {
         let level = stalled.trailing_zeros() as usize;
+        let has_others = self.round.has_held_back || self.round.other_bytes > 0;
         self.quiet_rounds += 1;
-        if level <= self.level {
+        if level <= self.level && has_others {
             self.level = level;
             self.quiet_rounds = 0;
         }
-        self.quiet_rounds < QUIET_ROUNDS && (self.round.has_held_back || self.round.other_bytes > 0)
+        self.quiet_rounds < QUIET_ROUNDS
     }
 
     fn next_limit(&mut self, min_rtt: Duration) -> Option<Limit> {
