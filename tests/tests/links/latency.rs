@@ -31,13 +31,7 @@ fn short_messages_and_pongs_pass_bulk_data<W: HandleWire>() {
 }
 
 fn they_do_on_random_links<W: HandleWire>() {
-    check::<W>(dice(16).map(|dice| {
-        let uploads = if dice.flip() { dice.between(1, 16) } else { 0 };
-        (
-            dice.link(),
-            [dice.between(1, 16) as usize, uploads as usize],
-        )
-    }));
+    check::<W>(dice(16).map(|dice| dice.loaded_link()));
 }
 
 fn they_do_after_the_link_has_slowed<W: HandleWire>() {
@@ -73,7 +67,7 @@ type Chat = [(sansmux::SendHalf, sansmux::RecvHalf); 2];
 
 async fn judge<W: HandleWire>(line: &Line<W>, chat: Chat, streams: [usize; 2]) -> Verdicts {
     let [(mut tx, mut rx), (mut far_tx, mut far_rx)] = chat;
-    let (sim, link) = (&line.pair.sim, line.link);
+    let (sim, link) = (&line.sim, line.link);
     sim.spawn(async move {
         while let Ok(Some(message)) = far_rx.recv().await {
             far_tx.send(message).await.unwrap();

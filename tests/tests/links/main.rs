@@ -4,7 +4,10 @@
 
 mod latency;
 mod memory;
+mod one_end;
 mod random;
+mod records;
 mod rig;
+mod stock;
 mod throughput;
 mod urgency;

@@ -1,8 +1,9 @@
 //! A window grows only for a stream that it holds back, and the growth of idle streams starves no other.
 
 use bytes::Bytes;
-use sansmux::{Error, ErrorKind, RecvHalf, SendHalf, Urgency};
-use sansmux_tests::handle_wire::HandleWire;
+use sansmux::testing::Sim;
+use sansmux::{Connection, Error, ErrorKind, RecvHalf, SendHalf, Urgency, yamux};
+use sansmux_tests::handle_wire::{HandleWire, Role};
 use sansmux_tests::harness::{KIB, MIB};
 
 use crate::rig::Way::Down;
@@ -101,13 +102,13 @@ fn streams_that_wake_together_on_lent_credit_lose_nothing() {
             assert!(outcomes.iter().all(Result::is_ok), "{outcomes:?}");
         });
     }
-    check::<sansmux::Connection>();
+    check::<Connection>();
     check::<sansmux_tests::handle_wire::Http>();
 }
 
 #[test]
 fn unread_bytes_on_lent_yamux_credit_end_at_a_named_limit() {
-    on_link::<sansmux::Connection, _>(Link::even(GBIT, 120), async |line| {
+    on_link::<Connection, _>(Link::even(GBIT, 120), async |line| {
         let (open, _) = use_in_turn(&line, 32, 20).await;
         let outcomes = wake_unread(&line, open).await;
         let errors: Vec<_> = outcomes.into_iter().filter_map(Result::err).collect();
@@ -121,6 +122,27 @@ fn unread_bytes_on_lent_yamux_credit_end_at_a_named_limit() {
     });
 }
 
+#[test]
+fn a_receive_budget_that_is_set_is_not_lent() {
+    let link = Link::even(GBIT, 50);
+    let runner = Sim::new(0);
+    let sim = runner.clone();
+    let scenario = async move {
+        let config = yamux::Config::default().receive_budget(8 << 20).unwrap();
+        let line = Line::start(&sim, link, |role, end| match role {
+            Role::Client => Connection::client(end, sim.clock(), config.clone()),
+            Role::Server => Connection::server(end, sim.clock(), config.clone()),
+        })
+        .await;
+        let (open, _) = use_in_turn(&line, 4, 16).await;
+        let windows = open
+            .iter()
+            .map(|(_, rx)| rx.stats().receive_window as usize);
+        assert_eq!(windows.sum::<usize>(), 4 * 256 * KIB + 8 * MIB);
+    };
+    runner.run(scenario).unwrap();
+}
+
 /// Moves `mebibytes` on one stream after another. Gives the streams, and the seconds that each took.
 async fn use_in_turn<W: HandleWire>(
     line: &Line<W>,
@@ -130,10 +152,10 @@ async fn use_in_turn<W: HandleWire>(
     let (mut open, mut seconds) = (Vec::new(), Vec::new());
     for _ in 0..count {
         let (mut tx, mut rx) = line.one_way(&[Down]).await.remove(0);
-        let start = line.pair.sim.elapsed();
+        let start = line.sim.elapsed();
         let (sent, read) = futures::join!(send(&mut tx, mebibytes), read(&mut rx, mebibytes));
         sent.and(read).unwrap();
-        seconds.push((line.pair.sim.elapsed() - start).as_secs_f64());
+        seconds.push((line.sim.elapsed() - start).as_secs_f64());
         open.push((tx, rx));
     }
     (open, seconds)
@@ -144,7 +166,7 @@ async fn wake_unread<W: HandleWire>(
     line: &Line<W>,
     open: Vec<(SendHalf, RecvHalf)>,
 ) -> Vec<Result<(), Error>> {
-    let (sim, mut readers) = (&line.pair.sim, Vec::new());
+    let (sim, mut readers) = (&line.sim, Vec::new());
     for (mut tx, rx) in open {
         readers.push(rx);
         sim.spawn(async move { send(&mut tx, 16).await.and_then(|()| tx.finish()) });

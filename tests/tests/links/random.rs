@@ -28,6 +28,15 @@ impl Dice {
         self.0.random(2) == 0
     }
 
+    /// A link, and how many downloads and uploads cross it.
+    pub fn loaded_link(&self) -> (Link, [usize; 2]) {
+        let uploads = if self.flip() { self.between(1, 16) } else { 0 };
+        (
+            self.link(),
+            [self.between(1, 16) as usize, uploads as usize],
+        )
+    }
+
     /// From 64 kbit/s to 1 Gbit/s, up to 50 times faster one way, from 1 to 600 ms, and from 4 KiB to 1 MiB.
     pub fn link(&self) -> Link {
         let fast = self.between(64 * KBIT, GBIT);

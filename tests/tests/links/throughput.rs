@@ -11,6 +11,7 @@ sansmux_tests::on_every_handle!(
     both_directions_are_filled_at_once,
     a_download_beside_an_upload_fills_an_uneven_link,
     random_links_are_filled,
+    links_that_move_whole_records_are_filled,
     a_tenfold_change_is_followed_within_15_seconds,
     random_changes_are_followed_within_15_seconds,
 );
@@ -66,13 +67,12 @@ fn a_download_beside_an_upload_fills_an_uneven_link<W: HandleWire>() {
 }
 
 fn random_links_are_filled<W: HandleWire>() {
-    check_steady::<W>(dice(24).map(|dice| {
-        let uploads = if dice.flip() { dice.between(1, 16) } else { 0 };
-        (
-            dice.link(),
-            [dice.between(1, 16) as usize, uploads as usize],
-        )
-    }));
+    check_steady::<W>(dice(24).map(|dice| dice.loaded_link()));
+}
+
+fn links_that_move_whole_records_are_filled<W: HandleWire>() {
+    let cases = dice(12).map(|dice| dice.loaded_link());
+    check_steady::<W>(cases.map(|(link, streams)| (link.in_records(), streams)));
 }
 
 fn a_tenfold_change_is_followed_within_15_seconds<W: HandleWire>() {
@@ -144,7 +144,7 @@ fn check_changes<W: HandleWire>(cases: impl IntoIterator<Item = (Link, Link, [us
 }
 
 /// Eight times what credit may take, which is what a fast link is given too, so that its test is short.
-fn settling_time(link: Link, streams: [usize; 2]) -> f64 {
+pub fn settling_time(link: Link, streams: [usize; 2]) -> f64 {
     0.5 + 8.0 * longest_credit_time(link, streams)
 }
 
@@ -154,7 +154,7 @@ fn longest_credit_time(link: Link, streams: [usize; 2]) -> f64 {
         .max(link.credit_time(Up, is_crossed))
 }
 
-async fn judge<W: HandleWire>(line: &Line<W>, case: &str, streams: [usize; 2]) -> Verdicts {
+pub async fn judge(line: &Traffic, case: &str, streams: [usize; 2]) -> Verdicts {
     let (link, is_crossed) = (line.link, streams[1] > 0);
     // The slower direction carries at least half a megabyte, so that its packets and updates average out.
     let slowest = link
