@@ -124,7 +124,7 @@ async fn a_huge_window_and_a_slow_reader_stay_within_the_watermarks(sim: Sim) {
             let held = accepted.saturating_sub((end.to_peer.written() - before) as usize);
             assert!(held <= HIGH_WATERMARK + 1, "{held} bytes are held");
         }
-        let read_to = end.to_peer.written() + 64 * KIB as u64;
+        let read_to = end.to_peer.written() + 32 * KIB as u64;
         while end.to_peer.written() < read_to {
             end.peer.recv().await.unwrap().unwrap();
         }
