@@ -40,6 +40,8 @@ struct Contest {
     /// The level that has run out of credit, and for how many rounds there has been no contention.
     level: usize,
     quiet_rounds: u8,
+    /// What the less urgent levels have sent since the urgent one last did.
+    overtaken: usize,
     round: Round,
     previous: Option<Round>,
     /// The link's rate in bytes a second.
@@ -79,9 +81,12 @@ impl Precedence {
     #[inline]
     pub(super) fn note_sent(&mut self, level: u8, len: usize) {
         if let Some(contest) = &mut self.contest {
-            match usize::from(level) <= contest.level {
-                true => contest.round.urgent_bytes += len as u64,
-                false => contest.round.other_bytes += len as u64,
+            if usize::from(level) <= contest.level {
+                contest.round.urgent_bytes += len as u64;
+                contest.overtaken = 0;
+            } else {
+                contest.round.other_bytes += len as u64;
+                contest.overtaken = contest.overtaken.saturating_add(len);
             }
         }
     }
@@ -138,7 +143,8 @@ impl Contest {
     fn allowance_of_others(&mut self) -> usize {
         let round = &mut self.round;
         let Some(Limit { bytes, duration }) = round.limit else {
-            return usize::MAX;
+            // The urgent level's credit may be about to come, so turns start short, and double.
+            return self.overtaken.max(SHORTEST_TURN);
         };
         let part = duration / PARTS;
         let parts = self.now.duration_since(round.started_at).as_nanos() / part.as_nanos();
@@ -218,12 +224,12 @@ impl Contest {
         );
         self.slow_path = self
             .slow_path
-            .and_then(|(rtt, rounds)| Some((rtt, rounds.checked_sub(1)?)));
+            .and_then(|(path, rounds)| Some((path.min(rtt), rounds.checked_sub(1)?)));
         if !previous.has_held_back {
             self.rate = rate;
         } else if rate < self.rate - self.rate / 8 {
-            // Holding back has left the link idle, so this round trip has no queue of ours in it.
-            self.slow_path = Some((rtt, SLOW_PATH_ROUNDS));
+            // Holding back has left the link idle, so one of these round trips has no queue of ours in it.
+            self.slow_path = Some((rtt.min(previous.rtt?), SLOW_PATH_ROUNDS));
             self.rate -= self.rate / 16;
         } else {
             self.rate = self.rate.max(rate);

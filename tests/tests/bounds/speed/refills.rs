@@ -33,8 +33,10 @@ fn a_more_urgent_writer_keeps_its_lead<W: HandleWire>() {
     for (first, others) in [(Urgency::HIGHEST, plain), (plain, Urgency::LOWEST)] {
         let mut urgencies = [others; 16];
         urgencies[0] = first;
-        let (sent, _) = upload::<W>(&urgencies, 25);
-        assert!(sent[0] * 10 > sent.iter().sum::<u64>() * 9, "{sent:?}");
+        for millis in [25, 200] {
+            let (sent, _) = upload::<W>(&urgencies, millis);
+            assert!(sent[0] * 10 > sent.iter().sum::<u64>() * 9, "{sent:?}");
+        }
     }
 }
 
