@@ -163,7 +163,7 @@ impl<P: Policy> Engine<P> {
         true
     }
 
-    #[inline]
+    #[inline(always)]
     fn end_turn(&mut self, slot: Slot, has_fin: bool) {
         if has_fin {
             self.outbox.note_payload();

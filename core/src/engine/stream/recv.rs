@@ -42,7 +42,7 @@ impl RecvBuffer {
         self.total
     }
 
-    #[inline]
+    #[inline(always)]
     pub(in crate::engine) fn push(
         &mut self,
         data: &[u8],
