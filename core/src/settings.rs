@@ -142,8 +142,8 @@ macro_rules! common_setters {
             Ok(self)
         }
 
-        /// A stream's receive window starts at `initial` bytes, and grows up to `max` while it is what limits
-        /// the stream. The defaults are 256 KiB and 16 MiB.
+        /// A stream's receive window starts at `initial` bytes, and moves between that and `max` as the link
+        /// needs. The defaults are 256 KiB and 16 MiB.
         ///
         /// # Errors
         /// [`InvalidSetting`](crate::ErrorKind::InvalidSetting) unless `initial <= max` and both are below 2
@@ -161,7 +161,8 @@ macro_rules! common_setters {
         }
 
         /// The connection's memory budget for receive windows. The default is 128 MiB. Memory is used only by
-        /// bytes that have arrived and are unread.
+        /// bytes that have arrived and are unread. Unless this is called, what idle streams have grown by is lent
+        /// to busy ones, and yamux streams may then hold up to three times the budget.
         ///
         /// # Errors
         /// [`InvalidSetting`](crate::ErrorKind::InvalidSetting) below 65,535 bytes, or from 2 GiB up.

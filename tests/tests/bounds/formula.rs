@@ -50,7 +50,7 @@ pub struct Terms {
 impl Terms {
     pub fn yamux(limits: Limits, own_streams: usize) -> Self {
         let streams = limits.streams as usize + own_streams;
-        Self::common(limits, streams, streams * WINDOW + BUDGET)
+        Self::common(limits, streams, streams * WINDOW + 3 * BUDGET)
     }
 
     pub fn http2_server(limits: Limits) -> Self {
