@@ -201,6 +201,11 @@ impl Window {
         self.released
     }
 
+    /// The capacity that is charged and not yet released.
+    pub(super) fn taken_up(&self) -> usize {
+        ((self.size.saturating_sub(self.released)) as usize).saturating_sub(self.credit.available())
+    }
+
     pub(super) fn updated_at(&self) -> Time {
         self.updated_at
     }

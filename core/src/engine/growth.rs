@@ -62,11 +62,6 @@ impl Growth {
         self.charged
     }
 
-    #[inline]
-    pub(super) fn is_overdrawn(&self) -> bool {
-        self.charged > OVERDRAFT * self.budget
-    }
-
     /// Counts the update that is about to be made, and says whether the budget lacks room for [`resize`](Self::resize).
     pub(super) fn judge(&mut self, slot: Slot, window: &mut Window, link: &mut Link<'_>) -> bool {
         if !window.is_tuned() && window.size() >= self.max_window {
@@ -116,21 +111,28 @@ impl Growth {
         Some((charged.map(|(slot, _)| *slot).collect(), idle_time))
     }
 
-    /// Lends the growth of an idle stream, but for what its `unread` bytes take up.
+    /// Lends the growth of an idle stream, but for what its `unread` bytes and a frame under way take up.
     pub(super) fn lend(&mut self, slot: Slot, window: &mut Window, unread: usize) {
         if let Some(account) = self.accounts.get_mut(&slot) {
+            let unread = unread.max(window.taken_up());
             let charge = account.in_use(window, unread).min(account.charged);
             account.charge(charge, &mut self.charged);
             window.set_lent(account.charged < account.grown);
         }
     }
 
-    /// Charges for the lent growth that `unread` bytes take up, whether or not the budget has room.
-    pub(super) fn recall(&mut self, slot: Slot, window: &Window, unread: usize) {
-        if let Some(account) = self.accounts.get_mut(&slot) {
-            let charge = account.in_use(window, unread).max(account.charged);
-            account.charge(charge, &mut self.charged);
+    /// Charges for the lent growth that `unread` bytes take up, whether or not the budget has room. True if that
+    /// passes the overdraft.
+    pub(super) fn recall(&mut self, slot: Slot, window: &Window, unread: usize) -> bool {
+        let Some(account) = self.accounts.get_mut(&slot) else {
+            return false;
+        };
+        let charge = account.in_use(window, unread);
+        if charge <= account.charged {
+            return false;
         }
+        account.charge(charge, &mut self.charged);
+        self.charged > OVERDRAFT * self.budget
     }
 
     /// Returns the growth of a window that will hold no more bytes to the budget.

@@ -234,6 +234,10 @@ impl Contest {
         } else {
             self.rate = self.rate.max(rate);
         }
+        // An urgent level that has had no credit for two round trips waits for its reader, and not for the link.
+        if round.urgent_bytes + previous.urgent_bytes == 0 || self.rate == 0 {
+            return None;
+        }
         let path = self.slow_path.map_or(min_rtt, |(rtt, _)| rtt);
         let duration = rtt.max(SAMPLE_SPACING);
         // A round of several round trips need not pause for much longer than the queue takes to drain.

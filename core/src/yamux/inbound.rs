@@ -66,8 +66,8 @@ impl Session {
             return Ok(None);
         };
         let exceeded = |credit| Violation::CreditExceeded { id, length, credit };
-        self.engine.streams.charge(slot, length).map_err(exceeded)?;
-        if length > 0 && self.engine.streams.is_overdrawn(slot) {
+        let is_overdrawn = self.engine.streams.charge(slot, length).map_err(exceeded)?;
+        if is_overdrawn {
             let reason = "streams that were idle hold too many unread bytes (receive_budget)";
             let error = Error::local(ErrorKind::LimitExceeded, reason);
             self.engine.streams.reset(slot, error);

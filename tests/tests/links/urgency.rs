@@ -1,5 +1,7 @@
 //! The most urgent stream gets the link, and the others get what it cannot use.
 
+use std::time::Duration;
+
 use sansmux::Urgency;
 use sansmux_tests::handle_wire::HandleWire;
 
@@ -11,6 +13,7 @@ sansmux_tests::on_every_handle!(
     the_most_urgent_stream_gets_nine_tenths,
     it_does_on_random_links,
     an_urgent_stream_with_a_slow_reader_leaves_the_rest_to_others,
+    an_urgent_stream_that_is_not_read_holds_no_other_back,
 );
 
 fn the_most_urgent_stream_gets_nine_tenths<W: HandleWire>() {
@@ -99,4 +102,28 @@ fn an_urgent_stream_with_a_slow_reader_leaves_the_rest_to_others<W: HandleWire>(
         }
     }
     verdicts.assert_all_hold();
+}
+
+fn an_urgent_stream_that_is_not_read_holds_no_other_back<W: HandleWire>() {
+    on_link::<W, _>(Link::even(100 * MBIT, 2), async |mut line| {
+        let [(mut urgent, _unread), (mut tx, rx)] =
+            line.one_way(&[Down; 2]).await.try_into().unwrap();
+        urgent.set_urgency(Urgency::HIGHEST);
+        let sim = line.sim.clone();
+        line.sim.spawn(async move {
+            urgent.send(vec![0; 256 << 10].into()).await.unwrap();
+            loop {
+                sim.sleep(Duration::from_millis(100)).await;
+                urgent.send(vec![0; 100].into()).await.unwrap();
+            }
+        });
+        line.wait(0.5).await;
+        tx.send("a first message, and then a pause".into())
+            .await
+            .unwrap();
+        line.wait(0.2).await;
+        line.start(Down, (tx, rx), Urgency::default());
+        let share = line.measure(1.0).await.total(Down);
+        assert!(share > 0.85, "{share}");
+    });
 }

@@ -83,8 +83,8 @@ impl Scheduler {
             let is_small = send.queued() <= SMALL_LEN;
             usize::from(level) + if is_small { SMALL } else { 0 }
         } else {
-            self.credit_stalls += u64::from(send.set_stalled(true));
-            self.note_stall(stream.urgency);
+            let is_new = send.set_stalled(true);
+            self.note_stall(stream.urgency, is_new);
             return false;
         };
         self.lists.join(list, slot);
@@ -118,8 +118,11 @@ impl Scheduler {
     }
 
     #[inline(never)]
-    fn note_stall(&mut self, urgency: Urgency) {
-        self.precedence.note_stall(urgency.level());
+    fn note_stall(&mut self, urgency: Urgency, is_new: bool) {
+        if is_new {
+            self.credit_stalls += 1;
+            self.precedence.note_stall(urgency.level());
+        }
         self.awaited
             .take_if(|(level, _)| *level == usize::from(urgency.level()));
     }

@@ -6,27 +6,20 @@ use crate::engine::tuning::Link;
 use crate::key::Slot;
 
 impl<P: Policy> StreamSet<P> {
-    /// Spends the peer's credit for the stream, or says how little it has.
+    /// Spends the peer's credit for the stream, or says how little it has. True if the bytes pass the limit on lent
+    /// credit, which only those of a wire with no connection window can.
     #[inline]
-    pub(crate) fn charge(&mut self, slot: Slot, len: u32) -> Result<(), usize> {
+    pub(crate) fn charge(&mut self, slot: Slot, len: u32) -> Result<bool, usize> {
         let Some(entry) = self.table.get_mut(slot) else {
-            return Ok(());
+            return Ok(false);
         };
         let recv = &mut entry.stream.recv;
         recv.window.charge(len)?;
-        if recv.window.is_lent() {
-            let unread = recv.queue().len() + len as usize;
-            self.parts.growth.recall(slot, &recv.window, unread);
+        if !recv.window.is_lent() {
+            return Ok(false);
         }
-        Ok(())
-    }
-
-    /// Whether the stream's latest [`charge`](Self::charge) has passed the limit on lent credit. Only a wire with
-    /// no connection window can get there.
-    #[inline]
-    pub(crate) fn is_overdrawn(&self, slot: Slot) -> bool {
-        self.parts.growth.is_overdrawn()
-            && self.get(slot).is_some_and(|it| it.recv.window.is_lent())
+        let unread = recv.queue().len() + len as usize;
+        Ok(self.parts.growth.recall(slot, &recv.window, unread))
     }
 
     /// Spends the peer's credit for the whole connection, or says how little it has.
