@@ -97,6 +97,15 @@ impl Batch {
         self.0.limit
     }
 
+    /// At least the heap that it holds, if each unwritten payload may keep `pinned` bytes alive.
+    #[inline]
+    pub(crate) fn footprint(&self, pinned: usize) -> usize {
+        let parts = &*self.0;
+        parts.packed.capacity()
+            + parts.shared.capacity() * size_of::<(usize, Bytes)>()
+            + (parts.shared.len() - parts.shared_written) * pinned
+    }
+
     /// Has it take no more frames.
     pub(crate) fn seal(&mut self) {
         self.0.limit = 0;

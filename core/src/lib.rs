@@ -70,6 +70,7 @@ extern crate alloc;
 extern crate std;
 
 mod batch;
+mod budget;
 #[cfg(feature = "driver")]
 mod driver;
 mod engine;
@@ -92,6 +93,7 @@ pub mod yamux;
 pub use bytes;
 
 pub use batch::Batch;
+pub use budget::{Budget, BudgetStats};
 #[cfg(feature = "http")]
 pub use driver::http;
 #[cfg(feature = "driver")]

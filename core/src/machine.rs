@@ -29,6 +29,19 @@ pub(crate) trait Driven {
 
     /// Whether an urgent writer should run before more is written, since only less urgent streams have data.
     fn awaits_writer(&mut self) -> bool;
+
+    /// Like [`Machine::receive`], or with `shared` like [`Machine::receive_shared`], but it stops when `work` is
+    /// spent. Gives how many bytes are left.
+    fn receive_some(
+        &mut self,
+        now: Time,
+        bytes: &[u8],
+        shared: Option<(&Bytes, usize)>,
+        work: &mut usize,
+    ) -> usize;
+
+    /// Whether the budget, if there is one, lets the driver's read buffer take `len` bytes beyond its least.
+    fn claim_read_buffer(&mut self, len: usize) -> bool;
 }
 
 /// Describes the tasks that wait on the stream with a given index. No other crate can construct

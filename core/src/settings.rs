@@ -4,6 +4,7 @@ use core::fmt::Debug;
 use core::ops::RangeInclusive;
 use core::time::Duration;
 
+use crate::budget::Budget;
 use crate::error::{Error, ErrorKind};
 
 const KIB: u32 = 1024;
@@ -14,6 +15,10 @@ pub(crate) const MAX_WINDOW: u32 = i32::MAX as u32;
 
 /// How long the peer has to end its side after ours, unless `linger` is set.
 pub(crate) const DEFAULT_LINGER: Duration = Duration::from_secs(10);
+
+/// The limits for a peer that is not trusted.
+pub(crate) const UNTRUSTED_MAX_IDLE: Duration = Duration::from_secs(5 * 60);
+pub(crate) const UNTRUSTED_MAX_AGE: Duration = Duration::from_secs(60 * 60);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Settings {
@@ -35,6 +40,9 @@ pub(crate) struct Settings {
     pub(crate) accept_timeout: Option<Duration>,
     pub(crate) linger: Option<Duration>,
     pub(crate) close_timeout: Duration,
+    pub(crate) budget: Option<Budget>,
+    pub(crate) max_idle: Option<Duration>,
+    pub(crate) max_age: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -69,6 +77,9 @@ impl Default for Settings {
             accept_timeout: None,
             linger: None,
             close_timeout: Duration::from_secs(30),
+            budget: None,
+            max_idle: None,
+            max_age: None,
         }
     }
 }
@@ -94,9 +105,44 @@ pub(crate) fn timeout(name: &str, value: Duration) -> Result<Duration, Error> {
     Err(Error::local(ErrorKind::InvalidSetting, reason))
 }
 
+pub(crate) fn check_budget(budget: &Budget, least: usize) -> Result<(), Error> {
+    let limit = budget.limit();
+    if limit >= least {
+        return Ok(());
+    }
+    let reason =
+        alloc::format!("the budget must be {least} bytes or more on this wire, not {limit}");
+    Err(Error::local(ErrorKind::InvalidSetting, reason))
+}
+
 /// Gives a wire's `Config`, which has a field `settings`, the setters that all wires share.
 macro_rules! common_setters {
-    (least_window: $least_window:expr) => {
+    (least_window: $least_window:expr, least_budget: $least_budget:expr) => {
+        /// The preset for a peer that is not trusted, as on any server that others can reach. It sets the
+        /// [`budget`](Self::budget), and unless you set them, [`max_idle`](Self::max_idle) to 5 minutes and
+        /// [`max_age`](Self::max_age) to an hour.
+        ///
+        /// # Errors
+        /// As for [`budget`](Self::budget).
+        pub fn untrusted(mut self, budget: &$crate::Budget) -> Result<Self, $crate::Error> {
+            use $crate::settings::{UNTRUSTED_MAX_AGE, UNTRUSTED_MAX_IDLE};
+            self.settings.max_idle.get_or_insert(UNTRUSTED_MAX_IDLE);
+            self.settings.max_age.get_or_insert(UNTRUSTED_MAX_AGE);
+            self.budget(budget)
+        }
+
+        /// Has the connection's memory count against a [`Budget`](crate::Budget) that it shares with others. By
+        /// default there is none.
+        ///
+        /// # Errors
+        /// [`InvalidSetting`](crate::ErrorKind::InvalidSetting) if it is under 512 KiB on yamux, or 16 KiB on
+        /// HTTP/2.
+        pub fn budget(mut self, budget: &$crate::Budget) -> Result<Self, $crate::Error> {
+            $crate::settings::check_budget(budget, $least_budget)?;
+            self.settings.budget = Some(budget.clone());
+            Ok(self)
+        }
+
         /// How many streams this end has open at once; more wait their turn. The default is 256.
         #[must_use]
         pub fn max_own_streams(mut self, limit: u32) -> Self {
@@ -214,8 +260,14 @@ macro_rules! common_setters {
             /// is known to have its bytes and then 10 s, and a stream at least 6 minutes.
             linger,
             /// How long the graceful close may take that starts when the last async handle is
-            /// dropped. The default is 30 s.
+            /// dropped, or at [`max_idle`](Self::max_idle) or [`max_age`](Self::max_age). The default is 30 s.
             close_timeout,
+            /// How long the connection may have no stream before it closes gracefully. Pings do not count. By
+            /// default, and with `Duration::MAX`, there is no limit.
+            max_idle,
+            /// How long the connection lasts before it closes gracefully, which gives running streams
+            /// [`close_timeout`](Self::close_timeout) more. By default, and with `Duration::MAX`, there is no limit.
+            max_age,
         }
     };
 }

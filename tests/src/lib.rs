@@ -7,6 +7,7 @@ pub mod echo;
 pub mod examples;
 pub mod handle_wire;
 pub mod harness;
+pub mod hoarder;
 pub mod negotiation;
 pub mod pure_wire;
 pub mod raw_http2;

@@ -27,7 +27,7 @@ impl<M: Multiplexer> Handle<M> {
         clock: C,
     ) -> (Arc<Self>, Driver<T, C>) {
         let shared = Shared::new(machine, settings.close_timeout);
-        let driver = Driver::new(shared.clone(), transport, clock, settings.high_watermark);
+        let driver = Driver::new(shared.clone(), transport, clock, settings);
         (Arc::new(Self { shared }), driver)
     }
 

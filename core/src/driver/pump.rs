@@ -3,8 +3,9 @@
 use std::io::{self, IoSlice};
 use std::task::{Context, Poll, ready};
 
-use bytes::Buf;
+use bytes::{Buf, Bytes};
 
+use super::multiplexer::Multiplexer;
 use super::read_buffer::{Filled, ReadBuffer};
 use super::transport::Transport;
 use crate::batch::Batch;
@@ -50,6 +51,29 @@ impl<'a> ReadOutcome<'a> {
             Self::Bytes(Filled::Borrowed(bytes)) => Some(bytes.len()),
             Self::Bytes(Filled::Shared(bytes, _)) => Some(bytes.len()),
             Self::End | Self::Failure(_) => None,
+        }
+    }
+
+    /// Like [`report`](Self::report), until `work` is spent. Gives the bytes that are left then.
+    pub(super) fn report_some(
+        self,
+        machine: &mut dyn Multiplexer,
+        now: Time,
+        work: &mut usize,
+    ) -> Bytes {
+        match self {
+            Self::Bytes(Filled::Borrowed(bytes)) => {
+                let left = machine.receive_some(now, bytes, None, work);
+                Bytes::copy_from_slice(&bytes[bytes.len() - left..])
+            }
+            Self::Bytes(Filled::Shared(bytes, backing)) => {
+                let left = machine.receive_some(now, &bytes, Some((&bytes, backing)), work);
+                bytes.slice(bytes.len() - left..)
+            }
+            end => {
+                end.report(machine, now);
+                Bytes::new()
+            }
         }
     }
 

@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 
 use bytes::{Bytes, BytesMut};
 
+use crate::engine::MAX_BLOCK_LEN;
+
 const SMALLEST: usize = 4 * 1024;
-const LARGEST: usize = 256 * 1024;
 
 /// A smaller read is copied, which is cheaper than sharing its block.
 const WORTH_SHARING: usize = 16 * 1024;
@@ -25,6 +26,8 @@ pub(crate) struct ReadBuffer {
     /// Blocks that the machine may still hold slices of, the most recently used last.
     lent: VecDeque<Bytes>,
     sparse_reads: u8,
+    /// What a budget has granted it.
+    claimed: usize,
 }
 
 /// The bytes of one read.
@@ -58,9 +61,30 @@ impl ReadBuffer {
         }
         if self.block.len() != self.size {
             self.lent.retain(|block| block.len() == self.size);
+            self.block = BytesMut::new();
             self.block = BytesMut::zeroed(self.size);
         }
         &mut self.block
+    }
+
+    /// Shrinks until `claim` grants what it may take at the next read, beyond the smallest block. The driver holds
+    /// `other` bytes besides. It asks only when that sum has changed.
+    pub(super) fn fit(&mut self, other: usize, mut claim: impl FnMut(usize) -> bool) {
+        self.size = self.size.max(SMALLEST);
+        let lent: usize = self.lent.iter().map(Bytes::len).sum();
+        let mut wanted = other + lent + self.size.max(self.block.len()) - SMALLEST;
+        if wanted != self.claimed && !claim(wanted) {
+            self.lent.clear();
+            wanted = other + self.size - SMALLEST;
+            while !claim(wanted) && wanted > 0 {
+                self.size = SMALLEST.max(self.size / 2);
+                wanted = (wanted / 2).min(other) + self.size - SMALLEST;
+            }
+            if self.block.len() > self.size {
+                self.block = BytesMut::new();
+            }
+        }
+        self.claimed = wanted;
     }
 
     /// The first `count` bytes of the latest [`space`](Self::space). A block is shared only when a
@@ -69,7 +93,7 @@ impl ReadBuffer {
         let backing = self.block.len();
         let count = count.min(backing);
         if count == backing {
-            self.size = (backing * 4).min(LARGEST);
+            self.size = (backing * 4).min(MAX_BLOCK_LEN);
         }
         if count < WORTH_SHARING {
             return Filled::Borrowed(&self.block[..count]);

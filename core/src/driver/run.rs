@@ -4,6 +4,8 @@ use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
+use bytes::{Buf, Bytes};
+
 use super::any_shared::AnyShared;
 use super::multiplexer::Multiplexer;
 use super::pacing::Pacing;
@@ -15,6 +17,7 @@ use super::wakers::Topic;
 use crate::engine::IDLE_PERIOD;
 use crate::error::Error;
 use crate::machine::Action;
+use crate::settings::Settings;
 use crate::time::{Time, earliest};
 
 /// How many bytes one poll moves in each direction before other tasks get their turn.
@@ -23,6 +26,10 @@ const BYTE_BUDGET: usize = 256 * 1024;
 /// The budget that each transport call costs on top of its bytes, so that a run of tiny reads or
 /// writes also yields.
 const CALL_COST: usize = BYTE_BUDGET / 64;
+
+/// How much one poll decodes beyond the bytes that it reads, in bytes of header fields. A field of any length can
+/// be one byte on the wire.
+const WORK_BUDGET: usize = 1024 * 1024;
 
 /// Runs a connection: nothing moves unless this future is polled. Spawn it, or poll it beside your
 /// own work.
@@ -38,6 +45,9 @@ pub struct Driver<T, C> {
     /// The latest time seen from the clock or its timer. It never goes back.
     now: Time,
     buffer: ReadBuffer,
+    /// The rest of a read that has used up a poll's work.
+    undecoded: Bytes,
+    has_budget: bool,
     input_ended: bool,
     action: Option<Action>,
     /// The machine's deadline when it was last asked.
@@ -56,7 +66,7 @@ pub struct Driver<T, C> {
 }
 
 impl<T: Transport, C: Clock> Driver<T, C> {
-    pub(super) fn new(shared: AnyShared, transport: T, clock: C, high_watermark: usize) -> Self {
+    pub(super) fn new(shared: AnyShared, transport: T, clock: C, settings: &Settings) -> Self {
         #[cfg(feature = "testing")]
         super::registry::register(&shared);
         let vectored = transport.is_vectored();
@@ -67,6 +77,8 @@ impl<T: Transport, C: Clock> Driver<T, C> {
             clock,
             now: Time::ZERO,
             buffer: ReadBuffer::default(),
+            undecoded: Bytes::new(),
+            has_budget: settings.budget.is_some(),
             input_ended: false,
             action: None,
             deadline: None,
@@ -75,7 +87,7 @@ impl<T: Transport, C: Clock> Driver<T, C> {
             timer_deadline: None,
             timer: Timer::default(),
             idle_at: None,
-            pacing: Pacing::new(high_watermark),
+            pacing: Pacing::new(settings.high_watermark),
         }
     }
 
@@ -151,9 +163,13 @@ impl<T: Transport, C: Clock> Driver<T, C> {
 
     /// Reads until the transport is pending. True if the budget was spent first.
     fn read(&mut self, cx: &mut Context<'_>) -> bool {
-        let mut budget = BYTE_BUDGET;
+        let (mut budget, mut work) = (BYTE_BUDGET, WORK_BUDGET);
+        if !self.undecoded.is_empty() {
+            self.decode_rest(cx, &mut work);
+        }
         let mut buffer = std::mem::take(&mut self.buffer);
         while budget > 0
+            && work > 0
             && !self.input_ended
             && self.outcome.is_none()
             && let Some(transport) = &mut self.transport
@@ -162,11 +178,38 @@ impl<T: Transport, C: Clock> Driver<T, C> {
             self.read_clock();
             self.input_ended = read.len().is_none();
             budget = budget.saturating_sub(read.len().unwrap_or(0) + CALL_COST);
-            self.update_machine(cx, |machine, now| read.report(machine, now));
+            let mut rest = Bytes::new();
+            self.update_machine(cx, |machine, now| {
+                rest = read.report_some(machine, now, &mut work)
+            });
+            self.undecoded = rest;
+            self.fit_to_budget(&mut buffer);
             self.idle_at = Some(self.now + IDLE_PERIOD);
         }
         self.buffer = buffer;
-        budget == 0
+        budget == 0 || work == 0
+    }
+
+    #[cold]
+    fn decode_rest(&mut self, cx: &mut Context<'_>, work: &mut usize) {
+        let mut rest = std::mem::take(&mut self.undecoded);
+        self.update_machine(cx, |machine, now| {
+            let left = machine.receive_some(now, &rest, None, work);
+            rest.advance(rest.len() - left);
+        });
+        if !rest.is_empty() {
+            self.undecoded = rest;
+        }
+        self.idle_at = Some(self.now + IDLE_PERIOD);
+    }
+
+    #[inline]
+    fn fit_to_budget(&self, buffer: &mut ReadBuffer) {
+        if self.has_budget {
+            buffer.fit(self.undecoded.len(), |len| {
+                self.shared.with_machine(|it| it.claim_read_buffer(len))
+            });
+        }
     }
 
     fn on_timer_fired(&mut self, cx: &mut Context<'_>) {
@@ -178,6 +221,7 @@ impl<T: Transport, C: Clock> Driver<T, C> {
             self.buffer = ReadBuffer::default();
             self.pacing.release_spare_memory();
             self.shared.call(|state, deferred| {
+                state.machine.claim_read_buffer(0);
                 state.wakers.release_spare_memory();
                 deferred.release_spare_memory();
             });
@@ -236,6 +280,7 @@ impl<T: Transport, C: Clock> Future for Driver<T, C> {
         if let Some(outcome) = this.outcome.clone() {
             this.transport = None;
             this.action = None;
+            this.buffer = ReadBuffer::default();
             this.shared.clear_driver_waker();
             this.shared
                 .call(|state, deferred| state.wakers.wake_all(Topic::Closed, deferred));
@@ -257,6 +302,12 @@ impl<T, C> Drop for Driver<T, C> {
     fn drop(&mut self) {
         self.shared.clear_driver_waker();
         self.shared.abort("its driver was dropped");
+        if self.has_budget {
+            self.shared.with_machine(|machine| {
+                machine.claim_read_buffer(0);
+                machine.tick(self.now);
+            });
+        }
         self.pacing.wake_all();
     }
 }

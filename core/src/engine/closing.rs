@@ -9,7 +9,7 @@ use super::framing::FrameWriter;
 use super::policy::Policy;
 use super::stream::Stream;
 use super::stream::state::{self, Lifecycle, SendState};
-use super::streams::{PONG, Place, SETTINGS};
+use super::streams::{PONG, SETTINGS};
 use crate::batch::Batch;
 use crate::error::{Cause, Error, ErrorKind};
 use crate::time::Time;
@@ -181,7 +181,7 @@ impl<P: Policy> Engine<P> {
         may_close: bool,
         batch: &mut Batch,
     ) -> bool {
-        if self.is_draining() && may_close && self.is_drained() {
+        if self.is_draining() && may_close && self.streams.is_drained() {
             self.transition(Event::Stop(closed()));
         }
         if !self.connection.is_closing() {
@@ -254,11 +254,6 @@ impl<P: Policy> Engine<P> {
             self.streams.stop_accepts();
         }
         self.request_poll();
-    }
-
-    fn is_drained(&self) -> bool {
-        let streams = &self.streams;
-        !streams.has_unopened() && streams.open_streams() == 0 && streams.count(Place::Exempt) == 0
     }
 
     /// A clean outcome hangs on a sign that the peer has received the payload, and one can still come.

@@ -43,6 +43,8 @@ pub(super) struct Flow {
     /// The next read is reported, however little it releases.
     owes_progress_report: bool,
     connection: Option<Window>,
+    /// The most credit that the peer is given for the connection at a time, for a memory budget's sake.
+    credit_cap: u32,
 }
 
 impl Flow {
@@ -55,6 +57,7 @@ impl Flow {
             reports_reads_after_fin: rules.reports_reads_after_fin,
             owes_progress_report: false,
             connection: rules.connection_credit.map(connection),
+            credit_cap: u32::MAX,
         }
     }
 
@@ -113,17 +116,25 @@ impl Flow {
     pub(super) fn release_connection(&mut self, len: usize) -> bool {
         self.connection.as_mut().is_some_and(|window| {
             window.release(len);
-            window.is_connection_update_due()
+            window.capped_update(self.credit_cap).is_some()
         })
+    }
+
+    /// True if the connection is then due a window update.
+    #[inline]
+    pub(super) fn cap_connection_credit(&mut self, most: usize) -> bool {
+        let cap = u32::try_from(most).unwrap_or(u32::MAX);
+        core::mem::replace(&mut self.credit_cap, cap) != cap && self.release_connection(0)
     }
 
     /// The connection's window update, if one is due.
     #[inline]
-    pub(super) fn take_connection_update(&mut self, now: Time) -> Option<u32> {
+    pub(super) fn take_connection_update(&mut self) -> Option<u32> {
         let window = self.connection.as_mut()?;
-        window
-            .is_connection_update_due()
-            .then(|| window.take_update(now))
+        let increment = window.capped_update(self.credit_cap)?;
+        window.released -= increment;
+        window.credit.0 += i64::from(increment);
+        Some(increment)
     }
 }
 
@@ -199,6 +210,10 @@ impl Window {
 
     pub(super) fn released(&self) -> u32 {
         self.released
+    }
+
+    pub(super) fn credit(&self) -> usize {
+        self.credit.available()
     }
 
     /// The capacity that is charged and not yet released.
@@ -304,8 +319,11 @@ impl Window {
         self.released > 0 && i64::from(self.released) >= self.credit.0
     }
 
+    /// The connection's update that is due, if the peer is to have at most `cap` of credit.
     #[inline]
-    fn is_connection_update_due(&self) -> bool {
-        self.is_update_due() || self.is_below_threshold()
+    fn capped_update(&self, cap: u32) -> Option<u32> {
+        let credit = self.credit.available() as u32;
+        let increment = self.released.min(cap.saturating_sub(credit));
+        (increment > 0 && increment >= self.update_step().min(credit)).then_some(increment)
     }
 }

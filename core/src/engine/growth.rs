@@ -81,13 +81,21 @@ impl Growth {
         self.charged + u64::from(account.wanted.saturating_sub(account.charged)) > self.budget
     }
 
-    /// Moves the window towards the size that it should have, as far as the budget allows.
-    pub(super) fn resize(&mut self, slot: Slot, window: &mut Window) {
+    pub(super) fn charged_and_wanted(&self, slot: Slot) -> (u32, u32) {
+        let account = self.accounts.get(&slot);
+        account.map_or((0, 0), |it| (it.charged, it.wanted))
+    }
+
+    /// Moves the window towards the size that it should have, as far as the budget allows and to a growth of `most`.
+    pub(super) fn resize(&mut self, slot: Slot, window: &mut Window, most: u32) {
         let Some(account) = self.accounts.get_mut(&slot) else {
             return;
         };
         let room = u32::try_from(self.budget.saturating_sub(self.charged)).unwrap_or(u32::MAX);
-        account.wanted = account.wanted.min(account.charged.saturating_add(room));
+        account.wanted = account
+            .wanted
+            .min(account.charged.saturating_add(room))
+            .min(most);
         if account.wanted >= account.grown {
             window.grow(account.wanted - account.grown);
             account.grown = account.wanted;

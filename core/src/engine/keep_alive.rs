@@ -81,6 +81,16 @@ impl<P: Policy> Engine<P> {
         self.liveness.longest_pause()
     }
 
+    /// How long the peer may be silent.
+    pub(crate) fn longest_silence(&self) -> Duration {
+        self.liveness.longest_silence()
+    }
+
+    #[inline]
+    pub(crate) fn bytes_sent(&self) -> u64 {
+        self.liveness.bytes_sent()
+    }
+
     /// `len` bytes have arrived. Gives the count of all so far if they are to be decoded.
     #[inline]
     pub(crate) fn note_input(&mut self, len: usize) -> Option<u64> {
@@ -102,9 +112,10 @@ impl<P: Policy> Engine<P> {
         Some(self.liveness.bytes_received())
     }
 
-    /// The `len` bytes of [`note_input`](Self::note_input) are decoded.
+    /// Of the bytes of [`note_input`](Self::note_input), `len` are decoded, and `left` will be handed over again.
     #[inline]
-    pub(crate) fn note_decoded(&mut self, len: usize, is_within_frame: bool) {
+    pub(crate) fn note_decoded(&mut self, len: usize, left: usize, is_within_frame: bool) {
+        self.liveness.take_back_received(left);
         self.arrivals.note(len, is_within_frame, self.now);
     }
 

@@ -104,6 +104,11 @@ impl Liveness {
     }
 
     #[inline]
+    pub(super) fn take_back_received(&mut self, len: usize) {
+        self.bytes_received -= len as u64;
+    }
+
+    #[inline]
     pub(super) fn note_alive_at(&mut self, at: Time) {
         if Some(at) > self.heard_at {
             self.heard_at = Some(at);
@@ -132,6 +137,13 @@ impl Liveness {
         let buffered =
             self.bytes_sent.min(DEEPEST_BUFFER) + self.bytes_received.min(DEEPEST_BUFFER);
         LONGEST_PAUSE + Duration::from_secs(buffered / SLOWEST_BYTES_PER_SECOND)
+    }
+
+    /// How long the peer may be silent: longer than keep-alive allows, where that is on.
+    pub(super) fn longest_silence(&self) -> Duration {
+        self.keep_alive.map_or(self.longest_pause(), |it| {
+            DEFAULT_STALL_TIMEOUT.max(it.interval.saturating_add(it.timeout))
+        })
     }
 
     /// When a wait for the peer that began at `since` is given up, if the peer last got on at `moved_at`.

@@ -3,6 +3,7 @@
 //! A wire owns an [`Engine`] and calls down into it. The engine knows no wire. Where they differ it asks a
 //! [`Policy`], and it has its frames encoded by a [`FrameWriter`].
 
+mod account;
 mod activity;
 mod arrivals;
 mod chain;
@@ -13,6 +14,7 @@ mod flow;
 mod framing;
 mod growth;
 mod keep_alive;
+mod lifetime;
 mod liveness;
 mod orphans;
 mod outbox;
@@ -21,14 +23,17 @@ mod policy;
 mod precedence;
 mod queue;
 mod replies;
+mod shedding;
 mod stream;
 mod streams;
+mod throughput;
 mod tuning;
 mod writing;
 
 use core::task::{Poll, ready};
 use core::time::Duration;
 
+pub(crate) use account::Claim;
 #[cfg(feature = "driver")]
 pub(crate) use activity::IDLE_PERIOD;
 pub(crate) use chain::{Chain, grow_gently};
@@ -37,14 +42,18 @@ pub(crate) use framing::{Allowance, FrameWriter, Opening};
 pub(crate) use outbox::Start;
 pub(crate) use pings::Ping;
 pub(crate) use policy::Policy;
+#[cfg(feature = "driver")]
+pub(crate) use queue::MAX_BLOCK_LEN;
 pub(crate) use queue::{Block, Pool, Queue};
 pub(crate) use replies::Replies;
+pub(crate) use shedding::Arrival;
 pub(crate) use stream::{Stream, state};
 pub(crate) use streams::stalls::LONG_WAIT;
 pub(crate) use streams::{Place, Receiver, Sender, Turn};
 
 use self::arrivals::Arrivals;
 use self::connection::Connection;
+use self::lifetime::Lifetime;
 use self::liveness::Liveness;
 use self::outbox::Outbox;
 use self::pings::Pings;
@@ -66,6 +75,7 @@ pub(crate) struct Engine<P: Policy> {
     arrivals: Arrivals,
     pings: Pings,
     liveness: Liveness,
+    lifetime: Option<Lifetime>,
     /// The wire's own timer, at whose end it is asked for frames.
     wire_timer: Countdown,
     are_settings_awaited: bool,
@@ -84,6 +94,7 @@ impl<P: Policy> Engine<P> {
             arrivals: Arrivals::default(),
             pings: Pings::default(),
             liveness: Liveness::new(settings),
+            lifetime: Lifetime::new(settings),
             wire_timer: Countdown::default(),
             are_settings_awaited: false,
         }
@@ -173,6 +184,9 @@ impl<P: Policy> Engine<P> {
         self.connection.arm(self.now);
         self.wire_timer.arm(self.now);
         self.streams.arm(self.now);
+        if let Some(lifetime) = &mut self.lifetime {
+            lifetime.advance(self.now, self.streams.is_drained());
+        }
         #[cfg(debug_assertions)]
         self.streams.check_invariants(&self.outbox);
     }
@@ -187,13 +201,29 @@ impl<P: Policy> Engine<P> {
             self.wire_timer.deadline(self.now),
             self.streams.precedence().deadline(),
             self.liveness.deadline(self.now, self.circumstances()),
+            self.running_lifetime().and_then(Lifetime::deadline),
         ])
     }
 
-    /// When spare memory may be freed.
+    /// When spare memory may be freed, or the budget is looked at.
     #[inline]
     pub(crate) fn idle_deadline(&self) -> Option<Time> {
-        self.streams.activity().deadline(self.now)
+        let spare_at = self.streams.activity().deadline(self.now);
+        earliest([spare_at, self.streams.next_look()])
+    }
+
+    /// The timeout of a graceful close that is due for the connection's idle time or its age.
+    pub(crate) fn due_close(&self) -> Option<Duration> {
+        self.running_lifetime()?.due_close(self.now)
+    }
+
+    /// A close with no timeout of its own still gets one at these limits.
+    #[inline]
+    fn running_lifetime(&self) -> Option<&Lifetime> {
+        self.lifetime.as_ref().filter(|_| {
+            let has_no_end = self.connection.drain_deadline(self.now) == Some(Time::NEVER);
+            self.connection.is_open() || (self.is_draining() && has_no_end)
+        })
     }
 
     /// Acts on every timeout that has run out by the time of the last [`advance`](Self::advance).

@@ -6,6 +6,7 @@ use core::time::Duration;
 use bytes::Buf;
 
 use super::drain::Drain;
+use super::queue::MAX_BLOCK_LEN;
 use crate::batch::Batch;
 use crate::key::{MachineId, Slot};
 use crate::machine::Action;
@@ -24,6 +25,8 @@ pub(super) struct Outbox {
     state: State,
     is_contiguous: bool,
     spare: Option<Batch>,
+    /// The footprint of the batch, which is out or spare.
+    batch_footprint: usize,
     drain: Drain,
     filled: u64,
     flushed: u64,
@@ -81,8 +84,14 @@ impl Outbox {
         self.is_contiguous = !vectored;
     }
 
+    /// `fit` takes the length that a batch should have, and gives what it may have and whether it may pin payload.
     #[inline]
-    pub(super) fn start_action(&mut self, machine: MachineId, now: Time) -> Start {
+    pub(super) fn start_action(
+        &mut self,
+        machine: MachineId,
+        now: Time,
+        fit: impl FnOnce(usize) -> (usize, bool),
+    ) -> Start {
         match core::mem::replace(&mut self.state, State::Writing) {
             State::PartlyWritten(batch) => Start::Answer(Some(Action::NeedWrite(batch))),
             State::Idle if self.is_flush_urgent && self.flushed < self.filled => {
@@ -90,7 +99,8 @@ impl Outbox {
             }
             State::Idle => {
                 let mut batch = self.spare.take().unwrap_or_else(|| Batch::new(machine));
-                batch.reset(!self.is_contiguous, self.drain.batch_len());
+                let (len, may_pin) = fit(self.drain.batch_len());
+                batch.reset(may_pin && !self.is_contiguous, len);
                 Start::Fill(batch)
             }
             busy => {
@@ -109,6 +119,7 @@ impl Outbox {
         is_last: bool,
         now: Time,
     ) -> Option<Action> {
+        self.batch_footprint = batch.footprint(MAX_BLOCK_LEN);
         if batch.has_remaining() {
             self.filled += 1;
             self.written = 0;
@@ -161,6 +172,7 @@ impl Outbox {
         }
         let more = (batch.len() - batch.remaining()).saturating_sub(self.written);
         self.written += more;
+        self.batch_footprint = batch.footprint(MAX_BLOCK_LEN);
         self.state = if batch.has_remaining() {
             State::PartlyWritten(batch)
         } else {
@@ -266,8 +278,14 @@ impl Outbox {
     }
 
     pub(super) fn release_spare_memory(&mut self) {
-        self.spare = None;
+        if self.spare.take().is_some() || self.is_closed() {
+            self.batch_footprint = 0;
+        }
         self.in_flight.shrink_to_fit();
+    }
+
+    pub(super) fn footprint(&self) -> usize {
+        self.batch_footprint + self.in_flight.capacity() * size_of::<DataFrame>()
     }
 
     /// How much payload is in the batch that is out, and not yet written.

@@ -4,6 +4,7 @@ use core::fmt::Debug;
 
 use super::stream::Stream;
 use super::stream::state::State;
+use crate::error::ErrorCode;
 use crate::key::Slot;
 use crate::time::Time;
 
@@ -19,6 +20,9 @@ pub(crate) trait Policy: Debug {
 
     /// Whether the peer's streams wait to be accepted while the application holds as many as the limit.
     const HOLDS_BACK_ACCEPTS: bool;
+
+    /// The code that tells the peer of a stream or a connection that was shed.
+    const OVERLOAD_CODE: Option<ErrorCode>;
 
     /// Whether a stream that is over before it is accepted can still be accepted.
     fn keeps_unaccepted(state: State, unread_len: usize) -> bool;

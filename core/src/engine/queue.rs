@@ -8,6 +8,9 @@ use bytes::{Buf, Bytes, BytesMut};
 
 use crate::batch::Batch;
 
+/// The largest block that the driver reads into.
+pub(crate) const MAX_BLOCK_LEN: usize = 256 * 1024;
+
 /// Smaller pieces of a read block are copied: keeping them would save little and pin much.
 const WORTH_A_SLICE: usize = 4096;
 
@@ -27,6 +30,9 @@ const TAIL_SIZES: (usize, usize) = (256, 64 * 1024);
 
 /// What the pool may hold between bursts.
 const POOL_BYTES: usize = 2 * 1024 * 1024;
+
+/// What a buffer takes beside its bytes once it is shared.
+const BUFFER_OVERHEAD: usize = 64;
 
 /// The block that one read filled.
 #[derive(Clone, Copy, Debug)]
@@ -51,8 +57,12 @@ struct Storage {
     len: usize,
     /// The sum of the pieces' `pins`.
     pinned: usize,
-    /// The pins that were let go since the pool was last told.
-    unpinned: usize,
+    /// The sum of their `keeps`.
+    kept: usize,
+    /// What the pool has on its books for it, of pins and of its footprint.
+    booked: (usize, usize),
+    /// Whether either has changed since.
+    is_unbooked: bool,
     /// The read block of which the last piece is a slice.
     last_block: Option<u64>,
 }
@@ -62,22 +72,53 @@ struct Piece {
     bytes: Bytes,
     /// The size of the read block that is let go with this piece.
     pins: usize,
+    /// The same of other buffers: earlier tails, and what a budget reckons for the application's `Bytes`.
+    keeps: usize,
 }
 
-/// Spare storage, so that steady traffic allocates nothing.
-#[derive(Debug, Default)]
+/// Spare storage, so that steady traffic allocates nothing, and the books of all queues.
+#[derive(Debug)]
 pub(crate) struct Pool {
     #[expect(clippy::vec_box, reason = "the boxes are what is recycled")]
     spare: Vec<Box<Storage>>,
-    bytes: usize,
+    spare_bytes: usize,
+    max_spare: usize,
+    max_tail: usize,
     /// The sum of every queue's `pinned`. A block counts once for each queue that has a slice of it.
     pinned: usize,
+    /// The footprint of all storage, in use or spare.
+    held: usize,
+}
+
+impl Default for Pool {
+    fn default() -> Self {
+        Self {
+            spare: Vec::new(),
+            spare_bytes: 0,
+            max_spare: POOL_BYTES,
+            max_tail: TAIL_SIZES.1,
+            pinned: 0,
+            held: 0,
+        }
+    }
 }
 
 impl Pool {
+    #[inline]
+    pub(super) fn held(&self) -> usize {
+        self.held
+    }
+
+    /// Keeps spare storage, and the unused part of any copy buffer, within about `bytes`.
+    #[inline]
+    pub(super) fn limit_slack(&mut self, bytes: usize) {
+        self.max_spare = bytes.min(POOL_BYTES);
+        self.max_tail = bytes.clamp(TAIL_SIZES.0, TAIL_SIZES.1);
+    }
+
     pub(crate) fn release_spare_memory(&mut self) {
         self.spare = Vec::new();
-        self.bytes = 0;
+        self.held -= core::mem::take(&mut self.spare_bytes);
     }
 
     #[inline]
@@ -85,16 +126,29 @@ impl Pool {
         let Some(storage) = self.spare.pop() else {
             return Box::default();
         };
-        self.bytes -= storage.footprint();
+        self.spare_bytes -= storage.booked.1;
         storage
     }
 
     #[inline]
     fn put(&mut self, storage: Box<Storage>) {
-        let bytes = self.bytes + storage.footprint();
-        if bytes <= POOL_BYTES {
-            self.bytes = bytes;
+        let footprint = storage.booked.1;
+        if self.spare_bytes + footprint <= self.max_spare {
+            self.spare_bytes += footprint;
             self.spare.push(storage);
+        } else {
+            self.held -= footprint;
+        }
+    }
+
+    /// Follows every change of a storage.
+    #[inline]
+    fn book(&mut self, storage: &mut Storage) {
+        if core::mem::take(&mut storage.is_unbooked) {
+            let now = (storage.pinned, storage.footprint());
+            let (pinned, footprint) = core::mem::replace(&mut storage.booked, now);
+            self.pinned = self.pinned - pinned + now.0;
+            self.held = self.held - footprint + now.1;
         }
     }
 }
@@ -110,28 +164,73 @@ impl Queue {
         self.0.is_none()
     }
 
+    /// At least the heap that it holds.
+    pub(super) fn footprint(&self) -> usize {
+        self.0.as_ref().map_or(0, |storage| storage.booked.1)
+    }
+
+    /// The most by which [`push_copy`](Self::push_copy) raises what the pool holds.
     #[inline]
-    pub(crate) fn push_copy(&mut self, data: &[u8], pool: &mut Pool) {
-        if !data.is_empty() {
-            self.storage(pool).push_copy(data);
+    pub(super) fn cost_of_copy(&self, len: usize, pool: &Pool) -> usize {
+        match self.0.as_ref().or(pool.spare.last()) {
+            Some(storage) if storage.room() >= len => 0,
+            Some(storage) => {
+                let entries = storage.pieces.capacity().max(4) * size_of::<Piece>();
+                tail_size(storage.len + len, len, pool.max_tail) + BUFFER_OVERHEAD + entries
+            }
+            None => tail_size(len, len, pool.max_tail) + Storage::default().footprint(),
         }
     }
 
-    pub(crate) fn push_owned(&mut self, bytes: Bytes, pool: &mut Pool) {
+    #[inline]
+    pub(crate) fn push_copy(&mut self, data: &[u8], pool: &mut Pool) {
+        if !data.is_empty() {
+            let storage = self.storage(pool);
+            storage.push_copy(data, pool.max_tail);
+            pool.book(storage);
+        }
+    }
+
+    /// Whether [`push_owned`](Self::push_owned) takes `len` bytes without a copy.
+    #[inline]
+    pub(super) fn would_keep(&self, len: usize) -> bool {
         let is_crowded = self
             .0
             .as_ref()
             .is_some_and(|s| s.pieces.len() >= MAX_SMALL_ENTRIES);
-        let least = if is_crowded {
+        len >= if is_crowded {
             LARGE_ENTRY
         } else {
             WORTH_AN_ENTRY
-        };
-        if bytes.len() < least {
-            self.push_copy(&bytes, pool);
-        } else {
-            self.storage(pool).push_piece(bytes, 0);
         }
+    }
+
+    /// If `bytes` is not copied, it counts as `cost`.
+    pub(crate) fn push_owned(&mut self, bytes: Bytes, cost: usize, pool: &mut Pool) {
+        if self.would_keep(bytes.len()) {
+            let storage = self.storage(pool);
+            storage.push_piece(bytes, 0, cost);
+            pool.book(storage);
+        } else {
+            self.push_copy(&bytes, pool);
+        }
+    }
+
+    /// Copies the bytes if they keep far more than themselves alive.
+    pub(super) fn compact(&mut self, pool: &mut Pool) {
+        if self.footprint() <= 3 * self.len() + TAIL_SIZES.1 / 2 {
+            return;
+        }
+        let mut sparse = core::mem::take(self);
+        let mut storage = Box::<Storage>::default();
+        while !sparse.is_empty() {
+            let piece = sparse.front();
+            let len = piece.len().min(TAIL_SIZES.1);
+            storage.push_copy(&piece[..len], pool.max_tail);
+            sparse.advance(len, pool);
+        }
+        pool.book(&mut storage);
+        self.0 = Some(storage);
     }
 
     /// Appends `data`, which lies in `block`. It is kept as a slice only while the memory that the
@@ -146,15 +245,17 @@ impl Queue {
         let allowance = (storage.len + data.len())
             .saturating_mul(2)
             .saturating_add(block.backing);
+        let is_affordable =
+            storage.pinned <= allowance && block.backing <= MAX_PINNED - pool.pinned;
         if let Some(previous) = storage.pieces.back_mut().filter(|_| same_block) {
             storage.pinned -= core::mem::take(&mut previous.pins);
-        } else if storage.pinned > allowance || block.backing > MAX_PINNED - pool.pinned {
-            return storage.push_copy(data);
-        } else {
-            pool.pinned += block.backing;
+        } else if !is_affordable {
+            storage.push_copy(data, pool.max_tail);
+            return pool.book(storage);
         }
-        storage.push_piece(block.bytes.slice_ref(data), block.backing);
+        storage.push_piece(block.bytes.slice_ref(data), block.backing, 0);
         storage.last_block = Some(block.number);
+        pool.book(storage);
     }
 
     /// The first piece; empty only if the queue is.
@@ -252,11 +353,11 @@ impl Queue {
         self.0.get_or_insert_with(|| pool.take())
     }
 
-    /// Follows every removal: gives the pool back the pins, and the storage if it is empty.
+    /// Follows every removal: has the pool book it, and take the storage if it is empty.
     #[inline]
     fn settle_with(&mut self, pool: &mut Pool) {
         if let Some(storage) = &mut self.0 {
-            pool.pinned -= core::mem::take(&mut storage.unpinned);
+            pool.book(storage);
         }
         if let Some(storage) = self.0.take_if(|storage| storage.len == 0) {
             pool.put(storage);
@@ -264,9 +365,21 @@ impl Queue {
     }
 }
 
+/// The size of a new copy buffer for `needed` bytes, in a queue that then has `len`.
+fn tail_size(len: usize, needed: usize, most: usize) -> usize {
+    let doubled = len.clamp(TAIL_SIZES.0, TAIL_SIZES.1).next_power_of_two();
+    doubled.min(most).max(needed)
+}
+
 impl Storage {
     fn footprint(&self) -> usize {
-        size_of::<Self>() + self.tail_backing + self.pieces.capacity() * size_of::<Piece>()
+        let entries = self.pieces.capacity() * size_of::<Piece>();
+        size_of::<Self>() + BUFFER_OVERHEAD + entries + self.tail_backing + self.pinned + self.kept
+    }
+
+    #[inline]
+    fn room(&self) -> usize {
+        self.tail.capacity() - self.tail.len()
     }
 
     #[inline]
@@ -297,40 +410,52 @@ impl Storage {
     }
 
     #[inline]
-    fn push_copy(&mut self, mut data: &[u8]) {
+    fn push_copy(&mut self, mut data: &[u8], max_tail: usize) {
         self.len += data.len();
-        let room = self.tail.capacity() - self.tail.len();
+        let room = self.room();
         if room < data.len() && !self.tail.try_reclaim(data.len()) {
             // Filling the old buffer first keeps every sealed one full, so none pins more than it holds.
             if self.len > data.len() {
                 self.tail.extend_from_slice(&data[..room]);
                 data = &data[room..];
             }
-            self.replace_tail(data.len());
+            self.replace_tail(tail_size(self.len, data.len(), max_tail));
         }
         self.tail.extend_from_slice(data);
     }
 
     #[cold]
-    fn replace_tail(&mut self, needed: usize) {
+    fn replace_tail(&mut self, size: usize) {
         self.seal_tail();
-        let (least, most) = TAIL_SIZES;
-        self.tail_backing = self.len.clamp(least, most).next_power_of_two().max(needed);
-        self.tail = BytesMut::with_capacity(self.tail_backing);
+        // The old buffer lives no longer than the last piece that there is now.
+        if let Some(last) = self.pieces.back_mut() {
+            last.keeps += self.tail_backing + BUFFER_OVERHEAD;
+            self.kept += self.tail_backing + BUFFER_OVERHEAD;
+        }
+        self.tail_backing = size;
+        self.tail = BytesMut::new();
+        self.tail.reserve(size);
+        self.is_unbooked = true;
     }
 
-    fn push_piece(&mut self, bytes: Bytes, pins: usize) {
+    fn push_piece(&mut self, bytes: Bytes, pins: usize, keeps: usize) {
         self.seal_tail();
         self.len += bytes.len();
         self.pinned += pins;
-        self.pieces.push_back(Piece { bytes, pins });
+        self.kept += keeps;
+        self.pieces.push_back(Piece { bytes, pins, keeps });
+        self.is_unbooked = true;
     }
 
     fn seal_tail(&mut self) {
         if !self.tail.is_empty() {
-            let bytes = self.tail.split().freeze();
-            self.pieces.push_back(Piece { bytes, pins: 0 });
+            self.pieces.push_back(Piece {
+                bytes: self.tail.split().freeze(),
+                pins: 0,
+                keeps: 0,
+            });
             self.last_block = None;
+            self.is_unbooked = true;
         }
     }
 
@@ -348,7 +473,8 @@ impl Storage {
     fn pop_piece(&mut self) -> Bytes {
         self.pieces.pop_front().map_or_else(Bytes::new, |piece| {
             self.pinned -= piece.pins;
-            self.unpinned += piece.pins;
+            self.kept -= piece.keeps;
+            self.is_unbooked = true;
             piece.bytes
         })
     }

@@ -4,6 +4,8 @@ use alloc::collections::VecDeque;
 
 use crate::error::{Error, ErrorKind};
 
+const KEPT_CAPACITY: usize = 16;
+
 /// Reading never waits for writing, so only this queue's limit stops a peer that asks and does not read: the ping,
 /// reset and SETTINGS floods (CVE-2019-9512, CVE-2019-9514, CVE-2019-9515).
 #[derive(Debug)]
@@ -20,9 +22,26 @@ impl<R> Replies<R> {
         }
     }
 
+    #[inline]
+    pub(crate) fn footprint(&self) -> usize {
+        self.queue.capacity() * size_of::<R>()
+    }
+
+    /// What the next [`push`](Self::push) allocates, beyond a small queue that every connection has.
+    #[inline]
+    pub(crate) fn cost_of_push(&self) -> usize {
+        let len = self.queue.len();
+        let grows = len == self.queue.capacity() && len >= KEPT_CAPACITY;
+        if grows { self.footprint() } else { 0 }
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.queue = VecDeque::new();
+    }
+
     pub(crate) fn push(&mut self, reply: R) -> Result<(), Error> {
         if self.queue.len() >= self.limit as usize {
-            self.queue = VecDeque::new();
+            self.clear();
             let limit = self.limit;
             let reason = alloc::format!(
                 "the peer asked for more than {limit} replies without reading them (max_owed_replies)"
@@ -35,7 +54,6 @@ impl<R> Replies<R> {
 
     #[inline]
     pub(crate) fn pop(&mut self) -> Option<R> {
-        const KEPT_CAPACITY: usize = 16;
         let reply = self.queue.pop_front()?;
         if self.queue.is_empty() {
             self.queue.shrink_to(KEPT_CAPACITY);

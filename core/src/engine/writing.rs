@@ -40,7 +40,9 @@ impl<P: Policy> Engine<P> {
     #[inline]
     pub(crate) fn start_action(&mut self) -> Start {
         self.streams.activity_mut().note_poll();
-        self.outbox.start_action(self.id, self.now)
+        let streams = &mut self.streams;
+        self.outbox
+            .start_action(self.id, self.now, |len| streams.claim_batch(len))
     }
 
     /// Takes the batch of [`Start::Fill`] back.

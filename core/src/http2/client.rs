@@ -71,9 +71,12 @@ impl ClientSession {
     /// If the stream failed before the final response came.
     pub fn informational(&mut self, key: StreamKey) -> Poll<Result<Option<Headers>, Error>> {
         let (stream, exchange) = self.0.engine.streams.lookup_mut(key)?;
-        let head = exchange.pop_interim();
+        if let Some(head) = exchange.pop_interim() {
+            self.0.engine.streams.detach(key.slot, head.footprint());
+            return Poll::Ready(Ok(Some(head)));
+        }
         Poll::Ready(match stream.error() {
-            _ if head.is_some() || exchange.answered => Ok(head),
+            _ if exchange.answered => Ok(None),
             Some(error) => Err(error.clone()),
             None => {
                 stream.check_reader()?;
@@ -98,6 +101,7 @@ impl ClientSession {
         }
         self.0.peer.check_fits(&head)?;
         let mut exchange = Exchange::new(request.method);
+        let head_len = head.packed_len();
         exchange.head_out = head;
         exchange.length_out = request.content_length.into();
         if let Some(priority) = request.priority {
@@ -106,6 +110,7 @@ impl ClientSession {
             exchange.urgency_told = priority.urgency;
         }
         let key = self.0.engine.streams.open(exchange, may_wait)?;
+        self.0.attach_outgoing(key.slot, head_len);
         if let Some(priority) = request.priority {
             self.0.engine.streams.set_urgency(key, priority.urgency);
         }

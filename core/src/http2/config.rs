@@ -2,6 +2,9 @@ use super::settings::{Setting, Values};
 use crate::error::Error;
 use crate::settings::{Settings, common_setters};
 
+/// Room for one stream with a window and a header list of 2 KiB.
+const LEAST_BUDGET: usize = 16 * 1024;
+
 /// The settings of an HTTP/2 connection, in either role.
 ///
 /// Start from `Config::default()`. Setters can be called in any order, and those that have a range
@@ -44,7 +47,7 @@ impl Default for Config {
 }
 
 impl Config {
-    common_setters!(least_window: 1);
+    common_setters!(least_window: 1, least_budget: LEAST_BUDGET);
 
     /// How many bytes the peer may keep in our table for header compression. The default is 4,096.
     ///
@@ -110,10 +113,23 @@ impl Config {
     }
 
     /// The budget for frames that move no message on: empty DATA, 1xx responses, priorities,
-    /// SETTINGS, GOAWAY and unknown types. The default is 10,000.
+    /// SETTINGS, GOAWAY, unknown types, frames on closed streams that cannot have raced their end, and window
+    /// updates that answer nothing. A header list counts once more for each KiB. The default is 10,000.
     #[must_use]
     pub fn max_empty_frames(mut self, limit: u32) -> Self {
         self.max_empty_frames = limit;
+        self
+    }
+
+    /// Lowers the sizes that the peer is told to what a small budget has room for.
+    pub(super) fn fitted_to_budget(mut self) -> Self {
+        if let Some(budget) = &self.settings.budget {
+            let part = |divisor| u32::try_from(budget.limit() / divisor).unwrap_or(u32::MAX);
+            let announced = &mut self.announced;
+            announced.max_header_list_size = announced.max_header_list_size.min(Some(part(8)));
+            announced.header_table_size = announced.header_table_size.min(part(16));
+            self.settings.initial_window = self.settings.initial_window.min(part(8));
+        }
         self
     }
 

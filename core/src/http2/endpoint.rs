@@ -4,7 +4,7 @@ use alloc::collections::BTreeMap;
 use core::task::Poll;
 use core::time::Duration;
 
-use super::budget::Budget;
+use super::allowance::Allowance;
 use super::code::ENHANCE_YOUR_CALM;
 use super::config::Config;
 use super::go_away::GoAway;
@@ -18,12 +18,14 @@ use super::probe::PingAllowance;
 use super::reader::Reader;
 use super::role::Role;
 use super::settings::{ASSUMED_STREAMS, OwnSettings, PeerSettings, Setting, Values};
+use super::useless::UselessFrames;
 use super::writer::BlockWriter;
 use crate::batch::Batch;
 use crate::engine::{Credit, Engine, FlowRules, Replies};
 use crate::error::{Error, ErrorCode};
-use crate::key::{StreamId, StreamKey};
+use crate::key::{Slot, StreamId, StreamKey};
 use crate::mux::{Input, Layers, Mux, Wire};
+use crate::time::Time;
 use crate::urgency::Urgency;
 
 #[derive(Debug)]
@@ -57,11 +59,12 @@ pub(crate) struct Endpoint {
     pub(super) strict_field_values: bool,
     pub(super) max_continuations: u32,
     /// Against Rapid Reset (CVE-2023-44487).
-    pub(super) peer_resets: Budget,
+    pub(super) peer_resets: Allowance,
     /// Against MadeYouReset (CVE-2025-8671) and the reset flood (CVE-2019-9514).
-    pub(super) provoked_resets: Budget,
-    /// Against floods of empty frames (CVE-2019-9518), SETTINGS (CVE-2019-9515) and priorities (CVE-2019-9513).
-    pub(super) empty_frames: Budget,
+    pub(super) provoked_resets: Allowance,
+    pub(super) useless: UselessFrames,
+    /// The work of the frame that is being read, beyond its length.
+    pub(super) work: usize,
 }
 
 #[derive(Debug)]
@@ -79,6 +82,7 @@ pub(super) enum Reply {
 
 impl Endpoint {
     pub(super) fn new(role: Role, config: Config) -> Self {
+        let config = config.fitted_to_budget();
         let (settings, initial) = (config.settings, Values::INITIAL);
         let wanted = Values {
             initial_window_size: settings.initial_window,
@@ -116,21 +120,18 @@ impl Endpoint {
             last_rejection: None,
             strict_field_values: config.strict_field_values,
             max_continuations: config.max_continuations,
-            peer_resets: Budget::new(
+            peer_resets: Allowance::new(
                 config.max_peer_resets,
                 "reset an unanswered request",
                 "max_peer_resets",
             ),
-            provoked_resets: Budget::new(
+            provoked_resets: Allowance::new(
                 config.max_provoked_resets,
                 "made this end reset a stream",
                 "max_provoked_resets",
             ),
-            empty_frames: Budget::new(
-                config.max_empty_frames,
-                "sent a frame that moves no message on",
-                "max_empty_frames",
-            ),
+            useless: UselessFrames::new(config.max_empty_frames),
+            work: 0,
         };
         endpoint
             .engine
@@ -154,6 +155,7 @@ impl Endpoint {
         }
         self.mux().finish(key)?;
         if !trailers.is_empty() {
+            self.attach_outgoing(key.slot, trailers.packed_len());
             let (_, exchange) = self.engine.streams.lookup_mut(key)?;
             exchange.extras().trailers_out = Some(trailers);
         }
@@ -204,8 +206,28 @@ impl Endpoint {
         id.0.is_multiple_of(2) || id > self.highest_id
     }
 
+    /// Makes room in the budget for `more` bytes that belong to no stream. An error ends the connection.
+    pub(super) fn make_room(&mut self, more: usize) -> Result<(), Error> {
+        self.engine.make_room_for_wire(self.footprint(), more)
+    }
+
+    /// Counts a list that the application has given a stream to send, until the stream is released.
+    #[inline]
+    pub(super) fn attach_outgoing(&mut self, slot: Slot, len: usize) {
+        self.engine.streams.attach(slot, 2 * len);
+    }
+
+    /// For a stream that this end has ended. The peer may have sent its `credit`, a head and trailers meanwhile.
+    pub(super) fn expect_late_frames(&mut self, credit: usize) {
+        let len = credit.saturating_add(self.max_header_list_size().saturating_mul(2));
+        self.useless.note_reset(len, self.engine.now());
+    }
+
     pub(super) fn owe(&mut self, reply: Reply) -> Result<(), Error> {
         if self.engine.makes_frames() {
+            if let cost @ 1.. = self.replies.cost_of_push() {
+                self.make_room(cost).inspect_err(|_| self.replies.clear())?;
+            }
             let pushed = self.replies.push(reply);
             pushed.map_err(|error| error.with_code(Some(ENHANCE_YOUR_CALM)))?;
         }
@@ -242,8 +264,13 @@ impl Wire for Endpoint {
         }
     }
 
-    fn read_frames(&mut self, input: Input<'_>) -> Result<(), Error> {
-        self.decode(input)
+    fn read_frames(&mut self, input: &mut Input<'_>) -> Result<(), Error> {
+        let decoded = self.decode(input);
+        match decoded {
+            Ok(()) => self.reader.time_block(self.engine.now()),
+            Err(_) => self.reader.abandon_block(),
+        }
+        decoded
     }
 
     fn is_within_frame(&self) -> bool {
@@ -279,6 +306,31 @@ impl Wire for Endpoint {
                 self.engine.streams.owe_leading_frames(key.slot);
             }
         }
+    }
+
+    #[inline]
+    fn next_timeout(&self) -> Option<Time> {
+        self.peer_deadline()
+    }
+
+    fn expire(&mut self) {
+        self.expire_peer_deadline();
+    }
+
+    fn footprint(&self) -> usize {
+        let priorities = self.early_priorities.len() * 4 * size_of::<(StreamId, Priority)>();
+        let compression = self.decoder.footprint() + self.blocks.footprint();
+        self.reader.footprint()
+            + self.replies.footprint()
+            + self.own.footprint()
+            + compression
+            + priorities
+    }
+
+    fn release_frame_memory(&mut self) {
+        self.replies.clear();
+        self.reader.abandon_block();
+        self.release_spare_memory();
     }
 
     fn release_spare_memory(&mut self) {

@@ -1,12 +1,29 @@
 //! A header list that needs no std.
 
+use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::fmt;
+use core::hash::{Hash, Hasher};
+
+use bytes::Bytes;
+
+use super::text::Text;
 
 /// What a field counts for beyond its name and value (RFC 9113, 6.5.2).
 pub(super) const FIELD_OVERHEAD: usize = 32;
 
 const WORD: usize = size_of::<usize>();
+
+/// The marks in the low bits of a string's word.
+const IS_SHARED: usize = 1;
+const IS_SENSITIVE: usize = 2;
+const MARK_BITS: u32 = 2;
+
+/// A string is looked for among so many that a list shares already, which is all that a default table can have.
+const RECENT_SHARED: usize = 64;
+
+/// What a field takes in a map of the `http` crate, with that map's room to grow.
+const MAP_ENTRY: usize = 160;
 
 /// The fields of a request, a response or trailers, in order, pseudo-fields such as `:path` first.
 ///
@@ -20,11 +37,13 @@ const WORD: usize = size_of::<usize>();
 /// assert_eq!(request.get(":path"), Some(&b"/"[..]));
 /// assert_eq!(Headers::response(404).status(), Some(404));
 /// ```
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Default)]
 pub struct Headers {
-    /// For each field: the name's length times two plus the sensitive mark, the value's length,
-    /// the name and the value.
+    /// For each field a word for the name, one for the value, and the bytes of both. A word has marks, and the
+    /// string's length or else its index in `shared`.
     packed: Vec<u8>,
+    #[expect(clippy::box_collection, reason = "every stream has two lists")]
+    shared: Option<Box<Vec<Bytes>>>,
 }
 
 /// One field of [`Headers`].
@@ -42,7 +61,10 @@ pub struct Field<'a> {
 impl Headers {
     /// An empty list.
     pub const fn new() -> Self {
-        Self { packed: Vec::new() }
+        Self {
+            packed: Vec::new(),
+            shared: None,
+        }
     }
 
     /// The four pseudo-fields of an ordinary request.
@@ -71,12 +93,12 @@ impl Headers {
 
     /// Appends a field.
     pub fn push(&mut self, name: impl AsRef<[u8]>, value: impl AsRef<[u8]>) {
-        self.push_field(name.as_ref(), value.as_ref(), false);
+        self.push_copy(name.as_ref(), value.as_ref(), false);
     }
 
     /// Appends a field that is [`sensitive`](Field::sensitive).
     pub fn push_sensitive(&mut self, name: impl AsRef<[u8]>, value: impl AsRef<[u8]>) {
-        self.push_field(name.as_ref(), value.as_ref(), true);
+        self.push_copy(name.as_ref(), value.as_ref(), true);
     }
 
     /// [`push`](Self::push), for chaining.
@@ -99,7 +121,7 @@ impl Headers {
 
     /// The fields in order.
     pub fn iter(&self) -> impl Iterator<Item = Field<'_>> + Clone {
-        unpack(&self.packed)
+        unpack(&self.packed, self.shared()).map(|(field, _)| field)
     }
 
     /// Whether there are no fields.
@@ -109,8 +131,10 @@ impl Headers {
 
     /// An empty list with room for `len` bytes, as [`packed_len`](Self::packed_len) counts them.
     pub(super) fn with_room(len: usize) -> Self {
-        let packed = Vec::with_capacity(len);
-        Self { packed }
+        Self {
+            packed: Vec::with_capacity(len),
+            shared: None,
+        }
     }
 
     pub(super) fn packed_len(&self) -> usize {
@@ -123,55 +147,129 @@ impl Headers {
         self.iter().map(size).fold(0, usize::saturating_add)
     }
 
+    /// At least the heap that it holds, also as a request or a response of the `http` crate, which copies names
+    /// and cookies.
+    pub(super) fn footprint(&self) -> usize {
+        let shared: usize = self
+            .shared()
+            .iter()
+            .map(|it| it.len() + 2 * size_of::<Bytes>())
+            .sum();
+        self.packed.capacity() + self.packed.len() + 2 * shared + self.iter().count() * MAP_ENTRY
+    }
+
     #[inline]
-    pub(super) fn push_field(&mut self, name: &[u8], value: &[u8], sensitive: bool) {
+    pub(super) fn push_field(&mut self, name: Text<'_>, value: Text<'_>, sensitive: bool) {
         const USUAL_LEN: usize = 192;
-        let len = 2 * WORD + name.len() + value.len();
+        let len = 2 * WORD + name.copied_len() + value.copied_len();
         let is_new = self.packed.capacity() == 0;
         self.packed
             .reserve(if is_new { len.max(USUAL_LEN) } else { len });
-        let marked = name.len() * 2 + usize::from(sensitive);
-        self.packed.extend_from_slice(&marked.to_ne_bytes());
-        self.packed.extend_from_slice(&value.len().to_ne_bytes());
-        self.packed.extend_from_slice(name);
-        self.packed.extend_from_slice(value);
+        let name_word = self.word_for(name) | (usize::from(sensitive) * IS_SENSITIVE);
+        let value_word = self.word_for(value);
+        self.packed.extend_from_slice(&name_word.to_ne_bytes());
+        self.packed.extend_from_slice(&value_word.to_ne_bytes());
+        self.packed.extend_from_slice(&name[..name.copied_len()]);
+        self.packed.extend_from_slice(&value[..value.copied_len()]);
+    }
+
+    #[inline]
+    pub(super) fn push_copy(&mut self, name: &[u8], value: &[u8], sensitive: bool) {
+        self.push_field(Text::Borrowed(name), Text::Borrowed(value), sensitive);
+    }
+
+    #[inline]
+    fn word_for(&mut self, text: Text<'_>) -> usize {
+        match text {
+            Text::Borrowed(bytes) => bytes.len() << MARK_BITS,
+            Text::Shared(bytes) => (self.share(bytes) << MARK_BITS) | IS_SHARED,
+        }
+    }
+
+    /// Gives the string's index in `shared`.
+    fn share(&mut self, bytes: &Bytes) -> usize {
+        let shared = self.shared.get_or_insert_default();
+        let mut recent = shared.iter().enumerate().rev().take(RECENT_SHARED);
+        let found = recent.find(|(_, other)| core::ptr::eq(&other[..], &bytes[..]));
+        found.map(|(index, _)| index).unwrap_or_else(|| {
+            shared.push(bytes.clone());
+            shared.len() - 1
+        })
+    }
+
+    #[inline]
+    fn shared(&self) -> &[Bytes] {
+        self.shared.as_deref().map_or(&[], Vec::as_slice)
+    }
+}
+
+impl PartialEq for Headers {
+    fn eq(&self, other: &Self) -> bool {
+        self.iter().eq(other.iter())
+    }
+}
+
+impl Eq for Headers {}
+
+impl Hash for Headers {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.iter().count().hash(state);
+        for field in self.iter() {
+            (field.name, field.value, field.sensitive).hash(state);
+        }
     }
 }
 
 /// A list whose values can be kept without a copy.
 #[cfg(feature = "http")]
-pub(crate) struct SharedHeaders(bytes::Bytes);
+pub(crate) struct SharedHeaders {
+    packed: Bytes,
+    shared: Vec<Bytes>,
+}
 
 #[cfg(feature = "http")]
 impl SharedHeaders {
     pub(crate) fn new(headers: Headers) -> Self {
-        Self(headers.packed.into())
+        Self {
+            packed: headers.packed.into(),
+            shared: headers.shared.map_or_else(Vec::new, |shared| *shared),
+        }
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = Field<'_>> + Clone {
-        unpack(&self.0)
+    /// The fields in order, each with its value for [`share`](Self::share).
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (Field<'_>, Text<'_>)> + Clone {
+        unpack(&self.packed, &self.shared)
     }
 
-    /// `value` is that of one of the fields.
-    pub(crate) fn share(&self, value: &[u8]) -> bytes::Bytes {
-        self.0.slice_ref(value)
+    pub(crate) fn share(&self, value: Text<'_>) -> Bytes {
+        match value {
+            Text::Borrowed(value) => self.packed.slice_ref(value),
+            Text::Shared(value) => value.clone(),
+        }
     }
 }
 
-fn unpack(mut rest: &[u8]) -> impl Iterator<Item = Field<'_>> + Clone {
+#[inline]
+fn unpack<'a>(
+    mut rest: &'a [u8],
+    shared: &'a [Bytes],
+) -> impl Iterator<Item = (Field<'a>, Text<'a>)> + Clone {
     core::iter::from_fn(move || {
-        let (marked, tail) = rest.split_first_chunk::<WORD>()?;
-        let (value_len, tail) = tail.split_first_chunk::<WORD>()?;
-        let marked = usize::from_ne_bytes(*marked);
-        let (name, tail) = tail.split_at_checked(marked / 2)?;
-        let (value, tail) = tail.split_at_checked(usize::from_ne_bytes(*value_len))?;
+        let (name_word, tail) = rest.split_first_chunk::<WORD>()?;
+        let (value_word, tail) = tail.split_first_chunk::<WORD>()?;
+        let [name_word, value_word] = [*name_word, *value_word].map(usize::from_ne_bytes);
         rest = tail;
-        let sensitive = marked % 2 == 1;
-        Some(Field {
-            name,
-            value,
-            sensitive,
-        })
+        let mut next = |word: usize| match word & IS_SHARED {
+            0 => rest.split_off(..word >> MARK_BITS).map(Text::Borrowed),
+            _ => shared.get(word >> MARK_BITS).map(Text::Shared),
+        };
+        let (name, value) = (next(name_word)?, next(value_word)?);
+        let field = Field {
+            name: name.as_slice(),
+            value: value.as_slice(),
+            sensitive: name_word & IS_SENSITIVE != 0,
+        };
+        Some((field, value))
     })
 }
 

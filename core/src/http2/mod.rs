@@ -4,11 +4,12 @@
 //! it. The bodies are the stream's two halves, used through [`Streams`](crate::Streams) as on any
 //! wire. Server push is off.
 
+mod allowance;
 mod body_length;
-mod budget;
 mod client;
 pub mod code;
 mod config;
+mod deadlines;
 mod endpoint;
 mod exchange;
 mod frame;
@@ -27,6 +28,8 @@ mod reader;
 mod role;
 mod server;
 mod settings;
+mod text;
+mod useless;
 mod violation;
 mod writer;
 
@@ -42,3 +45,5 @@ pub(crate) use headers::SharedHeaders;
 pub use headers::{Field, Headers};
 pub use server::ServerSession;
 pub use settings::{PeerSettings, Setting};
+#[cfg(feature = "http")]
+pub(crate) use text::Text;

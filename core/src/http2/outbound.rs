@@ -43,9 +43,13 @@ impl Endpoint {
                 highest_id: &mut self.highest_id,
                 last_accepted: self.last_accepted,
                 has_sent_final_go_away,
+                reset_credit: None,
             };
             if !self.engine.write_next(&mut writer, allowance, batch) {
                 break;
+            }
+            if let Some(credit) = writer.reset_credit {
+                self.expect_late_frames(credit);
             }
         }
     }

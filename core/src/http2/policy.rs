@@ -1,8 +1,10 @@
 //! How HTTP/2 treats streams that nobody holds. RST_STREAM costs the peer no byte that it has, so it is the answer.
 
+use super::code::ENHANCE_YOUR_CALM;
 use super::exchange::Exchange;
 use crate::engine::state::{Quota, State};
 use crate::engine::{Policy, Stream};
+use crate::error::ErrorCode;
 
 #[derive(Debug)]
 pub(crate) struct Http2Policy;
@@ -12,6 +14,7 @@ impl Policy for Http2Policy {
 
     const RESETS_UNREAD_STREAMS: bool = true;
     const HOLDS_BACK_ACCEPTS: bool = true;
+    const OVERLOAD_CODE: Option<ErrorCode> = Some(ENHANCE_YOUR_CALM);
 
     /// A request that is reset is cancelled, and reaches no handler (Rapid Reset, CVE-2023-44487).
     #[inline]

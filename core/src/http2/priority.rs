@@ -38,7 +38,7 @@ impl Priority {
         let (mut updated, mut value) = (Headers::new(), self.encode().to_vec());
         for field in request.iter() {
             if field.name != b"priority" {
-                updated.push_field(field.name, field.value, field.sensitive);
+                updated.push_copy(field.name, field.value, field.sensitive);
                 continue;
             }
             for member in members(field.value).map(<[u8]>::trim_ascii) {

@@ -2,11 +2,12 @@
 
 use alloc::vec::Vec;
 
-use super::frame::{HEADER_LEN, Header};
+use super::frame::{HEADER_LEN, HEADERS, Header};
 use super::preface::Preface;
 use super::role::Role;
 use crate::error::Error;
 use crate::key::Slot;
+use crate::time::Time;
 
 #[derive(Debug)]
 pub(super) struct Reader {
@@ -16,6 +17,10 @@ pub(super) struct Reader {
     pub(super) unfinished: Option<Unfinished>,
     /// A header block that waits for CONTINUATION.
     pub(super) block: Option<OpenBlock>,
+    /// When the header block that is still unfinished began.
+    pub(super) block_started_at: Option<Time>,
+    /// The heap of a whole frame or block that was gathered, while it is being read.
+    pub(super) in_hand: usize,
     pub(super) usual_list_len: usize,
 }
 
@@ -51,8 +56,43 @@ impl Reader {
             filled: 0,
             unfinished: None,
             block: None,
+            block_started_at: None,
+            in_hand: 0,
             usual_list_len: 0,
         }
+    }
+
+    /// The heap of the frame and the block that are unfinished.
+    #[inline]
+    pub(super) fn footprint(&self) -> usize {
+        let frame = match &self.unfinished {
+            Some(Unfinished::Gathered(_, payload)) => payload.capacity(),
+            _ => 0,
+        };
+        frame
+            + self.in_hand
+            + self
+                .block
+                .as_ref()
+                .map_or(0, |block| block.bytes.capacity())
+    }
+
+    /// Follows each read.
+    #[inline]
+    pub(super) fn time_block(&mut self, now: Time) {
+        let is_in_headers =
+            matches!(&self.unfinished, Some(Unfinished::Gathered(it, _)) if it.kind == HEADERS);
+        if is_in_headers || self.block.is_some() {
+            self.block_started_at.get_or_insert(now);
+        }
+    }
+
+    /// For a connection that reads no more.
+    pub(super) fn abandon_block(&mut self) {
+        self.unfinished = None;
+        self.block = None;
+        self.in_hand = 0;
+        self.block_started_at = None;
     }
 
     pub(super) fn is_within_frame(&self) -> bool {

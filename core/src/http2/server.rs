@@ -56,7 +56,7 @@ impl ServerSession {
         let limit = self.0.max_header_list_size();
         let mut sender = self.0.engine.sender(key)?;
         sender.check_open()?;
-        let exchange = sender.wire_state_mut();
+        let (exchange, head_len) = (sender.wire_state_mut(), head.packed_len());
         let method = exchange.method;
         if exchange.answered {
             return Err(Error::misuse("the final response is sent already"));
@@ -79,6 +79,9 @@ impl ServerSession {
             if response.is_bodiless(method) {
                 self.0.mux().finish(key)?;
             }
+        }
+        if !response.is_interim() {
+            self.0.attach_outgoing(key.slot, head_len);
         }
         self.0.engine.streams.owe_leading_frames(key.slot);
         Ok(())

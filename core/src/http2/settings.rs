@@ -264,6 +264,21 @@ impl OwnSettings {
         Some(payload)
     }
 
+    #[inline]
+    pub(super) fn oldest_unacknowledged_change(&self) -> Option<Time> {
+        if self.changes == 0 {
+            return None;
+        }
+        self.unacknowledged.iter().find_map(|sent| match sent {
+            Sent::Change(_, sent_at) => Some(*sent_at),
+            Sent::Probe(_) => None,
+        })
+    }
+
+    pub(super) fn footprint(&self) -> usize {
+        self.unacknowledged.capacity() * size_of::<Sent>()
+    }
+
     pub(super) fn has_room_for_probe(&self) -> bool {
         self.unacknowledged.len() - self.changes < MAX_UNACKNOWLEDGED_PROBES
     }

@@ -39,6 +39,10 @@ impl BlockWriter {
         self.encoder.set_limit(size);
     }
 
+    pub(super) fn footprint(&self) -> usize {
+        self.encoder.footprint() + self.encoded.capacity()
+    }
+
     pub(super) fn release_spare_memory(&mut self) {
         self.encoded = Vec::new();
     }
@@ -84,6 +88,8 @@ pub(super) struct Writer<'a> {
     pub(super) last_accepted: StreamId,
     /// A server's graceful close has named its last request already.
     pub(super) has_sent_final_go_away: bool,
+    /// The credit of the stream that has just been reset, if one has.
+    pub(super) reset_credit: Option<usize>,
 }
 
 impl FrameWriter<Exchange> for Writer<'_> {
@@ -161,12 +167,16 @@ impl FrameWriter<Exchange> for Writer<'_> {
             None => CANCEL,
         };
         put_reset(batch, turn.stream().id(), code);
+        self.reset_credit = Some(turn.stream().peer_credit());
     }
 
     /// Requests that the application has not seen are dropped by now, so the client may retry them.
     fn go_away(&mut self, error: Option<&Error>, batch: &mut Batch) {
-        let is_peers_fault =
-            |error: &&Error| matches!(error.kind(), ErrorKind::Protocol | ErrorKind::LimitExceeded);
+        let is_peers_fault = |error: &&Error| match error.kind() {
+            ErrorKind::Protocol | ErrorKind::LimitExceeded => true,
+            ErrorKind::TimedOut => error.code().is_some(),
+            _ => false,
+        };
         if let Some(error) = error.filter(is_peers_fault) {
             let code = error.code().unwrap_or(code::INTERNAL_ERROR);
             put_go_away(batch, self.last_accepted, code, &alloc::format!("{error}"));

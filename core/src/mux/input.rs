@@ -8,9 +8,29 @@ pub(crate) struct Input<'a> {
     pub(crate) rest: &'a [u8],
     /// Set if slices of `rest` may be kept.
     pub(crate) block: Option<Block<'a>>,
+    /// Decoding stops at the end of a frame when this is spent. Only frames that cost more than their length
+    /// spend it, such as a header block by the size of its fields.
+    pub(crate) work_left: usize,
 }
 
 impl<'a> Input<'a> {
+    /// Bytes that are copied, and decoded to their end.
+    pub(crate) fn whole(rest: &'a [u8]) -> Self {
+        Self {
+            rest,
+            block: None,
+            work_left: usize::MAX,
+        }
+    }
+
+    /// False if no work is left then. The most that there can be stands for no limit.
+    pub(crate) fn spend_work(&mut self, work: usize) -> bool {
+        if self.work_left < usize::MAX {
+            self.work_left = self.work_left.saturating_sub(work);
+        }
+        self.work_left > 0
+    }
+
     /// Takes `most` bytes, or all if there are fewer.
     #[inline]
     pub(crate) fn take(&mut self, most: usize) -> &'a [u8] {

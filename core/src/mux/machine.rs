@@ -11,6 +11,7 @@ use crate::time::{Time, earliest};
 #[inline]
 pub(crate) fn poll_action(wire: &mut impl Wire, now: Time) -> Option<Action> {
     advance(wire, now);
+    settle(wire);
     let mut batch = match wire.mux().engine.start_action() {
         Start::Fill(batch) => batch,
         Start::Answer(answer) => return answer,
@@ -20,34 +21,48 @@ pub(crate) fn poll_action(wire: &mut impl Wire, now: Time) -> Option<Action> {
     }
     // Making frames can start timers, which the driver is about to ask for.
     advance(wire, now);
-    wire.mux().engine.finish_action(batch)
+    let action = wire.mux().engine.finish_action(batch);
+    settle(wire);
+    action
 }
 
-/// `shared` is set if slices of `bytes` may be kept, with the size of the allocation behind them.
+/// `shared` is set if slices of `bytes` may be kept, with the size of the allocation behind them. Gives how many
+/// bytes are left when `work` is spent.
 pub(crate) fn receive(
     wire: &mut impl Wire,
     now: Time,
     bytes: &[u8],
     shared: Option<(&Bytes, usize)>,
-) {
+    work: &mut usize,
+) -> usize {
     advance(wire, now);
     if bytes.is_empty() {
-        return;
+        return 0;
     }
     let Some(number) = wire.mux().engine.note_input(bytes.len()) else {
-        return;
+        return 0;
     };
     let block = shared.map(|(bytes, backing)| Block {
         bytes,
         backing: backing.max(bytes.len()),
         number,
     });
-    if let Err(error) = wire.read_frames(Input { rest: bytes, block }) {
+    let mut input = Input {
+        rest: bytes,
+        block,
+        work_left: *work,
+    };
+    if let Err(error) = wire.read_frames(&mut input) {
+        input.rest = &[];
         wire.mux().engine.fail_input(error);
     }
-    let is_within_frame = wire.is_within_frame();
-    wire.mux().engine.note_decoded(bytes.len(), is_within_frame);
+    *work = input.work_left;
+    let (left, is_within_frame) = (input.rest.len(), wire.is_within_frame());
+    let engine = wire.mux().engine;
+    engine.note_decoded(bytes.len() - left, left, is_within_frame);
     advance(wire, now);
+    settle(wire);
+    left
 }
 
 pub(crate) fn receive_eof(wire: &mut impl Wire) {
@@ -80,11 +95,15 @@ pub(crate) fn tick(wire: &mut impl Wire, now: Time) {
         wire.expire();
         wire.mux().expire_negotiations();
         wire.mux().engine.expire();
+        if let Some(timeout) = wire.engine().due_close() {
+            wire.begin_close(timeout);
+        }
         advance(wire, now);
     }
     if wire.mux().engine.release_memory_if_idle() {
         wire.release_spare_memory();
     }
+    settle(wire);
 }
 
 #[inline]
@@ -109,6 +128,28 @@ fn advance(wire: &mut impl Wire, now: Time) {
     let mux = wire.mux();
     mux.engine.advance(now);
     mux.layers.negotiations.arm(mux.engine.now());
+}
+
+/// Keeps a connection that has a budget within it.
+#[inline]
+fn settle(wire: &mut impl Wire) {
+    if wire.engine().streams.has_budget() {
+        settle_budget(wire);
+    }
+}
+
+#[inline(never)]
+fn settle_budget(wire: &mut impl Wire) {
+    if !wire.engine().is_closed() {
+        let held = wire.footprint();
+        wire.mux().engine.settle(held);
+    }
+    if wire.engine().is_closed() {
+        wire.release_frame_memory();
+        let held = wire.footprint();
+        wire.mux().engine.note_wire_held(held);
+        wire.mux().engine.settle_if_closed();
+    }
 }
 
 /// A write that moves just as a deadline falls due is taken for the retry of a driver that came for its timer.

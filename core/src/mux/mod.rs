@@ -43,8 +43,8 @@ pub(crate) trait Wire {
     #[cfg(feature = "testing")]
     fn name(&self) -> &'static str;
 
-    /// Consumes all of `input`. An error ends the connection.
-    fn read_frames(&mut self, input: Input<'_>) -> Result<(), Error>;
+    /// Consumes all of `input`, or else its work. An error ends the connection.
+    fn read_frames(&mut self, input: &mut Input<'_>) -> Result<(), Error>;
 
     /// Whether the input so far stops within a frame.
     fn is_within_frame(&self) -> bool;
@@ -71,6 +71,12 @@ pub(crate) trait Wire {
 
     /// Comes before the engine learns that the peer's input has ended.
     fn note_end_of_input(&mut self) {}
+
+    /// At least the heap that the wire holds for no stream, beyond what every connection does.
+    fn footprint(&self) -> usize;
+
+    /// Drops what a connection that reads and writes no more frames has no use for.
+    fn release_frame_memory(&mut self);
 
     /// The connection has gone idle.
     fn release_spare_memory(&mut self) {}

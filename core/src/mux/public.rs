@@ -45,6 +45,14 @@ macro_rules! implement_machine {
                 fn awaits_writer(&mut self) -> bool {
                     wire_mut(self).mux().engine.streams.awaits_writer()
                 }
+
+                fn receive_some(&mut self, now: Time, bytes: &[u8], shared: Option<(&Bytes, usize)>, work: &mut usize) -> usize {
+                    machine::receive(wire_mut(self), now, bytes, shared, work)
+                }
+
+                fn claim_read_buffer(&mut self, len: usize) -> bool {
+                    wire_mut(self).mux().engine.claim_read_buffer(len)
+                }
             }
 
             impl $crate::Machine for $session {
@@ -80,11 +88,12 @@ macro_rules! implement_machine {
                 }
 
                 fn receive(&mut self, now: Time, bytes: &[u8]) {
-                    machine::receive(wire_mut(self), now, bytes, None);
+                    machine::receive(wire_mut(self), now, bytes, None, &mut { usize::MAX });
                 }
 
                 fn receive_shared(&mut self, now: Time, bytes: Bytes, backing: usize) {
-                    machine::receive(wire_mut(self), now, &bytes, Some((&bytes, backing)));
+                    let shared = Some((&bytes, backing));
+                    machine::receive(wire_mut(self), now, &bytes, shared, &mut { usize::MAX });
                 }
 
                 fn receive_eof(&mut self) {

@@ -6,7 +6,7 @@ use bytes::{BufMut, Bytes};
 
 use super::Mux;
 use super::negotiation::Call;
-use crate::engine::{Block, Policy, Pool, Queue, Receiver};
+use crate::engine::{Arrival, Block, Policy, Pool, Queue, Receiver};
 use crate::error::Error;
 use crate::key::{Slot, StreamKey};
 
@@ -14,7 +14,13 @@ impl<P: Policy> Mux<'_, P> {
     /// Takes payload that has been charged. A negotiation gets it at once, so that what follows in the same read
     /// has the same effect as in a later one.
     #[inline]
-    pub(crate) fn deliver(&mut self, slot: Slot, data: &[u8], block: Option<Block<'_>>) {
+    pub(crate) fn deliver(&mut self, slot: Slot, data: &[u8], mut block: Option<Block<'_>>) {
+        if self.engine.streams.has_budget() {
+            match self.engine.make_room_for_payload(slot, data.len(), block) {
+                Arrival::Queued(kept) => block = kept,
+                Arrival::Dropped => return self.engine.streams.release_capacity(None, data.len()),
+            }
+        }
         let on_hold = self.engine.streams.deliver(slot, data, block);
         if on_hold {
             self.feed_negotiation(slot);
@@ -89,6 +95,7 @@ impl<P: Policy> Mux<'_, P> {
         self.engine.streams.release_recv(key);
         self.layers.searches.forget(key);
         self.forget_negotiation_if_unused(key.slot);
+        self.engine.settle_if_closed();
     }
 
     /// Ready once what is in the stream's queue is the application's to read.

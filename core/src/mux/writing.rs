@@ -62,6 +62,7 @@ impl<P: Policy<WireState: SendRules>> Mux<'_, P> {
     pub(crate) fn release_send(&mut self, key: StreamKey) {
         self.engine.streams.release_send(key);
         self.forget_negotiation_if_unused(key.slot);
+        self.engine.settle_if_closed();
     }
 
     /// A flush covers what a negotiation has sent so far, and does not wait for its end.

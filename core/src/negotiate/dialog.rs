@@ -104,6 +104,11 @@ impl Dialog {
         self.plan.timeout
     }
 
+    /// The heap of the message that is under way.
+    pub(crate) fn footprint(&self) -> usize {
+        self.partial.capacity()
+    }
+
     pub(crate) fn is_listener(&self) -> bool {
         matches!(self.plan.role, Role::Listen | Role::TentacleListen)
     }

@@ -1,6 +1,9 @@
 use super::frame::INITIAL_CREDIT;
 use crate::settings::{Settings, common_setters};
 
+/// Room for the window that one stream is given unasked, and for an answer.
+const LEAST_BUDGET: usize = 512 * 1024;
+
 /// The settings of a yamux connection.
 ///
 /// Start from `Config::default()`. Setters can be called in any order, and those that have a range
@@ -16,7 +19,7 @@ pub struct Config {
 }
 
 impl Config {
-    common_setters!(least_window: INITIAL_CREDIT);
+    common_setters!(least_window: INITIAL_CREDIT, least_budget: LEAST_BUDGET);
 
     /// Whether a reset carries its code, as go-yamux does from version 5. It is off by default,
     /// because tokio-yamux takes the code for credit. Codes that arrive are always read.

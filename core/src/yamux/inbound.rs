@@ -10,13 +10,13 @@ use crate::mux::{Input, Wire};
 use crate::trace::event;
 
 impl Session {
-    pub(super) fn decode(&mut self, mut input: Input<'_>) -> Result<(), Error> {
+    pub(super) fn decode(&mut self, input: &mut Input<'_>) -> Result<(), Error> {
         if let Some(mut body) = self.reader.body.take() {
             // The application may have ended the stream between the two reads.
             body.target = body
                 .target
                 .and(self.engine.streams.find_open(body.header.id));
-            self.read_body(body, &mut input);
+            self.read_body(body, input);
         }
         while let Some(bytes) = input.take_header(&mut self.reader.partial, &mut self.reader.filled)
         {
@@ -38,7 +38,7 @@ impl Session {
                         left: header.payload_len() as usize,
                         target: self.start_stream_frame(header)?,
                     };
-                    self.read_body(body, &mut input);
+                    self.read_body(body, input);
                 }
                 Kind::Ping => self.read_ping(header)?,
                 Kind::GoAway => self.read_go_away(header.length)?,
@@ -117,7 +117,10 @@ impl Session {
         if header.has(RST) {
             return Ok(None);
         }
-        if self.engine.streams.takes_peer_streams() && self.make_room_for_peer() {
+        if self.engine.streams.takes_peer_streams()
+            && self.make_room_for_peer()
+            && self.engine.streams.claim_stream(0).is_ok()
+        {
             return Ok(Some(
                 self.engine.streams.add_incoming(id, StreamState::default()),
             ));
@@ -217,6 +220,10 @@ impl Session {
 
     fn owe(&mut self, reply: Reply) -> Result<(), Error> {
         if self.engine.makes_frames() {
+            if let cost @ 1.. = self.replies.cost_of_push() {
+                let room = self.engine.make_room_for_wire(self.footprint(), cost);
+                room.inspect_err(|_| self.replies.clear())?;
+            }
             self.replies.push(reply)?;
         }
         Ok(())

@@ -4,6 +4,7 @@ use super::lingering::Lingering;
 use super::session::StreamState;
 use crate::engine::state::{Handles, Lifecycle, RecvState, State};
 use crate::engine::{Chain, Policy, Stream};
+use crate::error::ErrorCode;
 use crate::key::Slot;
 use crate::time::Time;
 
@@ -33,6 +34,7 @@ impl Policy for YamuxPolicy {
 
     const RESETS_UNREAD_STREAMS: bool = false;
     const HOLDS_BACK_ACCEPTS: bool = false;
+    const OVERLOAD_CODE: Option<ErrorCode> = None;
 
     /// Some peers reset a stream right behind its message.
     #[inline]

@@ -171,7 +171,7 @@ impl Wire for Session {
         }
     }
 
-    fn read_frames(&mut self, input: Input<'_>) -> Result<(), Error> {
+    fn read_frames(&mut self, input: &mut Input<'_>) -> Result<(), Error> {
         self.decode(input)
     }
 
@@ -203,6 +203,14 @@ impl Wire for Session {
 
     fn note_end_of_input(&mut self) {
         self.fail_crossed_streams();
+    }
+
+    fn footprint(&self) -> usize {
+        self.replies.footprint()
+    }
+
+    fn release_frame_memory(&mut self) {
+        self.replies.clear();
     }
 }
 

@@ -13,7 +13,7 @@ use std::time::Duration;
 use futures::StreamExt;
 use futures::channel::mpsc;
 use sansmux::negotiate::Plan;
-use sansmux::{RecvHalf, SendHalf};
+use sansmux::{Budget, RecvHalf, SendHalf};
 
 use crate::runtime::{Runtime, next_connection};
 
@@ -33,6 +33,15 @@ pub enum Protocol {
     /// yamux, where each stream first agrees on the echo.
     #[value(skip)]
     NegotiatingYamux(Negotiation),
+}
+
+impl Protocol {
+    fn listener(self) -> Option<Plan> {
+        match self {
+            Self::NegotiatingYamux(how) => Some(how.listener()),
+            Self::Yamux | Self::Http2 => None,
+        }
+    }
 }
 
 /// How a stream agrees on the echo.
@@ -77,22 +86,38 @@ pub struct Load {
     pub bytes: u64,
 }
 
-/// Echoes every stream of every connection. It returns only if the listener cannot be used.
-pub async fn serve<R: Runtime>(listener: TcpListener, wire: Protocol) -> Result<(), Failure> {
-    let listener = R::listen(listener)?;
-    loop {
-        serve_connection::<R>(next_connection::<R>(&listener).await, wire);
+/// A server's settings on each wire.
+#[derive(Clone, Debug, Default)]
+pub struct Configs {
+    /// For yamux.
+    pub yamux: sansmux::yamux::Config,
+    /// For HTTP/2.
+    pub http2: sansmux::http2::Config,
+}
+
+impl Configs {
+    /// The preset for peers that are not trusted.
+    pub fn untrusted(budget: &Budget) -> Result<Self, sansmux::Error> {
+        Ok(Self {
+            yamux: sansmux::yamux::Config::default().untrusted(budget)?,
+            http2: sansmux::http2::Config::default().untrusted(budget)?,
+        })
     }
 }
 
-/// Starts tasks that echo every stream of one connection.
-fn serve_connection<R: Runtime>(transport: R::Tcp, wire: Protocol) {
-    match wire {
-        Protocol::Yamux => R::spawn(yamux::serve::<R>(transport, None)),
-        Protocol::NegotiatingYamux(how) => {
-            R::spawn(yamux::serve::<R>(transport, Some(how.listener())))
+/// Echoes every stream of every connection. It returns only if the listener cannot be used.
+pub async fn serve<R: Runtime>(
+    listener: TcpListener,
+    wire: Protocol,
+    configs: Configs,
+) -> Result<(), Failure> {
+    let listener = R::listen(listener)?;
+    loop {
+        let (transport, configs) = (next_connection::<R>(&listener).await, configs.clone());
+        match wire {
+            Protocol::Http2 => R::spawn(http2::serve::<R>(transport, configs.http2)),
+            _ => R::spawn(yamux::serve::<R>(transport, configs.yamux, wire.listener())),
         }
-        Protocol::Http2 => R::spawn(http2::serve::<R>(transport, Default::default())),
     }
 }
 

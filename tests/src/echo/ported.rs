@@ -3,23 +3,28 @@
 use std::net::TcpListener;
 use std::thread;
 
+use sansmux::Error;
 use sansmux::http2::ServerSession;
 use sansmux::yamux::Session;
-use sansmux::{Error, http2, yamux};
 
 use super::machine::{Echo, Server};
-use super::{Failure, Protocol, report};
+use super::{Configs, Failure, Protocol, report};
 use crate::examples::{blocking, completion};
 
 /// Echoes every stream of every connection, on four threads a connection.
-pub fn serve_blocking(listener: &TcpListener, wire: Protocol) -> ! {
+pub fn serve_blocking(listener: &TcpListener, wire: Protocol, configs: &Configs) -> ! {
     loop {
         let served = listener.accept().and_then(|(socket, _)| {
             socket.set_nodelay(true)?;
+            let Configs { yamux, http2 } = configs.clone();
             thread::Builder::new().spawn(move || {
                 report(match wire {
-                    Protocol::Http2 => on_threads(&blocking::Port::new(http2()), socket, wire),
-                    _ => on_threads(&blocking::Port::new(yamux()), socket, wire),
+                    Protocol::Http2 => on_threads(
+                        &blocking::Port::new(ServerSession::new(http2)),
+                        socket,
+                        wire,
+                    ),
+                    _ => on_threads(&blocking::Port::new(Session::server(yamux)), socket, wire),
                 });
             })
         });
@@ -30,17 +35,30 @@ pub fn serve_blocking(listener: &TcpListener, wire: Protocol) -> ! {
 }
 
 /// Echoes every stream of every connection. It returns only if the listener cannot be used.
-pub async fn serve_compio(listener: TcpListener, wire: Protocol) -> Result<(), Failure> {
+pub async fn serve_compio(
+    listener: TcpListener,
+    wire: Protocol,
+    configs: Configs,
+) -> Result<(), Failure> {
     let listener = compio::net::TcpListener::from_std(listener)?;
     loop {
         let served = listener.accept().await.and_then(|(socket, _)| {
             socket.set_nodelay(true)?;
+            let Configs { yamux, http2 } = configs.clone();
             Ok(compio::runtime::spawn(async move {
                 report(match wire {
                     Protocol::Http2 => {
-                        on_compio(&completion::Port::new(http2()), socket, wire).await
+                        on_compio(
+                            &completion::Port::new(ServerSession::new(http2)),
+                            socket,
+                            wire,
+                        )
+                        .await
                     }
-                    _ => on_compio(&completion::Port::new(yamux()), socket, wire).await,
+                    _ => {
+                        on_compio(&completion::Port::new(Session::server(yamux)), socket, wire)
+                            .await
+                    }
                 });
             }))
         });
@@ -57,7 +75,7 @@ pub fn on_threads(
     socket: std::net::TcpStream,
     wire: Protocol,
 ) -> Result<(), Error> {
-    let mut echo = echo_for(wire);
+    let mut echo = Echo::new(wire.listener());
     thread::scope(|scope| {
         scope.spawn(|| port.wait(|server| echo.poll(server)));
         port.run(socket)
@@ -70,21 +88,6 @@ pub async fn on_compio(
     socket: compio::net::TcpStream,
     wire: Protocol,
 ) -> Result<(), Error> {
-    let mut echo = echo_for(wire);
+    let mut echo = Echo::new(wire.listener());
     futures::join!(port.run(socket), port.wait(|server| echo.poll(server))).0
-}
-
-fn echo_for(wire: Protocol) -> Echo {
-    Echo::new(match wire {
-        Protocol::NegotiatingYamux(how) => Some(how.listener()),
-        Protocol::Yamux | Protocol::Http2 => None,
-    })
-}
-
-fn http2() -> ServerSession {
-    ServerSession::new(http2::Config::default())
-}
-
-fn yamux() -> Session {
-    Session::server(yamux::Config::default())
 }

@@ -9,9 +9,12 @@ use super::{CLOSE_TIMEOUT, Failure, Load, echo, run_streams, spawn_driver};
 use crate::runtime::Runtime;
 
 /// Echoes every stream of one connection.
-pub async fn serve<R: Runtime>(transport: impl Transport + Send + 'static, plan: Option<Plan>) {
-    let (connection, driver) =
-        Connection::server(transport, R::Clock::default(), Config::default());
+pub async fn serve<R: Runtime>(
+    transport: impl Transport + Send + 'static,
+    config: Config,
+    plan: Option<Plan>,
+) {
+    let (connection, driver) = Connection::server(transport, R::Clock::default(), config);
     spawn_driver::<R>(driver);
     while let Ok(Some(stream)) = connection.accept().await {
         let plan = plan.clone();

@@ -164,11 +164,11 @@ fn endless_continuations_end_at_their_limits() {
     }
 }
 
-/// A request with a field of 4,000 bytes, and then `repeats` times that field in one byte.
-fn expanding(id: u32, repeats: usize) -> Vec<u8> {
+/// A request with a field whose name and value have `len` bytes each, and then `repeats` times that field in one byte.
+fn expanding(id: u32, len: usize, repeats: usize) -> Vec<u8> {
     let fields = [
         block(POST),
-        literal(0x40, "a", &FILLER[..4000]),
+        literal(0x40, &FILLER[..len], &FILLER[..len]),
         vec![0x80 | 62; repeats],
     ];
     encoded(&[Frame::new(HEADERS, END_HEADERS, id, fields.concat())])
@@ -176,30 +176,27 @@ fn expanding(id: u32, repeats: usize) -> Vec<u8> {
 
 #[test]
 fn a_header_block_that_expands_hugely_ends_at_its_limit() {
+    let blocks = [1000, 10_000].map(|repeats| expanding(1, 2000, repeats));
     assert_bounded::<ServerSession>(
         1000,
         |_| Limits::streams(1),
         |peer, repeats| {
-            peer.feed(&expanding(1, repeats as usize));
+            peer.feed(&blocks[usize::from(repeats > 1000)]);
             peer.assert_stopped_by("max_header_list_size");
         },
     );
 }
 
+/// The fields are the longest that a list copies.
 #[test]
 fn the_largest_heads_and_trailers_of_every_request_fit_in_their_term() {
     let limits = Limits::streams(100);
     let cost = cost::<ServerSession>(limits, |peer| {
         for _ in 0..limits.streams {
             let id = peer.fresh_id();
-            peer.feed(&expanding(id, 15));
-            peer.feed(&encoded(&[Frame::new(
-                HEADERS,
-                END_HEADERS,
-                id,
-                [0x80 | 62; 16],
-            )
-            .end()]));
+            peer.feed(&expanding(id, 63, 410));
+            let trailers = Frame::new(HEADERS, END_HEADERS, id, [0x80 | 62; 414]);
+            peer.feed(&encoded(&[trailers.end()]));
         }
         assert_eq!(peer.server.stats().waiting_for_accept, limits.streams);
     });

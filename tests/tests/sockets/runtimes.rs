@@ -31,7 +31,9 @@ fn echo_between<Client: Runtime, Server: Runtime>() {
     for &wire in Protocol::value_variants() {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr().unwrap();
-        thread::spawn(move || Server::block_on(echo::serve::<Server>(listener, wire)));
+        thread::spawn(move || {
+            Server::block_on(echo::serve::<Server>(listener, wire, Default::default()))
+        });
         for (streams, bytes) in [(1, 0), (600, 1_000), (6, 1_000_000)] {
             let load = Load { streams, bytes };
             Client::block_on(echo::check::<Client>(address, wire, load))

@@ -12,7 +12,7 @@ use http::{
 };
 
 use crate::error::{Error, ErrorKind};
-use crate::http2::{Field, Headers, SharedHeaders, code};
+use crate::http2::{Field, Headers, SharedHeaders, Text, code};
 
 /// The `:protocol` of an extended CONNECT (RFC 8441), as an extension of its request.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -87,20 +87,20 @@ pub(super) fn to_request(headers: Headers) -> Result<Request<()>, Error> {
     let mut request = Request::new(());
     let mut target = uri::Parts::default();
     let mut host = None;
-    for Field { name, value, .. } in headers.iter().take_while(is_pseudo) {
+    for (Field { name, value, .. }, text) in headers.iter().take_while(|(it, _)| is_pseudo(it)) {
         match name {
             b":method" => {
                 *request.method_mut() = Method::from_bytes(value).map_err(unrepresentable)?
             }
             b":scheme" => target.scheme = Some(Scheme::try_from(value).map_err(unrepresentable)?),
-            b":authority" => match Authority::from_maybe_shared(headers.share(value)) {
+            b":authority" => match Authority::from_maybe_shared(headers.share(text)) {
                 Ok(authority) => target.authority = Some(authority),
-                Err(_) if is_name_and_port(value) => host = Some(headers.share(value)),
+                Err(_) if is_name_and_port(value) => host = Some(headers.share(text)),
                 Err(error) => return Err(unrepresentable(error)),
             },
             b":path" => {
                 target.path_and_query = Some(
-                    PathAndQuery::from_maybe_shared(headers.share(value))
+                    PathAndQuery::from_maybe_shared(headers.share(text))
                         .map_err(unrepresentable)?,
                 )
             }
@@ -160,40 +160,59 @@ pub(super) fn to_fields(headers: Headers) -> Result<HeaderMap, Error> {
 }
 
 /// Converts the regular fields. Cookie fields are joined into one, as RFC 9113, 8.2.3 requires
-/// before they reach a generic HTTP application.
+/// before they reach a generic HTTP application, unless that would multiply an entry of the compression table.
 fn to_map(headers: &SharedHeaders) -> Result<HeaderMap, Error> {
-    let mut regular = headers.iter().skip_while(is_pseudo).peekable();
-    if regular.peek().is_none() {
+    let regular = headers.iter().skip_while(|(field, _)| is_pseudo(field));
+    let mut previous: &[u8] = &[];
+    let names = regular
+        .clone()
+        .filter(|(field, _)| std::mem::replace(&mut previous, field.name) != field.name)
+        .count();
+    if names == 0 {
         return Ok(HeaderMap::new());
     }
-    let mut map =
-        HeaderMap::try_with_capacity(regular.clone().count().min(64)).map_err(unrepresentable)?;
+    let mut map = HeaderMap::try_with_capacity(names.min(64)).map_err(unrepresentable)?;
     let mut append = |name, value: Bytes, sensitive| {
         let mut value = HeaderValue::from_maybe_shared(value).map_err(unrepresentable)?;
         value.set_sensitive(sensitive);
         map.try_append::<HeaderName>(name, value)
             .map_err(unrepresentable)
     };
-    let mut cookies = Vec::new();
+    let mut crumbs = Vec::new();
     let mut has_secret_cookie = false;
-    for field in regular {
+    for (field, value) in regular {
         if field.name == b"cookie" {
-            cookies.push(field.value);
+            crumbs.push(value);
             has_secret_cookie |= field.sensitive;
         } else {
             append(
                 HeaderName::from_bytes(field.name).map_err(unrepresentable)?,
-                headers.share(field.value),
+                headers.share(value),
                 field.sensitive,
             )?;
         }
     }
-    if !cookies.is_empty() {
+    if crumbs.len() <= 1 || repeats_a_shared_crumb(&crumbs) {
+        for crumb in crumbs {
+            append(COOKIE, headers.share(crumb), has_secret_cookie)?;
+        }
+    } else {
         // An empty last crumb would leave trailing whitespace, which RFC 9113, 8.2.1 forbids.
-        cookies.retain(|crumb| !crumb.is_empty());
-        append(COOKIE, cookies.join(&b"; "[..]).into(), has_secret_cookie)?;
+        let crumbs = crumbs.into_iter().map(Text::as_slice);
+        let crumbs: Vec<_> = crumbs.filter(|crumb| !crumb.is_empty()).collect();
+        append(COOKIE, crumbs.join(&b"; "[..]).into(), has_secret_cookie)?;
     }
     Ok(map)
+}
+
+/// Whether a join would copy over 1 KiB that the peer has sent only once. Browsers do repeat a cookie that is set
+/// for two paths.
+fn repeats_a_shared_crumb(crumbs: &[Text<'_>]) -> bool {
+    let shared = crumbs.iter().filter(|it| matches!(it, Text::Shared(_)));
+    let mut places: Vec<_> = shared.map(|it| (it.as_ptr(), it.len())).collect();
+    places.sort_unstable();
+    let repeats = places.windows(2).filter(|pair| pair[0] == pair[1]);
+    repeats.map(|pair| pair[0].1).sum::<usize>() > 1024
 }
 
 fn is_pseudo(field: &Field<'_>) -> bool {

@@ -88,6 +88,14 @@ impl Stream {
         self.send.total()
     }
 
+    /// How much the peer may still send.
+    pub(crate) fn peer_credit(&self) -> usize {
+        match self.has_received_fin() {
+            true => 0,
+            false => self.recv.window.credit(),
+        }
+    }
+
     #[cfg(feature = "testing")]
     pub(crate) fn has_credit(&self) -> bool {
         self.send.credit() > 0

@@ -54,6 +54,10 @@ impl RecvBuffer {
         self.queue.push_received(data, block, pool);
     }
 
+    pub(in crate::engine) fn compact(&mut self, pool: &mut Pool) {
+        self.queue.compact(pool);
+    }
+
     pub(in crate::engine) fn count_discarded(&mut self, len: usize) {
         self.total += len as u64;
     }

@@ -33,6 +33,11 @@ impl SendBuffer {
     }
 
     #[inline]
+    pub(in crate::engine) fn queue(&self) -> &Queue {
+        &self.queue
+    }
+
+    #[inline]
     pub(in crate::engine) fn queued(&self) -> usize {
         self.queue.len()
     }
@@ -89,6 +94,15 @@ impl SendBuffer {
     #[inline]
     pub(in crate::engine) fn block_above(&mut self, high_watermark: usize) {
         self.is_blocked = self.unwritten > high_watermark;
+    }
+
+    /// For want of room in the budget.
+    pub(in crate::engine) fn block(&mut self) {
+        self.is_blocked = true;
+    }
+
+    pub(in crate::engine) fn compact(&mut self, pool: &mut Pool) {
+        self.queue.compact(pool);
     }
 
     /// `len` is at most what is queued, and at most the credit.

@@ -19,7 +19,7 @@
 //!    │                   │                               │
 //!    │ ReleaseSend,      │ the stream ends               │ Fail, or the stream ends
 //!    ▼ ResetAfterDrain   ▼                               ▼
-//!   ResetAfterDrain     Lost ◄── Lose, from any         Failed
+//!   ResetAfterDrain     Lost ◄── Lose, from any         Failed ◄── Shed, from any
 //!
 //! Handles: what the application holds
 //!
@@ -77,7 +77,7 @@ pub(crate) enum SendState {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum RecvState {
     Open,
-    /// The peer's FIN has come. Nothing undoes that.
+    /// The peer's FIN has come. Only the loss of unread bytes undoes that.
     Finished,
     /// No FIN will come. A reader gets the stream's error behind the queued bytes.
     Failed,
@@ -127,6 +127,8 @@ pub(crate) enum Event {
     Reset,
     /// The same, behind the queued bytes.
     ResetAfterDrain,
+    /// A reset that also discards unread bytes, for want of memory.
+    Shed,
     /// A reset is sent or received, or the connection is over.
     Close,
     /// No more input can come. What is queued may still be sent.
@@ -196,6 +198,10 @@ impl State {
                 self.release(H::SendOnly);
             }
             E::Reset => self.reset(),
+            E::Shed => {
+                self.reset();
+                self.recv = RecvState::Failed;
+            }
             E::ResetAfterDrain => {
                 self.reset_after_drain();
                 self.fail_recv();

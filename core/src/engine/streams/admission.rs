@@ -23,6 +23,7 @@ impl<P: Policy> StreamSet<P> {
         may_wait: bool,
     ) -> Result<StreamKey, Error> {
         let state = self.parts.limits.state_for_open(may_wait)?;
+        self.claim_stream(0)?;
         self.parts
             .activity
             .request_poll_if(state.is_ready_to_open());
@@ -166,6 +167,11 @@ impl<P: Policy> StreamSet<P> {
     #[inline]
     pub(crate) fn has_unopened(&self) -> bool {
         self.count(Place::Queued) > 0 || self.count(Place::Admitted) > 0
+    }
+
+    /// No stream is on the wire, or on its way there.
+    pub(in crate::engine) fn is_drained(&self) -> bool {
+        !self.has_unopened() && self.open_streams() == 0 && self.count(Place::Exempt) == 0
     }
 
     pub(crate) fn has_stream_ready_to_open(&self) -> bool {

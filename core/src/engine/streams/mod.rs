@@ -5,10 +5,12 @@
 
 mod admission;
 mod events;
+mod hoards;
 mod ids;
 #[cfg(debug_assertions)]
 mod invariants;
 mod limits;
+mod memory;
 mod receiver;
 pub(super) mod reconcile;
 mod scheduler;
@@ -18,10 +20,12 @@ mod table;
 mod turns;
 mod windows;
 
+use alloc::boxed::Box;
 use core::task::Poll;
 
 pub(super) use events::{PONG, SETTINGS};
 pub(crate) use limits::Place;
+pub(super) use memory::Memory;
 pub(crate) use receiver::Receiver;
 pub(crate) use sender::Sender;
 pub(super) use turns::Task;
@@ -64,6 +68,8 @@ struct Parts {
     flow: Flow,
     growth: Growth,
     pool: Pool,
+    /// Only a connection with a budget counts its memory.
+    memory: Option<Box<Memory>>,
     totals: Totals,
     low_watermark: usize,
     high_watermark: usize,
@@ -101,6 +107,7 @@ impl<P: Policy> StreamSet<P> {
                 flow: Flow::new(settings, rules),
                 growth: Growth::new(settings, rules),
                 pool: Pool::default(),
+                memory: settings.budget.as_ref().map(Memory::new),
                 totals: Totals::default(),
                 low_watermark: settings.low_watermark,
                 high_watermark: settings.high_watermark,
@@ -327,6 +334,9 @@ impl<P: Policy> StreamSet<P> {
             self.parts.events.shrink_to(slots);
             self.parts.stalls.shrink_to(slots);
             self.policy.shrink_to(slots);
+            if let Some(memory) = &mut self.parts.memory {
+                memory.shrink_to(slots);
+            }
         }
     }
 

@@ -94,6 +94,9 @@ impl<P: Policy> StreamSet<P> {
         if has_failed {
             parts.report_failure(change, stream);
         }
+        if event == Event::Shed {
+            parts.receiver(slot, stream).discard();
+        }
         if before.handles != after.handles {
             parts.follow_handles::<P>(change, stream, event);
         }
@@ -197,6 +200,9 @@ impl<P: Policy> StreamSet<P> {
         }
         parts.limits.remove(after);
         parts.events.forget(slot);
+        if let Some(memory) = &mut parts.memory {
+            memory.forget(slot);
+        }
         parts.activity.note_traffic();
         self.table.remove(slot);
     }
@@ -227,7 +233,12 @@ fn transition<P: Policy>(stream: &mut Stream, event: Event, cause: Option<Error>
         state = state.next(Event::Reset);
     }
     let ends_unopened = before.is_unopened() && state.is_over();
-    let has_failed = !before.is_over() && (cause.is_some() || ends_unopened);
+    // Bytes are lost even if the stream is over, and its reader has to learn why.
+    let is_shed = event == Event::Shed;
+    if is_shed {
+        stream.error = None;
+    }
+    let has_failed = is_shed || (!before.is_over() && (cause.is_some() || ends_unopened));
     if has_failed {
         set_error(stream, cause);
     }

@@ -1,10 +1,12 @@
 //! A stream's outbound bytes, from the application's write until the transport has flushed them.
 
+use core::mem::take;
 use core::task::Poll;
 
 use bytes::Bytes;
 
 use super::events::{FLUSHED, WRITABLE};
+use super::memory::Verdict;
 use super::{Parts, StreamSet};
 use crate::engine::flow::Overflow;
 use crate::engine::outbox::{DataFrame, Outbox};
@@ -62,14 +64,39 @@ impl<W> Sender<'_, W> {
             .parts
             .high_watermark
             .saturating_sub(self.stream.send.unwritten());
-        let taken = &data[..data.len().min(room.saturating_add(1))];
-        self.push_unless_blocked(|queue, pool| queue.push_copy(taken, pool))
+        let mut len = data.len().min(room.saturating_add(1));
+        if self.parts.memory.is_some() && len > 0 && !self.stream.send.is_blocked() {
+            len = self.parts.room_to_write(self.slot, self.stream, len);
+        }
+        self.push_unless_blocked(|queue, pool| queue.push_copy(&data[..len], pool))
     }
 
     /// Takes all of `data`. The half is [open](Self::check_open).
     #[inline]
     pub(crate) fn send(&mut self, data: &mut Bytes) -> Poll<usize> {
-        self.push_unless_blocked(|queue, pool| queue.push_owned(core::mem::take(data), pool))
+        if self.parts.memory.is_some() && !data.is_empty() {
+            return self.send_within_budget(data);
+        }
+        self.push_unless_blocked(|queue, pool| queue.push_owned(take(data), 0, pool))
+    }
+
+    fn send_within_budget(&mut self, data: &mut Bytes) -> Poll<usize> {
+        let verdict = match self.stream.send.is_blocked() {
+            true => Verdict::Wait,
+            false => self.parts.room_to_send(self.slot, self.stream, data),
+        };
+        match verdict {
+            Verdict::Keep(cost) => {
+                self.push_unless_blocked(|queue, pool| queue.push_owned(take(data), cost, pool))
+            }
+            Verdict::Copy => {
+                self.push_unless_blocked(|queue, pool| queue.push_copy(&take(data), pool))
+            }
+            Verdict::Wait => {
+                self.parts.note_blocked_send(self.slot, data);
+                Poll::Pending
+            }
+        }
     }
 
     /// For the few bytes of a layer above the engine, which no watermark holds back. They are dropped if the
@@ -210,6 +237,10 @@ impl<P: Policy> StreamSet<P> {
     ) -> Result<(), Overflow> {
         if let Some(entry) = self.table.get_mut(slot) {
             entry.stream.send.add_credit(change, ceiling)?;
+            if let Some(memory) = &mut self.parts.memory {
+                let granted = u64::try_from(change).unwrap_or(0);
+                memory.account.throughput.note_credit(granted);
+            }
             self.parts.scheduler.offer(slot, &mut entry.stream);
         }
         Ok(())

@@ -137,6 +137,13 @@ impl<W: Default> Table<W> {
         (0..self.slots.len() as u32).map(Slot)
     }
 
+    /// How many slots there are, and how many entries with the spare ones.
+    #[inline]
+    pub(super) fn sizes(&self) -> (usize, usize) {
+        let slots = self.slots.len();
+        (slots, slots - self.vacant.len() + self.spare.len())
+    }
+
     /// Frees the vacant slots at the end. If there were any, says how many slots are left.
     pub(super) fn shrink(&mut self) -> Option<usize> {
         self.ids.release_spare_memory();

@@ -1,6 +1,7 @@
 //! A stream's receive window: what the peer spends of it, and the updates that refill and resize it.
 
 use super::StreamSet;
+use crate::engine::account::Claim;
 use crate::engine::policy::Policy;
 use crate::engine::tuning::Link;
 use crate::key::Slot;
@@ -53,7 +54,7 @@ impl<P: Policy> StreamSet<P> {
 
     #[inline]
     pub(in crate::engine) fn take_connection_update(&mut self) -> Option<u32> {
-        self.parts.flow.take_connection_update(self.parts.now)
+        self.parts.flow.take_connection_update()
     }
 
     /// The increment for a window update of the stream's own, or 0 if none is due.
@@ -69,12 +70,13 @@ impl<P: Policy> StreamSet<P> {
         if is_tunable && growth.judge(slot, &mut stream.recv.window, &mut link) {
             self.lend_idle_growth(slot, &link);
         }
+        let most_growth = self.claim_growth(slot);
         let Some(entry) = self.table.get_mut(slot) else {
             return 0;
         };
         let window = &mut entry.stream.recv.window;
         if is_tunable {
-            self.parts.growth.resize(slot, window);
+            self.parts.growth.resize(slot, window, most_growth);
         }
         self.parts.flow.set_owes_progress_report(false);
         window.take_update(link.now)
@@ -83,6 +85,22 @@ impl<P: Policy> StreamSet<P> {
     /// Has the next read send a window update. Many streams on a slow link take long to release enough for one.
     pub(in crate::engine) fn request_progress_report(&mut self) {
         self.parts.flow.set_owes_progress_report(true);
+    }
+
+    /// How far the memory budget lets the stream's window be grown. Under pressure it goes back to its first size.
+    fn claim_growth(&mut self, slot: Slot) -> u32 {
+        let Some(memory) = &self.parts.memory else {
+            return u32::MAX;
+        };
+        if memory.account.is_in_the_way(self.parts.held(memory)) {
+            return 0;
+        }
+        let (charged, wanted) = self.parts.growth.charged_and_wanted(slot);
+        let mut more = wanted.saturating_sub(charged);
+        while more > 0 && !self.claim(more as usize, Claim::Growth) {
+            more /= 2;
+        }
+        charged + more
     }
 
     fn lend_idle_growth(&mut self, borrower: Slot, link: &Link<'_>) {

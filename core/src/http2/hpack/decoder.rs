@@ -1,5 +1,6 @@
 //! Decodes header blocks into fields.
 
+use alloc::borrow::ToOwned;
 use alloc::vec::Vec;
 use core::fmt;
 use core::ops::ControlFlow;
@@ -9,6 +10,7 @@ use super::primitives::{
     INDEXED, NEVER_INDEXED, SIZE_UPDATE, WITH_INDEXING, WITHOUT_INDEXING, read_string,
 };
 use super::{DecodeError, static_table};
+use crate::http2::text::Text;
 
 /// Decodes the blocks of one direction of a connection.
 pub(crate) struct Decoder {
@@ -48,7 +50,7 @@ impl Decoder {
     pub(crate) fn decode(
         &mut self,
         mut block: &[u8],
-        mut field: impl FnMut(&[u8], &[u8], bool) -> ControlFlow<()>,
+        mut field: impl FnMut(Text<'_>, Text<'_>, bool) -> ControlFlow<()>,
     ) -> Result<(), DecodeError> {
         let input = &mut block;
         self.read_size_updates(input)?;
@@ -57,27 +59,34 @@ impl Decoder {
                 let (name, value) = look_up(&self.table, INDEXED.read(input)?)?;
                 field(name, value, false)
             } else if WITH_INDEXING.begins(input) {
-                let (name, value) = self.read_and_insert_literal(input)?;
-                field(name, value, false)
+                self.read_and_insert_literal(input, |name, value| field(name, value, false))?
             } else if SIZE_UPDATE.begins(input) {
                 return Err(DecodeError::SizeUpdateAfterField);
             } else {
                 let never_indexed = NEVER_INDEXED.begins(input);
                 let name = match WITHOUT_INDEXING.read(input)? {
-                    0 => read_string(input, &mut self.name_scratch)?,
+                    0 => Text::Borrowed(read_string(input, &mut self.name_scratch)?),
                     index => look_up(&self.table, index)?.0,
                 };
-                field(
-                    name,
-                    read_string(input, &mut self.value_scratch)?,
-                    never_indexed,
-                )
+                let value = read_string(input, &mut self.value_scratch)?;
+                field(name, Text::Borrowed(value), never_indexed)
             };
             if flow.is_break() {
                 break;
             }
         }
         Ok(())
+    }
+
+    pub(crate) fn footprint(&self) -> usize {
+        self.table.footprint() + self.name_scratch.capacity() + self.value_scratch.capacity()
+    }
+
+    /// The most by which decoding `block` raises the [`footprint`](Self::footprint): Huffman text is up to 8/5 of
+    /// its code, in two buffers and in the table.
+    pub(crate) fn cost_of(&self, block: &[u8]) -> usize {
+        let text = block.len() / 5 * 8;
+        text + text.min(self.table.max_size())
     }
 
     /// Frees all but the table's entries.
@@ -105,33 +114,45 @@ impl Decoder {
         Ok(())
     }
 
-    fn read_and_insert_literal<'a, 'block: 'a>(
-        &'a mut self,
-        input: &mut &'block [u8],
-    ) -> Result<(&'a [u8], &'a [u8]), DecodeError> {
+    fn read_and_insert_literal<R>(
+        &mut self,
+        input: &mut &[u8],
+        field: impl FnOnce(Text<'_>, Text<'_>) -> R,
+    ) -> Result<R, DecodeError> {
         let index = WITH_INDEXING.read(input)?;
+        let shared_name;
         let name = if index == 0 {
-            read_string(input, &mut self.name_scratch)?
+            Text::Borrowed(read_string(input, &mut self.name_scratch)?)
         } else if let Some((name, _)) = static_table::get(index) {
-            name
+            Text::Borrowed(name)
         } else {
             // The insert may evict the entry that has the name (RFC 7541, 4.4).
-            self.name_scratch.clear();
-            self.name_scratch
-                .extend_from_slice(look_up(&self.table, index)?.0);
-            &self.name_scratch
+            match look_up(&self.table, index)?.0 {
+                Text::Borrowed(name) => {
+                    name.clone_into(&mut self.name_scratch);
+                    Text::Borrowed(&self.name_scratch)
+                }
+                Text::Shared(name) => {
+                    shared_name = name.clone();
+                    Text::Shared(&shared_name)
+                }
+            }
         };
         let value = read_string(input, &mut self.value_scratch)?;
-        self.table.insert(name, value);
-        Ok((name, value))
+        let is_inserted = self.table.insert(name, value);
+        let entry = self.table.get(0).filter(|_| is_inserted);
+        let (name, value) = entry.unwrap_or((name, Text::Borrowed(value)));
+        Ok(field(name, value))
     }
 }
 
 #[inline]
-fn look_up(table: &DynamicTable, index: usize) -> Result<(&[u8], &[u8]), DecodeError> {
+fn look_up(table: &DynamicTable, index: usize) -> Result<(Text<'_>, Text<'_>), DecodeError> {
     match index.checked_sub(FIRST_INDEX) {
         Some(age) => table.get(age).ok_or(DecodeError::IndexPastEnd),
-        None => static_table::get(index).ok_or(DecodeError::IndexZero),
+        None => static_table::get(index)
+            .map(|(name, value)| (Text::Borrowed(name), Text::Borrowed(value)))
+            .ok_or(DecodeError::IndexZero),
     }
 }
 

@@ -1,10 +1,13 @@
-//! The dynamic table (RFC 7541, 4), with all its text in one buffer.
+//! The dynamic table (RFC 7541, 4), with its short text in one buffer.
 
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 use core::fmt;
 
+use bytes::Bytes;
+
 use super::static_table;
+use crate::http2::text::Text;
 
 /// The maximum size until an update changes it (RFC 9113, 6.5.2).
 pub(super) const INITIAL_MAX_SIZE: usize = 4096;
@@ -12,6 +15,8 @@ pub(super) const INITIAL_MAX_SIZE: usize = 4096;
 pub(super) const FIRST_INDEX: usize = static_table::LEN + 1;
 /// The size of an entry beyond its name and value (RFC 7541, 4.1).
 pub(super) const ENTRY_OVERHEAD: usize = 32;
+/// A name or a value this long is kept apart, so that header lists can share it.
+const SHARED_LEN: usize = 64;
 
 pub(super) fn entry_size(name: &[u8], value: &[u8]) -> usize {
     name.len()
@@ -20,18 +25,23 @@ pub(super) fn entry_size(name: &[u8], value: &[u8]) -> usize {
 }
 
 pub(super) struct DynamicTable {
-    /// Names and values, oldest first. Evicted text stays at the front until `compact`.
+    /// Short names and values, oldest first. Evicted text stays at the front until `compact`.
     text: Vec<u8>,
+    /// The long ones, oldest first, and the number of the oldest. Numbers wrap.
+    shared: VecDeque<Bytes>,
+    first_shared: u32,
     /// Newest first.
     entries: VecDeque<Entry>,
     size: usize,
     max_size: usize,
 }
 
-/// The lengths fit in `u32` because the table's maximum size does.
+/// The offset and the lengths fit in `u32` because the table's maximum size does, several times over.
 #[derive(Clone, Copy)]
 struct Entry {
-    start: usize,
+    start: u32,
+    /// The number of its first long string, if it has one.
+    first_shared: u32,
     name_len: u32,
     value_len: u32,
 }
@@ -40,10 +50,21 @@ impl DynamicTable {
     pub(super) const fn new() -> Self {
         Self {
             text: Vec::new(),
+            shared: VecDeque::new(),
+            first_shared: 0,
             entries: VecDeque::new(),
             size: 0,
             max_size: INITIAL_MAX_SIZE,
         }
+    }
+
+    /// At least the heap that it holds.
+    pub(super) fn footprint(&self) -> usize {
+        let shared = if self.shared.is_empty() { 0 } else { self.size };
+        self.text.capacity()
+            + self.entries.capacity() * size_of::<Entry>()
+            + self.shared.capacity() * size_of::<Bytes>()
+            + shared
     }
 
     pub(super) fn max_size(&self) -> usize {
@@ -57,43 +78,59 @@ impl DynamicTable {
 
     /// The name and value of an entry. The newest has `age` 0.
     #[inline]
-    pub(super) fn get(&self, age: usize) -> Option<(&[u8], &[u8])> {
+    pub(super) fn get(&self, age: usize) -> Option<(Text<'_>, Text<'_>)> {
         let entry = self.entries.get(age)?;
-        let (name, rest) = self
-            .text
-            .get(entry.start..)?
-            .split_at_checked(entry.name_len as usize)?;
-        Some((name, rest.get(..entry.value_len as usize)?))
+        let mut rest = self.text.get(entry.start as usize..)?;
+        let mut index = entry.first_shared.wrapping_sub(self.first_shared) as usize;
+        let mut next = |len: u32| {
+            if len as usize >= SHARED_LEN {
+                index += 1;
+                return self.shared.get(index - 1).map(Text::Shared);
+            }
+            rest.split_off(..len as usize).map(Text::Borrowed)
+        };
+        Some((next(entry.name_len)?, next(entry.value_len)?))
     }
 
-    /// Adds an entry. One that is bigger than the table only empties it (RFC 7541, 4.4).
-    pub(super) fn insert(&mut self, name: &[u8], value: &[u8]) {
-        let size = entry_size(name, value);
+    /// Adds an entry, and says whether it fits. One that is bigger than the table only empties it (RFC 7541, 4.4).
+    pub(super) fn insert(&mut self, name: Text<'_>, value: &[u8]) -> bool {
+        let size = entry_size(&name, value);
         let Some(room_for_others) = self.max_size.checked_sub(size) else {
-            return self.evict_down_to(0);
+            self.evict_down_to(0);
+            return false;
         };
         self.evict_down_to(room_for_others);
-        let len = size - ENTRY_OVERHEAD;
+        let texts = [name, Text::Borrowed(value)];
+        let lens = texts.iter().map(|text| text.len());
+        let short_len = lens.filter(|len| *len < SHARED_LEN).sum();
         // Compact only once a quarter of the text is evicted, so that copying is amortised over the
         // inserts.
-        let is_full = self.text.capacity() - self.text.len() < len;
+        let is_full = self.text.capacity() - self.text.len() < short_len;
         if is_full && self.evicted_len() >= self.text.len() / 4 {
             self.compact();
         }
         self.entries.push_front(Entry {
-            start: self.text.len(),
+            start: self.text.len() as u32,
+            first_shared: self.first_shared.wrapping_add(self.shared.len() as u32),
             name_len: name.len() as u32,
             value_len: value.len() as u32,
         });
-        self.text.reserve(len);
-        self.text.extend_from_slice(name);
-        self.text.extend_from_slice(value);
+        self.text.reserve(short_len);
+        for text in texts {
+            match text {
+                _ if text.len() < SHARED_LEN => self.text.extend_from_slice(&text),
+                Text::Borrowed(bytes) => self.shared.push_back(Bytes::copy_from_slice(bytes)),
+                Text::Shared(bytes) => self.shared.push_back(bytes.clone()),
+            }
+        }
         self.size += size;
+        true
     }
 
     pub(super) fn shrink_to_fit(&mut self) {
         self.compact();
         self.text.shrink_to_fit();
+        self.shared.shrink_to_fit();
         self.entries.shrink_to_fit();
     }
 
@@ -102,21 +139,28 @@ impl DynamicTable {
             let Some(oldest) = self.entries.pop_back() else {
                 break;
             };
-            self.size -= oldest.name_len as usize + oldest.value_len as usize + ENTRY_OVERHEAD;
+            self.size -= ENTRY_OVERHEAD;
+            for len in [oldest.name_len as usize, oldest.value_len as usize] {
+                self.size -= len;
+                if len >= SHARED_LEN {
+                    self.shared.pop_front();
+                    self.first_shared = self.first_shared.wrapping_add(1);
+                }
+            }
         }
     }
 
     fn evicted_len(&self) -> usize {
         self.entries
             .back()
-            .map_or(self.text.len(), |oldest| oldest.start)
+            .map_or(self.text.len(), |oldest| oldest.start as usize)
     }
 
     fn compact(&mut self) {
         let evicted = self.evicted_len();
         self.text.drain(..evicted);
         for entry in &mut self.entries {
-            entry.start -= evicted;
+            entry.start -= evicted as u32;
         }
     }
 }

@@ -10,6 +10,7 @@ use super::primitives::{
     INDEXED, NEVER_INDEXED, SIZE_UPDATE, WITH_INDEXING, WITHOUT_INDEXING, write_string,
 };
 use super::static_table;
+use crate::http2::text::Text;
 
 /// The largest dynamic table that the encoder uses, whatever the peer allows.
 const MAX_TABLE_SIZE: usize = INITIAL_MAX_SIZE;
@@ -54,6 +55,10 @@ impl Encoder {
         self.lowest_limit = self.lowest_limit.min(self.limit);
     }
 
+    pub(crate) fn footprint(&self) -> usize {
+        self.table.footprint()
+    }
+
     /// Appends one block, which must then be sent. A field is a name, a value and whether it is
     /// never to be indexed; credentials and short cookies get that mark in any case.
     pub(crate) fn encode<'a>(
@@ -93,7 +98,7 @@ impl Encoder {
         } else if is_huge || is_volatile(name, value) {
             WITHOUT_INDEXING
         } else {
-            self.table.insert(name, value);
+            self.table.insert(Text::Borrowed(name), value);
             self.chains.push(hash);
             WITH_INDEXING
         };
@@ -117,8 +122,8 @@ impl Encoder {
             let Some((entry_name, entry_value)) = self.table.get(age) else {
                 break;
             };
-            let is_same_value = Some(entry_value) == value;
-            if (is_same_value || name_index.is_none()) && entry_name == name {
+            let is_same_value = Some(&*entry_value) == value;
+            if (is_same_value || name_index.is_none()) && *entry_name == *name {
                 if is_same_value {
                     return Found::Field(FIRST_INDEX + age);
                 }

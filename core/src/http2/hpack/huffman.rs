@@ -196,7 +196,7 @@ pub(super) fn decode<'a>(coded: &[u8], scratch: &'a mut Vec<u8>) -> Result<&'a [
     // A symbol has at least 5 bits, and a step writes two bytes even if it counts one.
     let room = coded.len() / 5 * 8 + 8;
     if scratch.len() < room {
-        scratch.resize(room, 0);
+        *scratch = alloc::vec![0; room];
     }
     let text = scratch.as_mut_slice();
     let mut len = 0;

@@ -1,8 +1,10 @@
 //! From HEADERS and CONTINUATION frames to header lists.
 
+use alloc::vec::Vec;
 use core::ops::ControlFlow;
 
 use super::sections::FieldSection;
+use crate::engine::Claim;
 use crate::error::Error;
 use crate::http2::code::COMPRESSION_ERROR;
 use crate::http2::endpoint::Endpoint;
@@ -11,6 +13,7 @@ use crate::http2::headers::{FIELD_OVERHEAD, Headers};
 use crate::http2::message::{has_blank_edge, trim_blanks};
 use crate::http2::reader::OpenBlock;
 use crate::http2::settings::Values;
+use crate::http2::text::Text;
 use crate::http2::violation::{over_limit, violation};
 
 /// A list over the limit is still decoded, to keep the table right, unless it is this many times over.
@@ -19,6 +22,9 @@ const TOLERANCE: usize = 4;
 
 /// A list starts with as much room as the last one took, up to this.
 const MOST_ROOM_AHEAD: usize = 1024;
+
+/// A block or a list up to this size is decoded before the budget is asked.
+const SMALL_BLOCK: usize = 1024;
 
 impl Endpoint {
     pub(super) fn start_block(
@@ -30,10 +36,12 @@ impl Endpoint {
         if first.has(END_HEADERS) {
             return self.read_block(first, fragment, fault);
         }
+        let mut bytes = Vec::new();
+        self.extend_within_budget(&mut bytes, fragment, fragment.len())?;
         self.reader.block = Some(OpenBlock {
             first,
             fault,
-            bytes: fragment.to_vec(),
+            bytes,
             continuations: 0,
         });
         Ok(())
@@ -53,12 +61,16 @@ impl Endpoint {
                 format_args!("sent more than {most} CONTINUATION frames for one header block");
             return Err(over_limit(what, "max_continuations"));
         }
-        if block.bytes.len() + fragment.len() > limit.saturating_mul(TOLERANCE) {
+        let hard_limit = limit.saturating_mul(TOLERANCE);
+        if block.bytes.len() + fragment.len() > hard_limit {
             return Err(too_large(limit));
         }
-        block.bytes.extend_from_slice(fragment);
+        self.extend_within_budget(&mut block.bytes, fragment, hard_limit)?;
         if header.has(END_HEADERS) {
-            return self.read_block(block.first, &block.bytes, block.fault);
+            self.reader.in_hand += block.bytes.capacity();
+            let read = self.read_block(block.first, &block.bytes, block.fault);
+            self.reader.in_hand -= block.bytes.capacity();
+            return read;
         }
         self.reader.block = Some(block);
         Ok(())
@@ -70,28 +82,47 @@ impl Endpoint {
         block: &[u8],
         fault: Option<Error>,
     ) -> Result<(), Error> {
+        self.reader.block_started_at = None;
+        if block.len() > SMALL_BLOCK && self.engine.streams.has_budget() {
+            self.make_room(self.decoder.cost_of(block))?;
+        }
         let limit = self.max_header_list_size();
         let hard_limit = limit.saturating_mul(TOLERANCE);
-        let (mut headers, mut size) = (Headers::with_room(self.reader.usual_list_len), 0);
-        let trims = !self.strict_field_values;
+        // A list for a closed stream is decoded only for the table's sake.
+        let is_wanted = self.is_idle(first.id) || self.engine.streams.find_open(first.id).is_some();
+        let room = if is_wanted {
+            self.reader.usual_list_len
+        } else {
+            0
+        };
+        let (mut headers, mut size) = (Headers::with_room(room), 0);
+        let (trims, streams) = (!self.strict_field_values, &mut self.engine.streams);
+        let mut has_room = is_wanted;
         let decoded = self.decoder.decode(
             block,
             #[inline(always)]
-            |name, mut value, sensitive| {
+            |name, value, sensitive| {
                 size += name.len() + value.len() + FIELD_OVERHEAD;
-                if size <= limit {
-                    // A blank around a pseudo-field would change the request's target or the status.
-                    if trims && has_blank_edge(value) && !name.starts_with(b":") {
-                        value = trim_blanks(value);
-                    }
-                    headers.push_field(name, value, sensitive);
-                } else if size > hard_limit {
+                if size > hard_limit {
                     return ControlFlow::Break(());
+                }
+                if size > SMALL_BLOCK && size <= limit && has_room {
+                    let len = headers.packed_len() + name.copied_len() + value.copied_len();
+                    has_room = streams.claim(2 * len, Claim::Output);
+                }
+                if size <= limit && has_room {
+                    // A blank around a pseudo-field would change the request's target or the status.
+                    if trims && has_blank_edge(&value) && !name.starts_with(b":") {
+                        push_trimmed(&mut headers, name, value, sensitive);
+                    } else {
+                        headers.push_field(name, value, sensitive);
+                    }
                 }
                 ControlFlow::Continue(())
             },
         );
         decoded.map_err(|error| violation(COMPRESSION_ERROR, error))?;
+        self.work += size;
         if size > hard_limit {
             return Err(too_large(limit));
         }
@@ -100,9 +131,22 @@ impl Endpoint {
             list: fault
                 .or_else(|| (size > limit).then(|| too_large(limit)))
                 .map_or(Ok(headers), Err),
+            has_room,
+            size,
             ends_stream: first.has(END_STREAM),
         };
         self.read_section(first, section)
+    }
+}
+
+#[cold]
+fn push_trimmed(headers: &mut Headers, name: Text<'_>, value: Text<'_>, sensitive: bool) {
+    let trimmed = trim_blanks(&value);
+    match value {
+        Text::Borrowed(_) => headers.push_field(name, Text::Borrowed(trimmed), sensitive),
+        Text::Shared(bytes) => {
+            headers.push_field(name, Text::Shared(&bytes.slice_ref(trimmed)), sensitive);
+        }
     }
 }
 

@@ -21,8 +21,10 @@ impl Endpoint {
         self.ping_allowance.note_message_frame();
         let charged = self.engine.streams.charge_connection(header.len);
         charged.map_err(|credit| exceeded(header, "connection", credit))?;
-        if len > 0 {
-            self.empty_frames.earn();
+        if target.is_none() {
+            self.count_late_frame(header.id, header.len as usize, 0)?;
+        } else if len > 0 {
+            self.useless.earn();
         } else if !header.has(END_STREAM) {
             self.count_empty_frame()?;
         }
@@ -75,6 +77,25 @@ impl Endpoint {
             }
         }
         Ok(())
+    }
+
+    /// For DATA or a header list of `len` bytes on a stream that is closed at this end.
+    #[cold]
+    pub(super) fn count_late_frame(
+        &mut self,
+        id: StreamId,
+        len: usize,
+        work: usize,
+    ) -> Result<(), Error> {
+        // Its reset is still to be sent, so its credit bounds it.
+        if let Some(slot) = self.engine.streams.find(id)
+            && len > 0
+            && work == 0
+            && self.engine.streams.charge(slot, len as u32).is_ok()
+        {
+            return Ok(());
+        }
+        self.useless.count_late(len, work, self.engine.now())
     }
 
     /// If this end had finished too, the peer counts the stream as closed and may use its place.

@@ -17,11 +17,8 @@ const MAX_EARLY_PRIORITIES: usize = 256;
 
 impl Endpoint {
     pub(super) fn read_settings(&mut self, entries: &[[u8; SETTING_LEN]]) -> Result<(), Error> {
-        if self.has_peer_settings {
-            self.count_empty_frame()?;
-        } else {
-            self.takes_priority_updates = false;
-        }
+        self.takes_priority_updates &= self.has_peer_settings;
+        let window_before = self.peer.initial_window_size;
         let mut lowest_table = u32::MAX;
         for entry in entries {
             match self.peer.apply(*entry, self.role == Role::Client)? {
@@ -31,6 +28,11 @@ impl Endpoint {
                 }
                 _ => {}
             }
+        }
+        if self.has_peer_settings && self.peer.initial_window_size != window_before {
+            self.count_pass_over_streams()?;
+        } else if self.has_peer_settings {
+            self.count_empty_frame()?;
         }
         let moved = self
             .engine
@@ -64,6 +66,7 @@ impl Endpoint {
         header: Header,
         increment: u32,
     ) -> Result<(), Error> {
+        self.count_answer()?;
         self.engine.note_peer_reads();
         if header.id == CONNECTION {
             let added = self.credit.add(increment.into(), MAX_WINDOW);
@@ -89,8 +92,9 @@ impl Endpoint {
             // A reset of ours that is still owed is no longer needed.
             if let Some(slot) = self.engine.streams.find(id) {
                 self.engine.streams.close(slot, None);
+                return Ok(());
             }
-            return Ok(());
+            return self.count_answer();
         };
         let (is_client, answered) = (self.role == Role::Client, exchange.answered);
         let is_refusal = is_client && code == REFUSED_STREAM && !answered;

@@ -17,17 +17,20 @@ use crate::key::Slot;
 use crate::mux::Input;
 use crate::trace::event;
 
+/// A visit to a stream takes about as long as so many bytes of a header list.
+const WORK_PER_STREAM: usize = 8;
+
 impl Endpoint {
-    pub(super) fn decode(&mut self, mut input: Input<'_>) -> Result<(), Error> {
-        self.reader.preface.read(&mut input)?;
+    pub(super) fn decode(&mut self, input: &mut Input<'_>) -> Result<(), Error> {
+        self.reader.preface.read(input)?;
         match self.reader.unfinished.take() {
-            Some(Unfinished::Streamed(body)) => self.resume_body(body, &mut input)?,
-            Some(Unfinished::Gathered(header, payload)) => {
-                self.gather(header, payload, &mut input)?
-            }
+            Some(Unfinished::Streamed(body)) => self.resume_body(body, input)?,
+            Some(Unfinished::Gathered(header, payload)) => self.gather(header, payload, input)?,
             None => {}
         }
-        while let Some(bytes) = input.take_header(&mut self.reader.partial, &mut self.reader.filled)
+        while self.has_work_left(input)
+            && let Some(bytes) =
+                input.take_header(&mut self.reader.partial, &mut self.reader.filled)
         {
             let header = Header::parse(bytes);
             event!(
@@ -44,14 +47,22 @@ impl Endpoint {
             let len = header.len as usize;
             if header.kind == DATA && !header.has(PADDED) {
                 let body = self.start_body(header, len)?;
-                self.read_body(body, &mut input)?;
+                self.read_body(body, input)?;
             } else if input.rest.len() >= len {
                 self.read_frame(header, input.take(len))?;
             } else {
-                self.gather(header, Vec::new(), &mut input)?;
+                self.gather(header, Vec::new(), input)?;
             }
         }
         Ok(())
+    }
+
+    #[inline]
+    fn has_work_left(&mut self, input: &mut Input<'_>) -> bool {
+        if self.work == 0 {
+            return true;
+        }
+        input.spend_work(core::mem::take(&mut self.work))
     }
 
     #[inline]
@@ -81,11 +92,34 @@ impl Endpoint {
         mut payload: Vec<u8>,
         input: &mut Input<'_>,
     ) -> Result<(), Error> {
-        payload.extend_from_slice(input.take(header.len as usize - payload.len()));
-        if payload.len() == header.len as usize {
-            return self.read_frame(header, &payload);
+        let len = header.len as usize;
+        let piece = input.take(len - payload.len());
+        self.extend_within_budget(&mut payload, piece, len)?;
+        if payload.len() == len {
+            self.reader.in_hand = payload.capacity();
+            let read = self.read_frame(header, &payload);
+            self.reader.in_hand = 0;
+            return read;
         }
         self.reader.unfinished = Some(Unfinished::Gathered(header, payload));
+        Ok(())
+    }
+
+    /// Appends to a buffer that is out of the reader meanwhile, and that never has more than `most` bytes.
+    fn extend_within_budget(
+        &mut self,
+        buffer: &mut Vec<u8>,
+        piece: &[u8],
+        most: usize,
+    ) -> Result<(), Error> {
+        let needed = buffer.len() + piece.len();
+        if needed > buffer.capacity() {
+            let capacity = (needed + needed / 2).min(most).max(needed);
+            // The old buffer and the new one are both there for a moment.
+            self.make_room(buffer.capacity() + capacity)?;
+            buffer.reserve_exact(capacity - buffer.len());
+        }
+        buffer.extend_from_slice(piece);
         Ok(())
     }
 
@@ -93,7 +127,7 @@ impl Endpoint {
         match Frame::parse(header, payload)? {
             Frame::Data(rest) => {
                 let body = self.start_body(header, rest.len())?;
-                self.read_body(body, &mut Input { rest, block: None })
+                self.read_body(body, &mut Input::whole(rest))
             }
             Frame::Headers { fragment, fault } => self.start_block(header, fragment, fault),
             Frame::Continuation(fragment) => self.continue_block(header, fragment),
@@ -107,10 +141,10 @@ impl Endpoint {
             Frame::Pong(value) => {
                 self.ping_allowance.note_pong(value);
                 self.engine.receive_pong(|number| number == value);
-                Ok(())
+                self.count_answer()
             }
             Frame::GoAway { last, code, debug } => {
-                self.count_empty_frame()?;
+                self.count_pass_over_streams()?;
                 self.read_go_away(last, code, debug)
             }
             Frame::WindowUpdate(increment) => self.read_window_update(header, increment),
@@ -157,6 +191,19 @@ impl Endpoint {
     }
 
     fn count_empty_frame(&mut self) -> Result<(), Error> {
-        self.empty_frames.spend(self.engine.now())
+        self.useless.count(0, self.engine.now())
+    }
+
+    /// For a frame that moves no message on, and that is applied to every stream.
+    fn count_pass_over_streams(&mut self) -> Result<(), Error> {
+        let work = self.engine.streams.all_slots().size_hint().0 * WORK_PER_STREAM;
+        self.work += work;
+        self.useless.count(work, self.engine.now())
+    }
+
+    #[inline]
+    fn count_answer(&mut self) -> Result<(), Error> {
+        self.useless
+            .count_answer(self.engine.bytes_sent(), self.engine.now())
     }
 }

@@ -1,6 +1,7 @@
 //! What a header list does: it is a request, a response or trailers.
 
 use super::body::after_end;
+use crate::engine::Claim;
 use crate::error::{Error, ErrorKind};
 use crate::http2::code::{PROTOCOL_ERROR, REFUSED_STREAM, STREAM_CLOSED};
 use crate::http2::endpoint::{Endpoint, Reply};
@@ -19,6 +20,10 @@ use crate::trace::event;
 pub(super) struct FieldSection {
     /// An `Err` is an error of the stream.
     pub(super) list: Result<Headers, Error>,
+    /// False if fields were left out of the list, for want of memory or of a stream.
+    pub(super) has_room: bool,
+    /// As SETTINGS_MAX_HEADER_LIST_SIZE counts it.
+    pub(super) size: usize,
     pub(super) ends_stream: bool,
 }
 
@@ -34,6 +39,7 @@ impl Endpoint {
         }
         self.ping_allowance.note_message_frame();
         let Some(slot) = self.find_stream(header)? else {
+            self.count_late_frame(id, section.size, section.size)?;
             if section.ends_stream {
                 self.end_unwanted_message(id);
             }
@@ -46,9 +52,15 @@ impl Endpoint {
                 None => Ok(()),
             };
         };
-        let ends_stream = section.ends_stream;
+        let (ends_stream, size) = (section.ends_stream, section.size);
+        let cost = self.cost_of(&section);
+        if !section.has_room || (cost > 0 && !self.engine.streams.claim(cost, Claim::Input)) {
+            self.engine.shed(slot);
+            return Ok(());
+        }
+        self.engine.streams.attach(slot, cost);
         match self.store_section(slot, section) {
-            Ok(Stored::Interim) => self.count_empty_frame(),
+            Ok(Stored::Interim) => self.useless.count(size, self.engine.now()),
             Ok(Stored::Final) if ends_stream => self.end_message(slot),
             Ok(Stored::Final) => Ok(()),
             Err(error) => {
@@ -74,15 +86,17 @@ impl Endpoint {
         // Our GOAWAY has told the client that this request is not processed (RFC 9113, 6.8).
         if !self.engine.streams.takes_peer_streams() {
             self.engine.streams.count_refusal();
-            return Ok(());
+            self.expect_late_frames(self.in_force.initial_window_size as usize);
+            return self.useless.count(section.size, self.engine.now());
         }
-        let ends_stream = section.ends_stream;
-        let (exchange, priority) = match self.admit_request(section) {
+        let (ends_stream, cost) = (section.ends_stream, self.cost_of(&section));
+        let (exchange, priority) = match self.admit_request(section, cost) {
             Ok(admitted) => admitted,
             Err(error) => return self.reject_request(id, ends_stream, error),
         };
-        self.empty_frames.earn();
+        self.useless.note_request();
         let slot = self.engine.streams.add_incoming(id, exchange);
+        self.engine.streams.attach(slot, cost);
         if let Some(priority) = early_priority.or(priority) {
             self.prioritize(slot, priority);
         }
@@ -93,11 +107,26 @@ impl Endpoint {
         }
     }
 
+    /// What the list counts for in the budget, if there is one.
+    #[inline]
+    fn cost_of(&self, section: &FieldSection) -> usize {
+        match &section.list {
+            Ok(list) if self.engine.streams.has_budget() => list.footprint(),
+            _ => 0,
+        }
+    }
+
     fn admit_request(
         &mut self,
         section: FieldSection,
+        cost: usize,
     ) -> Result<(Exchange, Option<Priority>), Error> {
         let headers = section.list?;
+        let cost = if section.has_room { cost } else { usize::MAX };
+        if let Err(refusal) = self.engine.streams.claim_stream(cost) {
+            self.engine.streams.count_refusal();
+            return Err(refusal.with_code(Some(REFUSED_STREAM)));
+        }
         let request = check_request(&headers).map_err(Malformed::by_peer)?;
         let rule = ":protocol came, and extended CONNECT is off (RFC 8441, 3)";
         require(!request.extended || self.in_force.extended_connect, rule)
@@ -129,6 +158,9 @@ impl Endpoint {
             "request rejected"
         );
         self.last_rejection = Some(error);
+        if !is_whole {
+            self.expect_late_frames(self.in_force.initial_window_size as usize);
+        }
         self.provoked_resets.spend(self.engine.now())?;
         self.owe(reply)
     }
@@ -176,7 +208,7 @@ impl Endpoint {
             exchange.head_in = headers;
             exchange.answered = true;
             self.provoked_resets.earn();
-            self.empty_frames.earn();
+            self.useless.earn();
             Stored::Final
         };
         self.engine.streams.wake_reader(slot);

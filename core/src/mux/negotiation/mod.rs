@@ -16,6 +16,9 @@ use crate::error::{Error, ErrorKind, Origin};
 use crate::key::{Slot, StreamKey};
 use crate::negotiate::{Dialog, Plan, Step};
 
+/// What a budget reckons for a negotiation, beside the message that is under way.
+const NEGOTIATION_COST: usize = 768;
+
 /// What the application wants of a stream that is on hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Call {
@@ -41,6 +44,7 @@ impl<P: Policy<WireState: SendRules>> Mux<'_, P> {
         }
         self.engine.streams.set_hold(key.slot, true);
         self.layers.negotiations.insert(key, Dialog::new(plan));
+        self.engine.streams.attach(key.slot, NEGOTIATION_COST);
         self.start_negotiation_timer(key.slot);
         self.run_negotiation(key.slot);
         Ok(())
@@ -197,6 +201,7 @@ impl<P: Policy> Mux<'_, P> {
         ) else {
             return;
         };
+        let footprint = dialog.footprint();
         receiver.read(|queue, pool| {
             while dialog.wants_input() && !queue.is_empty() {
                 let used = dialog.feed(queue.front());
@@ -211,6 +216,8 @@ impl<P: Policy> Mux<'_, P> {
             receiver.discard();
         }
         let (is_listener, has_refused) = (dialog.is_listener(), dialog.has_refused());
+        self.engine.streams.detach(slot, footprint);
+        self.engine.streams.attach(slot, dialog.footprint());
         if dialog.is_assuming() || !dialog.wants_input() {
             self.engine.streams.wake_held(slot);
         }

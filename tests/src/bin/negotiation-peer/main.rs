@@ -83,9 +83,13 @@ async fn serve(address: SocketAddr, offer: Offer) -> Result<(), Failure> {
         let plan = plan.clone();
         tokio::spawn(async move {
             match offer.on {
-                Place::Streams => yamux::serve::<Tokio>(transport, Some(plan)).await,
+                Place::Streams => {
+                    yamux::serve::<Tokio>(transport, Default::default(), Some(plan)).await
+                }
                 Place::Connection => match Negotiated::new(transport, Clock::new(), &plan).await {
-                    Ok(transport) => yamux::serve::<Tokio>(transport, None).await,
+                    Ok(transport) => {
+                        yamux::serve::<Tokio>(transport, Default::default(), None).await
+                    }
                     Err(error) => eprintln!("{error}"),
                 },
             }

@@ -4,10 +4,11 @@ use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::process::ExitCode;
 
 use clap::{Args, Parser, ValueEnum};
-use sansmux_tests::echo::{self, Failure, Load, Negotiation, Protocol, ported};
+use sansmux::Budget;
+use sansmux_tests::echo::{self, Configs, Failure, Load, Negotiation, Protocol, ported};
 use sansmux_tests::runtime::{AsyncStd, Runtime, Smol, Tokio};
 
-/// Speaks a sansmux wire with the default configuration.
+/// Speaks a sansmux wire, by default with the default configuration.
 #[derive(Parser)]
 #[command(name = "peer")]
 enum Command {
@@ -18,6 +19,9 @@ enum Command {
         /// The address to listen on; port 0 picks a free one.
         #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0")]
         listen: String,
+        /// Applies the preset for peers that are not trusted, with one budget of this size for all connections.
+        #[arg(long, value_name = "MIB")]
+        budget: Option<usize>,
     },
     /// Sends bytes on many streams at once, and exits 0 only if every echo is exact.
     Check {
@@ -79,8 +83,8 @@ fn main() -> ExitCode {
         RuntimeName::Tokio => run::<Tokio>(command),
         RuntimeName::Smol => run::<Smol>(command),
         RuntimeName::AsyncStd => run::<AsyncStd>(command),
-        RuntimeName::Blocking => serve_only(command, |listener, wire| {
-            ported::serve_blocking(&listener, wire)
+        RuntimeName::Blocking => serve_only(command, |listener, wire, configs| {
+            ported::serve_blocking(&listener, wire, &configs)
         }),
         RuntimeName::Compio => serve_only(command, serve_compio),
     };
@@ -95,10 +99,9 @@ fn main() -> ExitCode {
 
 fn run<R: Runtime>(command: Command) -> Result<(), Failure> {
     match command {
-        Command::Serve { setup, listen } => {
-            let wire = setup.wire()?;
-            R::block_on(echo::serve::<R>(bind(&listen)?, wire))
-        }
+        Command::Serve { .. } => serve_only(command, |listener, wire, configs| {
+            R::block_on(echo::serve::<R>(listener, wire, configs))
+        }),
         Command::Check {
             setup,
             connect,
@@ -115,21 +118,30 @@ fn run<R: Runtime>(command: Command) -> Result<(), Failure> {
 
 fn serve_only(
     command: Command,
-    serve: fn(TcpListener, Protocol) -> Result<(), Failure>,
+    serve: fn(TcpListener, Protocol, Configs) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
-    let Command::Serve { setup, listen } = command else {
+    let Command::Serve {
+        setup,
+        listen,
+        budget,
+    } = command
+    else {
         return Err("check needs --runtime tokio, smol or async-std".into());
     };
     let wire = setup.wire()?;
-    serve(bind(&listen)?, wire)
+    let configs = match budget {
+        Some(mib) => Configs::untrusted(&Budget::new(mib.saturating_mul(1 << 20)))?,
+        None => Configs::default(),
+    };
+    serve(bind(&listen)?, wire, configs)
 }
 
-fn serve_compio(listener: TcpListener, wire: Protocol) -> Result<(), Failure> {
+fn serve_compio(listener: TcpListener, wire: Protocol, configs: Configs) -> Result<(), Failure> {
     let runtime = compio::runtime::Runtime::new()?;
     if !runtime.driver_type().is_iouring() {
         eprintln!("peer: io_uring is not available here, so compio runs without it");
     }
-    runtime.block_on(ported::serve_compio(listener, wire))
+    runtime.block_on(ported::serve_compio(listener, wire, configs))
 }
 
 fn bind(address: &str) -> Result<TcpListener, Failure> {

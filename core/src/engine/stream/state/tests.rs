@@ -5,7 +5,7 @@ use std::vec::Vec;
 
 use super::{Event, Handles, Lifecycle, Quota, RecvState, SendState, State};
 
-const EVENTS: [Event; 18] = [
+const EVENTS: [Event; 19] = [
     Event::Admit,
     Event::SendOpening,
     Event::Withhold,
@@ -18,6 +18,7 @@ const EVENTS: [Event; 18] = [
     Event::ReleaseRecv,
     Event::Reset,
     Event::ResetAfterDrain,
+    Event::Shed,
     Event::Close,
     Event::Fail,
     Event::Lose,
@@ -70,6 +71,7 @@ fn assert_edges<T: Copy + PartialEq + core::fmt::Debug>(
 /// The last two end a stream only while it is `Opening`.
 const ENDS_UNOPENED: &[Event] = &[
     Event::Reset,
+    Event::Shed,
     Event::Close,
     Event::ReleaseSend,
     Event::ReleaseRecv,
@@ -85,7 +87,7 @@ fn the_lifecycle_moves_as_drawn() {
             (Queued, Closed, ENDS_UNOPENED),
             (Admitted, Open, &[SendOpening]),
             (Admitted, Closed, ENDS_UNOPENED),
-            (Open, ResetQueued, &[Reset, Discard]),
+            (Open, ResetQueued, &[Reset, Shed, Discard]),
             (Open, Closed, &[Close, SendFin, RecvFin]),
             (ResetQueued, Closed, &[Close]),
         ],
@@ -116,7 +118,11 @@ fn the_receive_half_moves_as_drawn() {
     let failed = [ENDS_UNOPENED, &[Fail, ResetAfterDrain, Discard]].concat();
     assert_edges(
         |state| state.recv,
-        &[(Open, Finished, &[RecvFin]), (Open, Failed, &failed)],
+        &[
+            (Open, Finished, &[RecvFin]),
+            (Open, Failed, &failed),
+            (Finished, Failed, &[Shed]),
+        ],
     );
 }
 

@@ -18,7 +18,7 @@ type Field = (Vec<u8>, Vec<u8>, bool);
 fn decode(decoder: &mut Decoder, block: &[u8]) -> Result<Vec<Field>, DecodeError> {
     let mut fields = Vec::new();
     decoder.decode(block, |name, value, never_indexed| {
-        fields.push((name.into(), value.into(), never_indexed));
+        fields.push((name.to_vec(), value.to_vec(), never_indexed));
         ControlFlow::Continue(())
     })?;
     Ok(fields)

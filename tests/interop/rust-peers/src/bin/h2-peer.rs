@@ -1,4 +1,6 @@
 //! The routes and scenarios of `http2-scenarios` on the crate `h2`, with its default limits.
+//!
+//! With `--limits hyper` the server has those of hyper 1, and like it waits for room to send.
 
 use std::{future::poll_fn, process::ExitCode};
 
@@ -19,24 +21,44 @@ fn early_body() -> Bytes {
 }
 
 async fn serve(socket: TcpStream) -> Result {
-    let mut connection = h2::server::handshake(socket).await?;
+    let mut builder = h2::server::Builder::new();
+    let is_hyper = option::<String>("--limits").is_ok_and(|limits| limits == "hyper");
+    if is_hyper {
+        builder
+            .max_concurrent_streams(200)
+            .initial_window_size(1 << 20)
+            .initial_connection_window_size(1 << 20)
+            .max_header_list_size(16 << 10)
+            .max_send_buffer_size(400 << 10);
+    }
+    let mut connection = builder.handshake(socket).await?;
     while let Some(accepted) = connection.accept().await {
         let (request, responder) = accepted?;
         if request.uri().path() == "/close" {
             connection.graceful_shutdown();
         }
-        spawn_logged("stream", answer(request, responder));
+        spawn_logged("stream", answer(request, responder, is_hyper));
     }
     Ok(())
 }
 
-async fn answer(request: Request<RecvStream>, mut responder: SendResponse<Bytes>) -> Result {
+async fn answer(
+    request: Request<RecvStream>,
+    mut responder: SendResponse<Bytes>,
+    waits: bool,
+) -> Result {
     let mut send = responder.send_response(Response::new(()), false)?;
     if request.uri().path() == "/early" {
         return Ok(send.send_data(early_body(), true)?);
     }
     let mut recv = request.into_body();
     while let Some(piece) = next_piece(&mut recv).await? {
+        while waits && send.capacity() == 0 {
+            send.reserve_capacity(1);
+            poll_fn(|cx| send.poll_capacity(cx))
+                .await
+                .ok_or("the stream has ended")??;
+        }
         send.send_data(piece, false)?;
     }
     finish(send, recv.trailers().await?)

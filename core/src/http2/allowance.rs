@@ -6,12 +6,12 @@ use super::violation::over_limit;
 use crate::error::Error;
 use crate::time::Time;
 
-/// A spent budget is whole again after this long.
+/// A spent allowance is whole again after this long.
 const REFILL_PERIOD: Duration = Duration::from_secs(30);
 
 /// It refills with time, and by one for each useful frame, so a busy honest peer never runs out.
 #[derive(Debug)]
-pub(super) struct Budget {
+pub(super) struct Allowance {
     limit: u32,
     spent: u32,
     refilled_at: Time,
@@ -19,7 +19,7 @@ pub(super) struct Budget {
     setting: &'static str,
 }
 
-impl Budget {
+impl Allowance {
     pub(super) fn new(limit: u32, what: &'static str, setting: &'static str) -> Self {
         Self {
             limit,
@@ -31,6 +31,10 @@ impl Budget {
     }
 
     pub(super) fn spend(&mut self, now: Time) -> Result<(), Error> {
+        self.spend_many(1, now)
+    }
+
+    pub(super) fn spend_many(&mut self, count: u32, now: Time) -> Result<(), Error> {
         let elapsed = now.duration_since(self.refilled_at).as_nanos();
         let refill = elapsed * u128::from(self.limit) / REFILL_PERIOD.as_nanos();
         if refill > 0 {
@@ -39,11 +43,11 @@ impl Budget {
                 .saturating_sub(u32::try_from(refill).unwrap_or(u32::MAX));
             self.refilled_at = now;
         }
-        if self.spent == self.limit {
+        if count > self.limit - self.spent {
             let what = format_args!("{} more than {} times", self.what, self.limit);
             return Err(over_limit(what, self.setting));
         }
-        self.spent += 1;
+        self.spent += count;
         Ok(())
     }
 

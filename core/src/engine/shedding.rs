@@ -1,0 +1,215 @@
+//! How a connection stays within its [`Budget`](crate::Budget): it sheds its own streams, when bytes arrive that
+//! have no room, and when it finds that it is in the way of other connections.
+
+use super::Engine;
+use super::account::Claim;
+use super::policy::Policy;
+use super::queue::Block;
+use super::stream::state::{Event, Handles};
+use crate::budget::Loss;
+use crate::error::Error;
+use crate::key::Slot;
+
+/// Making room frees this part of what is held beyond the need, so that the streams are seldom looked over.
+const MARGIN_DIVISOR: usize = 8;
+
+/// What becomes of payload that has arrived.
+pub(crate) enum Arrival<'a> {
+    /// It is queued, as a slice if this has the block.
+    Queued(Option<Block<'a>>),
+    /// Its stream has been shed.
+    Dropped,
+}
+
+impl<P: Policy> Engine<P> {
+    /// Makes room for `len` bytes of the stream. The connection has a budget.
+    #[inline]
+    pub(crate) fn make_room_for_payload<'a>(
+        &mut self,
+        slot: Slot,
+        len: usize,
+        block: Option<Block<'a>>,
+    ) -> Arrival<'a> {
+        let cost = self.streams.cost_of_delivery(slot, len);
+        let block = block.filter(|block| self.streams.claim_block(*block, cost));
+        if block.is_some() || cost == 0 || self.streams.claim(cost, Claim::Input) {
+            return Arrival::Queued(block);
+        }
+        let has_room = self.shed_for(cost, Claim::Input);
+        let is_live = self.streams.get(slot).is_some_and(|it| !it.state.is_over());
+        if is_live && has_room {
+            return Arrival::Queued(None);
+        }
+        self.shed(slot);
+        Arrival::Dropped
+    }
+
+    /// Makes room for the wire to hold `held` bytes and `more`. An error ends the connection.
+    pub(crate) fn make_room_for_wire(&mut self, held: usize, more: usize) -> Result<(), Error> {
+        self.note_wire_held(held);
+        if self.streams.claim(more, Claim::Input) || self.shed_for(more, Claim::Input) {
+            return Ok(());
+        }
+        self.lose(Loss::Connection).map_or(Ok(()), Err)
+    }
+
+    pub(crate) fn note_wire_held(&mut self, held: usize) {
+        if let Some(memory) = self.streams.memory_mut() {
+            memory.outside.wire = held;
+            memory.outside.batch = self.outbox.footprint();
+        }
+    }
+
+    /// Whether the driver may have a read buffer of `len` bytes beyond its smallest.
+    #[cfg(feature = "driver")]
+    pub(crate) fn claim_read_buffer(&mut self, len: usize) -> bool {
+        let Some(memory) = self.streams.memory_mut() else {
+            return true;
+        };
+        let terms = memory.account.terms();
+        memory.outside.read_buffer = 0;
+        let is_granted = len == 0
+            || ((terms.is_roomy || len <= terms.portion(8))
+                && self.streams.claim(len, Claim::Output));
+        if let Some(memory) = self.streams.memory_mut().filter(|_| is_granted) {
+            memory.outside.read_buffer = len;
+        }
+        is_granted
+    }
+
+    /// Brings the reservation in line with what is held, of which the wire has `wire_held`.
+    pub(crate) fn settle(&mut self, wire_held: usize) {
+        let stats = self.stats();
+        let queued = stats.queued_to_read + stats.queued_to_send + wire_held as u64;
+        let passed = (stats.bytes_sent + stats.bytes_received).saturating_sub(queued);
+        self.note_wire_held(wire_held);
+        let Some(memory) = self.streams.memory_mut() else {
+            return;
+        };
+        let account = &mut memory.account;
+        account
+            .throughput
+            .note(passed, stats.credit_stalls, self.now);
+        let is_look_due = account.advance(self.now);
+        if is_look_due && self.streams.has_watched_enough() {
+            self.shed_stalled_streams();
+        }
+        if !self.streams.settle(is_look_due) && !self.shed_for(0, Claim::Upkeep) {
+            self.end_if_overhead_is_hoarded();
+        }
+    }
+
+    /// A closed connection has no deadline, so it gives memory back as its last streams are released.
+    #[inline]
+    pub(crate) fn settle_if_closed(&mut self) {
+        if self.streams.has_budget() && self.is_closed() {
+            self.streams.release_spare_memory();
+            self.streams.settle(true);
+        }
+    }
+
+    /// Fails the stream and drops its bytes, with an error that names the budget.
+    #[cold]
+    pub(crate) fn shed(&mut self, slot: Slot) {
+        self.streams.forget_offer(slot);
+        let Some(stream) = self.streams.get(slot) else {
+            return;
+        };
+        let (state, is_needed) = (stream.state, stream.is_needed());
+        let is_unaccepted = state.handles == Handles::Unaccepted;
+        if state.is_over() && stream.unread_len() == 0 && !is_unaccepted {
+            return;
+        }
+        let (loss, event) = match (is_unaccepted, stream.unread_len()) {
+            (true, _) => (Loss::Refusal, Event::Discard),
+            (false, 0) => (Loss::Reset, Event::Reset),
+            (false, _) => (Loss::Reset, Event::Shed),
+        };
+        let Some(error) = self.lose(loss) else {
+            return;
+        };
+        if state.handles == Handles::None && (is_needed || state.is_half_closed_orphan()) {
+            self.connection.note_unreported_loss(&error);
+        }
+        self.streams.apply(slot, event, Some(error));
+    }
+
+    /// Sheds streams until the connection holds less than before with `more`, and says whether it may hold that.
+    #[cold]
+    fn shed_for(&mut self, more: usize, claim: Claim) -> bool {
+        self.compact();
+        if self.streams.claim(more, claim) {
+            return true;
+        }
+        let held = self.streams.held();
+        if let Some(memory) = self.streams.memory_mut()
+            && !memory.account.throughput.moves(held)
+        {
+            memory.account.note_hoarding();
+        }
+        let target = held.saturating_sub(more + held / MARGIN_DIVISOR);
+        for hoard in self.streams.hoards() {
+            if hoard.at_once > 0 {
+                self.shed(hoard.slot);
+            }
+            if self.streams.held() <= target && self.streams.claim(more, claim) {
+                return true;
+            }
+        }
+        self.streams.claim(more, claim)
+    }
+
+    fn shed_stalled_streams(&mut self) {
+        self.compact();
+        let mut held = self.streams.held();
+        for hoard in self.streams.hoards().iter().take_while(|it| it.is_stalled) {
+            let Some(account) = self.streams.memory_mut().map(|it| &mut it.account) else {
+                return;
+            };
+            account.release_surplus(held);
+            if !account.is_in_the_way(held) {
+                break;
+            }
+            if !account.throughput.moves(held) {
+                account.note_hoarding();
+            }
+            self.shed(hoard.slot);
+            held = held.saturating_sub(hoard.in_all);
+        }
+        self.compact();
+        let is_stuck = |it: &mut super::streams::Memory| {
+            it.account.is_in_the_way(held) && !it.account.throughput.moves(held)
+        };
+        if self.streams.memory_mut().is_some_and(is_stuck) {
+            self.end_if_overhead_is_hoarded();
+        }
+        self.streams.start_watch();
+    }
+
+    /// Only the connection's end frees a batch that is out, replies, or an unfinished header block.
+    fn end_if_overhead_is_hoarded(&mut self) {
+        let is_hoarded = self.streams.memory_mut().is_some_and(|memory| {
+            let overhead = memory.outside.wire + memory.outside.batch;
+            memory.account.is_above_share(overhead)
+        });
+        if is_hoarded
+            && !self.is_closed()
+            && let Some(error) = self.lose(Loss::Connection)
+        {
+            self.terminate(error);
+        }
+    }
+
+    fn compact(&mut self) {
+        self.outbox.release_spare_memory();
+        self.streams.compact();
+        if let Some(memory) = self.streams.memory_mut() {
+            memory.outside.batch = self.outbox.footprint();
+        }
+    }
+
+    fn lose(&mut self, loss: Loss) -> Option<Error> {
+        let error = self.streams.memory_mut()?.account.lose(loss);
+        Some(error.with_code(P::OVERLOAD_CODE))
+    }
+}

@@ -1,0 +1,119 @@
+//! Which streams go when the budget has no room.
+
+use alloc::vec::Vec;
+use core::cmp::Reverse;
+use core::time::Duration;
+
+use super::StreamSet;
+use crate::engine::policy::Policy;
+use crate::engine::stream::Stream;
+use crate::engine::throughput::MOVING_DIVISOR;
+use crate::key::Slot;
+
+/// Under pressure, a connection's streams are watched for this long for each halving of the budget that it takes
+/// to reach what it holds. So the largest hoarder goes first, with no list of all connections.
+const PATIENCE_STEP: Duration = Duration::from_millis(125);
+
+/// A stream of a connection that moves may only be waiting for its turn.
+const MOVING_PATIENCE: Duration = Duration::from_secs(4);
+
+/// A stream, and what shedding it frees.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::engine) struct Hoard {
+    pub(in crate::engine) slot: Slot,
+    pub(in crate::engine) at_once: usize,
+    /// With what goes when the application releases it.
+    pub(in crate::engine) in_all: usize,
+    pub(in crate::engine) is_stalled: bool,
+}
+
+impl<P: Policy> StreamSet<P> {
+    /// All that counts against the budget.
+    pub(in crate::engine) fn held(&self) -> usize {
+        self.parts
+            .memory
+            .as_ref()
+            .map_or(0, |it| self.parts.held(it))
+    }
+
+    /// The streams in the order in which they are shed: stalled ones first, and among those the largest.
+    pub(in crate::engine) fn hoards(&mut self) -> Vec<Hoard> {
+        let mut hoards = Vec::new();
+        for slot in self.all_slots() {
+            if let (Some(entry), Some(memory)) = (self.table.get(slot), &mut self.parts.memory) {
+                let stream = &entry.stream;
+                let (at_once, later) = memory.cost_of(slot, stream);
+                let mark = memory
+                    .extras(slot)
+                    .mark
+                    .filter(|_| memory.marked_at.is_some());
+                let moved = mark.map(|mark| bytes_gone(stream).wrapping_sub(mark) as usize);
+                let queued = stream.unread_len() + stream.unsent_len();
+                hoards.push(Hoard {
+                    slot,
+                    at_once,
+                    in_all: at_once + later,
+                    is_stalled: moved.is_some_and(|moved| moved <= queued / MOVING_DIVISOR),
+                });
+            }
+        }
+        hoards.sort_unstable_by_key(|it| (Reverse((it.is_stalled, it.in_all)), it.slot));
+        hoards
+    }
+
+    /// Whether the connection has been in the way of others for long enough to tell its stalled streams.
+    pub(in crate::engine) fn has_watched_enough(&mut self) -> bool {
+        let (held, now) = (self.held(), self.parts.now);
+        let Some(memory) = &mut self.parts.memory else {
+            return false;
+        };
+        if !memory.account.is_in_the_way(held) {
+            memory.marked_at = None;
+            return false;
+        }
+        let Some(marked_at) = memory.marked_at else {
+            self.start_watch();
+            return false;
+        };
+        let halvings = (memory.account.limit() / held.max(1)).max(1).ilog2();
+        let mut patience = PATIENCE_STEP * (1 + halvings);
+        if memory.account.throughput.moves(held) {
+            patience += MOVING_PATIENCE;
+        }
+        marked_at + patience <= now
+    }
+
+    pub(in crate::engine) fn start_watch(&mut self) {
+        for slot in self.all_slots() {
+            if let (Some(entry), Some(memory)) = (self.table.get(slot), &mut self.parts.memory) {
+                memory.extras(slot).mark = Some(bytes_gone(&entry.stream));
+            }
+        }
+        if let Some(memory) = &mut self.parts.memory {
+            memory.marked_at = Some(self.parts.now);
+        }
+    }
+
+    /// Frees what only buys speed: spare buffers, and the blocks that queued slices keep alive.
+    pub(in crate::engine) fn compact(&mut self) {
+        for slot in self.all_slots() {
+            if let Some(entry) = self.table.get_mut(slot) {
+                entry.stream.send.compact(&mut self.parts.pool);
+                entry.stream.recv.compact(&mut self.parts.pool);
+            }
+        }
+        self.release_spare_memory();
+        self.count_table();
+    }
+
+    pub(in crate::engine) fn forget_offer(&mut self, slot: Slot) {
+        if let Some(memory) = &mut self.parts.memory {
+            memory.set_offered(slot, 0);
+        }
+    }
+}
+
+/// The bytes that have been framed or read. It wraps.
+fn bytes_gone(stream: &Stream) -> u32 {
+    (stream.bytes_sent() + stream.recv.total() - stream.unread_len() as u64) as u32
+}

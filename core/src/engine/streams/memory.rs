@@ -1,0 +1,437 @@
+//! The heap that a connection with a [`Budget`] holds, and the checks that come before it holds more.
+//!
+//! Every figure is an upper bound. The queues count their own buffers in the [`Pool`].
+
+use alloc::boxed::Box;
+use alloc::vec::Vec;
+
+use bytes::Bytes;
+
+use super::events::WRITABLE;
+use super::{Parts, StreamSet};
+use crate::batch::MAX_BATCH_LEN;
+use crate::budget::{Budget, Loss};
+use crate::engine::account::{Account, Claim};
+use crate::engine::chain::grow_gently;
+use crate::engine::policy::Policy;
+use crate::engine::queue::{Block, MAX_BLOCK_LEN, Pool};
+use crate::engine::stream::Stream;
+use crate::error::Error;
+use crate::key::Slot;
+use crate::time::Time;
+
+/// A slot's part of the table, of every list, and of the driver's wakers. It outlasts its stream.
+const SLOT_COST: usize = 256;
+
+/// A stream's error, its window's account, and its place among the ids and the sequential streams.
+const STREAM_COST: usize = 384;
+
+/// A stream with nothing queued may write this much, whatever the others have queued.
+const LEAST_WRITE: usize = 1024;
+
+const LEAST_BATCH_LEN: usize = 256;
+
+/// What a batch can take for each byte of its limit: a last frame of that length, and room to grow.
+const BATCH_GROWTH: usize = 4;
+
+/// A `Bytes` of over this part of the budget may never find room. It is then taken as the application's memory.
+const OVERSIZE_DIVISOR: usize = 16;
+
+#[derive(Debug)]
+pub(in crate::engine) struct Memory {
+    pub(in crate::engine) account: Account,
+    table: usize,
+    pub(in crate::engine) outside: Outside,
+    /// By slot, and the sums of those.
+    extras: Vec<Extras>,
+    attached: usize,
+    offered: usize,
+    /// Writers that are blocked for want of room, and what was held when the latest of them came.
+    waiting: Vec<Slot>,
+    held_at_wait: usize,
+    /// When each stream's `mark` was set, while the connection is in the way of others.
+    pub(super) marked_at: Option<Time>,
+}
+
+/// The memory that belongs to no stream.
+#[derive(Debug, Default)]
+pub(in crate::engine) struct Outside {
+    pub(in crate::engine) wire: usize,
+    pub(in crate::engine) batch: usize,
+    pub(in crate::engine) read_buffer: usize,
+}
+
+/// What is kept for a stream beside its queues.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Extras {
+    /// Header lists and negotiations, which count until the stream is freed.
+    attached: usize,
+    /// What a blocked `send` keeps alive. The application holds it, but a relay does so at the peer's will, and so
+    /// it counts against further input.
+    offered: usize,
+    /// How many bytes had left the stream at [`Memory::marked_at`]. `None` for a later stream.
+    pub(super) mark: Option<u32>,
+}
+
+impl Memory {
+    pub(super) fn new(budget: &Budget) -> Box<Self> {
+        Box::new(Self {
+            account: Account::new(budget),
+            table: 0,
+            outside: Outside::default(),
+            extras: Vec::new(),
+            attached: 0,
+            offered: 0,
+            waiting: Vec::new(),
+            held_at_wait: 0,
+            marked_at: None,
+        })
+    }
+
+    /// What the connection itself holds.
+    #[inline]
+    fn own(&self, pool: &Pool) -> usize {
+        let outside = &self.outside;
+        pool.held()
+            + self.table
+            + self.attached
+            + outside.wire
+            + outside.batch
+            + outside.read_buffer
+    }
+
+    pub(super) fn extras(&mut self, slot: Slot) -> &mut Extras {
+        if self.extras.len() <= slot.index() {
+            grow_gently(&mut self.extras, slot.index() + 1, Extras::default);
+        }
+        &mut self.extras[slot.index()]
+    }
+
+    /// What shedding the stream frees: at once, and when the application has released it.
+    pub(super) fn cost_of(&mut self, slot: Slot, stream: &Stream) -> (usize, usize) {
+        let Extras {
+            attached, offered, ..
+        } = *self.extras(slot);
+        let queues = stream.send.queue().footprint() + stream.recv.queue().footprint();
+        (
+            queues + offered,
+            attached + size_of::<Stream>() + STREAM_COST,
+        )
+    }
+
+    #[inline]
+    pub(super) fn set_offered(&mut self, slot: Slot, cost: usize) {
+        if cost > 0 || self.offered > 0 {
+            let before = core::mem::replace(&mut self.extras(slot).offered, cost);
+            self.offered = self.offered - before + cost;
+        }
+    }
+
+    /// For a stream that is freed.
+    pub(super) fn forget(&mut self, slot: Slot) {
+        if let Some(extras) = self.extras.get_mut(slot.index()).map(core::mem::take) {
+            self.attached -= extras.attached;
+            self.offered -= extras.offered;
+        }
+    }
+
+    pub(super) fn shrink_to(&mut self, slots: usize) {
+        self.extras.truncate(slots);
+        self.extras.shrink_to_fit();
+        self.waiting.shrink_to_fit();
+    }
+
+    /// What a `Bytes` of `len` that is not copied may keep alive: it can be a slice of a read block.
+    #[inline]
+    fn cost_of_keeping(&self, len: usize) -> Option<usize> {
+        (self.account.terms().is_roomy || len >= MAX_BLOCK_LEN).then(|| len.max(MAX_BLOCK_LEN))
+    }
+}
+
+/// How a `send` goes on.
+pub(super) enum Verdict {
+    /// Queue the `Bytes` itself, at this cost.
+    Keep(usize),
+    Copy,
+    Wait,
+}
+
+impl Parts {
+    /// All that counts against the budget. Growth is credit that is promised, until bytes take it up.
+    #[inline]
+    pub(super) fn held(&self, memory: &Memory) -> usize {
+        let promised = self
+            .growth
+            .charged()
+            .saturating_sub(self.totals.queued_to_read);
+        memory.own(&self.pool) + memory.offered + promised as usize
+    }
+
+    /// Whether the connection may hold `more`.
+    #[inline]
+    pub(super) fn claim(&mut self, more: usize, claim: Claim) -> bool {
+        let Some(held) = self.memory.as_ref().map(|memory| self.held(memory)) else {
+            return true;
+        };
+        let had_timer = self
+            .memory
+            .as_ref()
+            .is_some_and(|it| it.account.has_reservation());
+        self.activity.request_poll_if(!had_timer);
+        let memory = self.memory.as_mut();
+        memory.is_some_and(|it| it.account.cover(held.saturating_add(more), claim))
+    }
+
+    /// How much of a write of `len` bytes the stream may queue. With 0 it is blocked until there is room.
+    #[inline]
+    pub(super) fn room_to_write(&mut self, slot: Slot, stream: &mut Stream, len: usize) -> usize {
+        let mut len = len.min(self.write_allowance(stream));
+        while len > 0 && !self.claim_for_writer(stream.send.queue().cost_of_copy(len, &self.pool)) {
+            len = if len > LEAST_WRITE { LEAST_WRITE } else { 0 };
+        }
+        if len == 0 {
+            self.await_room(slot, stream);
+        }
+        len
+    }
+
+    /// For a `send` on a stream that is not blocked.
+    #[inline]
+    pub(super) fn room_to_send(
+        &mut self,
+        slot: Slot,
+        stream: &mut Stream,
+        data: &Bytes,
+    ) -> Verdict {
+        let Some(memory) = &mut self.memory else {
+            return Verdict::Keep(0);
+        };
+        let keeping = memory.cost_of_keeping(data.len());
+        let keeping = keeping.filter(|_| stream.send.queue().would_keep(data.len()));
+        let is_oversize = data.len() > memory.account.limit() / OVERSIZE_DIVISOR;
+        memory.set_offered(slot, 0);
+        if self.write_allowance(stream) > 0 {
+            let copying = stream.send.queue().cost_of_copy(data.len(), &self.pool);
+            if self.claim_for_writer(keeping.unwrap_or(copying)) {
+                return keeping.map_or(Verdict::Copy, Verdict::Keep);
+            }
+            if is_oversize && stream.send.unwritten() == 0 {
+                self.note_offer(slot, data.len().max(MAX_BLOCK_LEN));
+                return Verdict::Keep(0);
+            }
+        }
+        self.await_room(slot, stream);
+        Verdict::Wait
+    }
+
+    /// A `send` of `data` has to wait. A slice is copied if the block behind it would cost too much.
+    #[inline(never)]
+    pub(super) fn note_blocked_send(&mut self, slot: Slot, data: &mut Bytes) {
+        let Some(memory) = &mut self.memory else {
+            return;
+        };
+        if memory.extras(slot).offered == 0 {
+            let cost = memory.cost_of_keeping(data.len()).unwrap_or_else(|| {
+                *data = Bytes::copy_from_slice(data);
+                data.len()
+            });
+            self.note_offer(slot, cost);
+        }
+    }
+
+    fn note_offer(&mut self, slot: Slot, cost: usize) {
+        if let Some(memory) = &mut self.memory {
+            let most = MAX_BLOCK_LEN.min(memory.account.limit() / OVERSIZE_DIVISOR);
+            memory.set_offered(slot, cost.min(most));
+            self.claim(0, Claim::Output);
+        }
+    }
+
+    /// The watermark of the whole connection, which falls with the room that the budget has.
+    #[inline]
+    fn write_allowance(&self, stream: &Stream) -> usize {
+        let Some(memory) = &self.memory else {
+            return usize::MAX;
+        };
+        let terms = memory.account.terms();
+        let most = terms.portion(if terms.is_roomy { 1 } else { 4 });
+        let least = if stream.send.unwritten() == 0 {
+            LEAST_WRITE
+        } else {
+            0
+        };
+        most.saturating_sub(self.totals.queued_to_send as usize)
+            .max(least)
+    }
+
+    /// What other writers have offered does not count, or they would keep each other out.
+    #[inline]
+    fn claim_for_writer(&mut self, cost: usize) -> bool {
+        let Some(memory) = &mut self.memory else {
+            return true;
+        };
+        let total = memory.own(&self.pool).saturating_add(cost);
+        self.activity
+            .request_poll_if(cost > 0 && !memory.account.has_reservation());
+        cost == 0 || memory.account.cover(total, Claim::Output)
+    }
+
+    #[cold]
+    fn await_room(&mut self, slot: Slot, stream: &mut Stream) {
+        if let Some(memory) = &mut self.memory {
+            stream.send.block();
+            // One that has bytes queued goes on when those are written.
+            if stream.send.unwritten() == 0 {
+                self.activity.request_poll_if(memory.waiting.is_empty());
+                memory.waiting.push(slot);
+                memory.held_at_wait = memory.own(&self.pool);
+            }
+        }
+    }
+}
+
+impl<P: Policy> StreamSet<P> {
+    #[inline]
+    pub(crate) fn has_budget(&self) -> bool {
+        self.parts.memory.is_some()
+    }
+
+    #[inline]
+    pub(in crate::engine) fn memory_mut(&mut self) -> Option<&mut Memory> {
+        self.parts.memory.as_deref_mut()
+    }
+
+    /// Whether the connection may hold `more`, with nothing shed for it.
+    #[inline]
+    pub(crate) fn claim(&mut self, more: usize, claim: Claim) -> bool {
+        self.parts.claim(more, claim)
+    }
+
+    /// Makes sure of room for one more stream with `attached` bytes, or gives the error of its refusal.
+    #[inline]
+    pub(crate) fn claim_stream(&mut self, attached: usize) -> Result<(), Error> {
+        if !self.has_budget() {
+            return Ok(());
+        }
+        self.count_table();
+        let cost = attached.saturating_add(SLOT_COST + Self::COST_OF_ENTRY);
+        match (self.claim(cost, Claim::Output), &self.parts.memory) {
+            (false, Some(memory)) => Err(memory.account.lose(Loss::Refusal).retry_safe()),
+            _ => Ok(()),
+        }
+    }
+
+    /// Counts `bytes` until the stream is freed, or until they are detached.
+    pub(crate) fn attach(&mut self, slot: Slot, bytes: usize) {
+        if let Some(memory) = &mut self.parts.memory {
+            memory.extras(slot).attached += bytes;
+            memory.attached += bytes;
+        }
+    }
+
+    pub(crate) fn detach(&mut self, slot: Slot, bytes: usize) {
+        if let Some(memory) = &mut self.parts.memory {
+            let bytes = bytes.min(memory.extras(slot).attached);
+            memory.extras(slot).attached -= bytes;
+            memory.attached -= bytes;
+        }
+    }
+
+    /// Whether a slice of `block` may be kept, or else a copy at `cost`.
+    #[inline]
+    pub(in crate::engine) fn claim_block(&mut self, block: Block<'_>, cost: usize) -> bool {
+        let is_roomy = |memory: &Memory| memory.account.terms().is_roomy;
+        self.parts.memory.as_deref().is_some_and(is_roomy)
+            && self.claim(block.backing.saturating_add(cost), Claim::Spare)
+    }
+
+    /// What queueing a copy of `len` bytes for the stream's reader allocates.
+    #[inline]
+    pub(in crate::engine) fn cost_of_delivery(&self, slot: Slot, len: usize) -> usize {
+        let stream = self
+            .get(slot)
+            .filter(|it| it.state.on_hold || it.state.has_reader());
+        stream.map_or(0, |it| it.recv.queue().cost_of_copy(len, &self.parts.pool))
+    }
+
+    /// How long the next batch may be, and whether it may pin payload.
+    #[inline]
+    pub(in crate::engine) fn claim_batch(&mut self, wanted: usize) -> (usize, bool) {
+        let Some(memory) = &self.parts.memory else {
+            return (wanted, true);
+        };
+        let (terms, present) = (memory.account.terms(), memory.outside.batch);
+        let queued = self.parts.totals.queued_to_send.min(MAX_BATCH_LEN as u64) as usize;
+        let mut len = wanted.min(terms.portion(4 * BATCH_GROWTH));
+        // Frames that are no payload come out of memory that they free.
+        let cost = |len: usize| (BATCH_GROWTH * len.min(queued)).saturating_sub(present);
+        while len > LEAST_BATCH_LEN && !self.claim(cost(len), Claim::Output) {
+            len /= 4;
+        }
+        (len.max(LEAST_BATCH_LEN), terms.is_roomy)
+    }
+
+    /// Counts what is held, and gives back what is not needed. False if the budget cannot cover it.
+    #[inline]
+    pub(in crate::engine) fn settle(&mut self, is_look_due: bool) -> bool {
+        self.count_table();
+        let held = self.held();
+        let (pool, totals) = (&mut self.parts.pool, &self.parts.totals);
+        let Some(memory) = &mut self.parts.memory else {
+            return true;
+        };
+        match is_look_due {
+            true => memory.account.release_surplus(held),
+            false => memory.account.trim(held),
+        }
+        let (own, terms) = (memory.own(pool), memory.account.terms());
+        let is_covered = memory.account.cover(own, Claim::Upkeep);
+        pool.limit_slack(if terms.is_roomy {
+            usize::MAX
+        } else {
+            terms.share / 8
+        });
+        let is_unread_in_the_way =
+            memory.account.is_in_the_way(held) && totals.queued_to_read > terms.share as u64 / 2;
+        if !memory.waiting.is_empty() && (is_look_due || own < memory.held_at_wait) {
+            self.wake_waiting_writers();
+        }
+        let credit = match is_unread_in_the_way {
+            true => 0,
+            false => terms
+                .portion(1)
+                .saturating_add(self.parts.growth.charged() as usize),
+        };
+        let is_update_due = self.parts.flow.cap_connection_credit(credit);
+        self.parts.activity.request_poll_if(is_update_due);
+        is_covered
+    }
+
+    #[inline]
+    pub(in crate::engine) fn next_look(&self) -> Option<Time> {
+        let memory = self.parts.memory.as_ref()?;
+        memory.account.next_look(!memory.waiting.is_empty())
+    }
+
+    const COST_OF_ENTRY: usize = size_of::<Stream>() + size_of::<P::WireState>() + STREAM_COST;
+
+    #[inline]
+    pub(super) fn count_table(&mut self) {
+        if let Some(memory) = &mut self.parts.memory {
+            let (slots, entries) = self.table.sizes();
+            memory.table = slots * SLOT_COST + entries * Self::COST_OF_ENTRY;
+        }
+    }
+
+    fn wake_waiting_writers(&mut self) {
+        let waiting = self.memory_mut().map(|it| core::mem::take(&mut it.waiting));
+        for slot in waiting.unwrap_or_default() {
+            if let Some(entry) = self.table.get_mut(slot)
+                && entry.stream.send.unwritten() == 0
+                && entry.stream.send.unblock()
+            {
+                self.parts.events.raise(slot, &mut entry.stream, WRITABLE);
+            }
+        }
+    }
+}
