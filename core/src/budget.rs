@@ -67,14 +67,12 @@ pub(crate) enum Level {
     Spare = 6,
     /// Window growth, and whatever a known hoarder asks for. Pressure ends here.
     Half = 8,
-    /// Above this, stalled streams are shed.
+    /// New streams. Beyond it, stalled ones are shed.
     Pressure = 10,
-    /// New streams and writes, and then arriving bytes, of a connection that has yet to show that its bytes move.
-    Output = 11,
-    Input = 12,
-    /// The same of one that has.
-    MovingOutput = 13,
-    MovingInput = 14,
+    /// The input of a connection that is stuck. Its output has a sixteenth less.
+    Stuck = 12,
+    /// The same of one that moves.
+    Moving = 14,
     /// What a connection cannot decline, such as the frames that it owes.
     Upkeep = 15,
     /// For a connection within its fair share, so that a newcomer finds room.
@@ -129,7 +127,7 @@ impl Budget {
         self.0.connections.load(Relaxed)
     }
 
-    /// From when use passes [`Level::Pressure`] until it is back at [`Level::Half`].
+    /// From when use passes [`Level::Pressure`], or would have, until it is back at [`Level::Half`].
     pub(crate) fn is_under_pressure(&self) -> bool {
         let used = self.used();
         let was = self.0.is_under_pressure.load(Relaxed);
@@ -148,10 +146,13 @@ impl Budget {
         self.0.connections.fetch_sub(1, Relaxed);
     }
 
-    /// False if `bytes` more would pass `level`.
-    pub(crate) fn take(&self, bytes: usize, level: Level) -> bool {
-        let add = |used: usize| used.checked_add(bytes).filter(|sum| *sum <= self.at(level));
+    /// False if `bytes` more would take its use past `ceiling`.
+    pub(crate) fn take(&self, bytes: usize, ceiling: usize) -> bool {
+        let add = |used: usize| used.checked_add(bytes).filter(|sum| *sum <= ceiling);
         let taken = self.0.used.fetch_update(Relaxed, Relaxed, add);
+        if taken.is_err() && ceiling >= self.at(Level::Pressure) {
+            self.0.is_under_pressure.store(true, Relaxed);
+        }
         taken
             .map(|before| self.0.peak.fetch_max(before + bytes, Relaxed))
             .is_ok()

@@ -4,10 +4,10 @@
 
 use core::time::Duration;
 
-use super::throughput::Throughput;
+use super::progress::Progress;
 use crate::budget::{Budget, Level, Loss};
 use crate::error::{Error, ErrorKind};
-use crate::time::Time;
+use crate::time::{Time, at_rate};
 
 /// What a connection holds without a reservation. It is part of the fixed amount for each connection.
 const FREE: usize = 4 * 1024;
@@ -23,7 +23,10 @@ const SHORT_LOOK: Duration = Duration::from_millis(100);
 /// The same below its share, which shrinks as connections join.
 const LONG_LOOK: Duration = Duration::from_secs(1);
 
-/// A connection counts as a hoarder for this long after it had stalled streams shed.
+/// What a connection may claim falls from [`Level::Moving`] to [`Level::Stuck`] over this time without progress.
+const STICKING_TIME: Duration = Duration::from_millis(500);
+
+/// A connection counts as a hoarder for this long after it had streams shed.
 const HOARDER_TIME: Duration = Duration::from_secs(10);
 
 /// What memory is wanted for.
@@ -31,7 +34,8 @@ const HOARDER_TIME: Duration = Duration::from_secs(10);
 pub(crate) enum Claim {
     Spare,
     Growth,
-    /// A new stream or a write, which can be declined with nothing lost.
+    Stream,
+    /// A write or a buffer, which can be declined with nothing lost, and so is declined before input is.
     Output,
     /// Bytes that have arrived.
     Input,
@@ -43,7 +47,7 @@ pub(super) struct Account {
     budget: Budget,
     reserved: usize,
     terms: Terms,
-    pub(super) throughput: Throughput,
+    pub(super) progress: Progress,
     hoarder_until: Time,
     now: Time,
     looked_at: Option<Time>,
@@ -74,7 +78,7 @@ impl Account {
             budget: budget.clone(),
             reserved: 0,
             terms: Terms::default(),
-            throughput: Throughput::default(),
+            progress: Progress::default(),
             hoarder_until: Time::ZERO,
             now: Time::ZERO,
             looked_at: None,
@@ -171,27 +175,34 @@ impl Account {
     #[inline(never)]
     fn reserve(&mut self, total: usize, claim: Claim) -> bool {
         self.read_terms();
-        let (missing, level) = (total - FREE - self.reserved, self.level(total, claim));
+        let (missing, ceiling) = (total - FREE - self.reserved, self.ceiling(total, claim));
         let with_step = missing.saturating_add(self.step());
         let taken = [with_step, missing]
             .into_iter()
-            .find(|bytes| self.budget.take(*bytes, level));
+            .find(|bytes| self.budget.take(*bytes, ceiling));
         self.reserved += taken.unwrap_or(0);
         taken.is_some()
     }
 
-    fn level(&self, total: usize, claim: Claim) -> Level {
-        let is_moving = self.terms.is_alone || self.throughput.moves(total);
+    /// How full the budget may get by this claim.
+    fn ceiling(&self, total: usize, claim: Claim) -> usize {
+        let at = |level| self.budget.at(level);
+        let stuck_for = match self.terms.is_alone {
+            true => Duration::ZERO,
+            false => self.progress.stuck_for(self.now).min(STICKING_TIME),
+        };
+        let span = (at(Level::Moving) - at(Level::Stuck)) as u64;
+        let for_input = at(Level::Moving) - at_rate(span, STICKING_TIME, stuck_for) as usize;
+        let for_output = for_input - self.limit() / 16;
         match claim {
-            Claim::Spare => Level::Spare,
-            Claim::Growth => Level::Half,
-            _ if !self.is_above_share(total) => Level::Full,
-            Claim::Upkeep => Level::Upkeep,
-            _ if self.now < self.hoarder_until && !self.terms.is_alone => Level::Half,
-            Claim::Output if is_moving => Level::MovingOutput,
-            Claim::Input if is_moving => Level::MovingInput,
-            Claim::Output => Level::Output,
-            Claim::Input => Level::Input,
+            Claim::Spare => at(Level::Spare),
+            Claim::Growth => at(Level::Half),
+            _ if !self.is_above_share(total) => at(Level::Full),
+            Claim::Upkeep => at(Level::Upkeep),
+            _ if self.now < self.hoarder_until && !self.terms.is_alone => at(Level::Half),
+            Claim::Stream if !self.terms.is_alone => at(Level::Pressure),
+            Claim::Stream | Claim::Output => for_output,
+            Claim::Input => for_input,
         }
     }
 

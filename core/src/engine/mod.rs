@@ -21,12 +21,12 @@ mod outbox;
 mod pings;
 mod policy;
 mod precedence;
+mod progress;
 mod queue;
 mod replies;
 mod shedding;
 mod stream;
 mod streams;
-mod throughput;
 mod tuning;
 mod writing;
 

@@ -1,17 +1,23 @@
 //! How a connection stays within its [`Budget`](crate::Budget): it sheds its own streams, when bytes arrive that
 //! have no room, and when it finds that it is in the way of other connections.
 
+use core::time::Duration;
+
 use super::Engine;
 use super::account::Claim;
 use super::policy::Policy;
 use super::queue::Block;
 use super::stream::state::{Event, Handles};
+use super::streams::Hoard;
 use crate::budget::Loss;
 use crate::error::Error;
 use crate::key::Slot;
 
 /// Making room frees this part of what is held beyond the need, so that the streams are seldom looked over.
 const MARGIN_DIVISOR: usize = 8;
+
+/// A transport that has taken nothing for this long is not expected to take the resets of what is shed.
+const BLOCKED_TIME: Duration = Duration::from_secs(2);
 
 /// What becomes of payload that has arrived.
 pub(crate) enum Arrival<'a> {
@@ -46,8 +52,19 @@ impl<P: Policy> Engine<P> {
 
     /// Makes room for the wire to hold `held` bytes and `more`. An error ends the connection.
     pub(crate) fn make_room_for_wire(&mut self, held: usize, more: usize) -> Result<(), Error> {
+        if !self.streams.has_budget() {
+            return Ok(());
+        }
         self.note_wire_held(held);
-        if self.streams.claim(more, Claim::Input) || self.shed_for(more, Claim::Input) {
+        // Nothing that a wire gathers shows progress, so only a connection that has bytes moving gets more.
+        let stats = self.streams.stats();
+        let has_bytes = stats.queued_to_read + stats.queued_to_send > 0;
+        let claim = if has_bytes {
+            Claim::Input
+        } else {
+            Claim::Stream
+        };
+        if self.streams.claim(more, claim) || self.shed_for(more, claim) {
             return Ok(());
         }
         self.lose(Loss::Connection).map_or(Ok(()), Err)
@@ -80,7 +97,7 @@ impl<P: Policy> Engine<P> {
     /// Brings the reservation in line with what is held, of which the wire has `wire_held`.
     pub(crate) fn settle(&mut self, wire_held: usize) {
         let stats = self.stats();
-        let queued = stats.queued_to_read + stats.queued_to_send + wire_held as u64;
+        let queued = stats.queued_to_read + stats.queued_to_send;
         let passed = (stats.bytes_sent + stats.bytes_received).saturating_sub(queued);
         self.note_wire_held(wire_held);
         let Some(memory) = self.streams.memory_mut() else {
@@ -88,11 +105,11 @@ impl<P: Policy> Engine<P> {
         };
         let account = &mut memory.account;
         account
-            .throughput
-            .note(passed, stats.credit_stalls, self.now);
+            .progress
+            .note(passed, queued, stats.credit_stalls, self.now);
         let is_look_due = account.advance(self.now);
-        if is_look_due && self.streams.has_watched_enough() {
-            self.shed_stalled_streams();
+        if is_look_due && let Some(hoards) = self.streams.watched_hoards() {
+            self.shed_stalled_streams(&hoards);
         }
         if !self.streams.settle(is_look_due) && !self.shed_for(0, Claim::Upkeep) {
             self.end_if_overhead_is_hoarded();
@@ -142,11 +159,7 @@ impl<P: Policy> Engine<P> {
             return true;
         }
         let held = self.streams.held();
-        if let Some(memory) = self.streams.memory_mut()
-            && !memory.account.throughput.moves(held)
-        {
-            memory.account.note_hoarding();
-        }
+        self.note_hoarding();
         let target = held.saturating_sub(more + held / MARGIN_DIVISOR);
         for hoard in self.streams.hoards() {
             if hoard.at_once > 0 {
@@ -159,31 +172,49 @@ impl<P: Policy> Engine<P> {
         self.streams.claim(more, claim)
     }
 
-    fn shed_stalled_streams(&mut self) {
+    fn shed_stalled_streams(&mut self, hoards: &[Hoard]) {
+        // Streams that only pin much are spared if copying them is enough.
         self.compact();
-        let mut held = self.streams.held();
-        for hoard in self.streams.hoards().iter().take_while(|it| it.is_stalled) {
-            let Some(account) = self.streams.memory_mut().map(|it| &mut it.account) else {
-                return;
-            };
-            account.release_surplus(held);
-            if !account.is_in_the_way(held) {
+        let is_stuck = !hoards.iter().any(Hoard::moves);
+        // What the application has yet to release counts as gone.
+        let mut going = 0;
+        for hoard in hoards.iter().take_while(|it| it.is_stalled == Some(true)) {
+            if !self.is_in_the_way(going) {
                 break;
             }
-            if !account.throughput.moves(held) {
-                account.note_hoarding();
-            }
             self.shed(hoard.slot);
-            held = held.saturating_sub(hoard.in_all);
+            going += hoard.in_all - hoard.at_once;
+            if is_stuck {
+                self.note_hoarding();
+            }
         }
         self.compact();
-        let is_stuck = |it: &mut super::streams::Memory| {
-            it.account.is_in_the_way(held) && !it.account.throughput.moves(held)
-        };
-        if self.streams.memory_mut().is_some_and(is_stuck) {
+        // A stream is not freed before its reset is sent.
+        let is_blocked = self
+            .outbox
+            .blocked_since()
+            .is_some_and(|at| at + BLOCKED_TIME <= self.now);
+        if is_stuck && is_blocked && self.is_in_the_way(0) {
+            self.end_for_room();
+        } else if is_stuck && self.is_in_the_way(going) {
             self.end_if_overhead_is_hoarded();
         }
         self.streams.start_watch();
+    }
+
+    /// Gives back what is not held, and says whether the connection is still in the way without `going` bytes.
+    fn is_in_the_way(&mut self, going: usize) -> bool {
+        let held = self.streams.held();
+        self.streams.memory_mut().is_some_and(|memory| {
+            memory.account.release_surplus(held);
+            memory.account.is_in_the_way(held.saturating_sub(going))
+        })
+    }
+
+    fn note_hoarding(&mut self) {
+        if let Some(memory) = self.streams.memory_mut() {
+            memory.account.note_hoarding();
+        }
     }
 
     /// Only the connection's end frees a batch that is out, replies, or an unfinished header block.
@@ -192,8 +223,13 @@ impl<P: Policy> Engine<P> {
             let overhead = memory.outside.wire + memory.outside.batch;
             memory.account.is_above_share(overhead)
         });
-        if is_hoarded
-            && !self.is_closed()
+        if is_hoarded {
+            self.end_for_room();
+        }
+    }
+
+    fn end_for_room(&mut self) {
+        if !self.is_closed()
             && let Some(error) = self.lose(Loss::Connection)
         {
             self.terminate(error);

@@ -6,8 +6,8 @@ use core::time::Duration;
 
 use super::StreamSet;
 use crate::engine::policy::Policy;
+use crate::engine::progress::MOVING_DIVISOR;
 use crate::engine::stream::Stream;
-use crate::engine::throughput::MOVING_DIVISOR;
 use crate::key::Slot;
 
 /// Under pressure, a connection's streams are watched for this long for each halving of the budget that it takes
@@ -24,7 +24,14 @@ pub(in crate::engine) struct Hoard {
     pub(in crate::engine) at_once: usize,
     /// With what goes when the application releases it.
     pub(in crate::engine) in_all: usize,
-    pub(in crate::engine) is_stalled: bool,
+    /// `None` if it has not been watched.
+    pub(in crate::engine) is_stalled: Option<bool>,
+}
+
+impl Hoard {
+    pub(in crate::engine) fn moves(&self) -> bool {
+        self.is_stalled == Some(false)
+    }
 }
 
 impl<P: Policy> StreamSet<P> {
@@ -47,40 +54,39 @@ impl<P: Policy> StreamSet<P> {
                     .extras(slot)
                     .mark
                     .filter(|_| memory.marked_at.is_some());
-                let moved = mark.map(|mark| bytes_gone(stream).wrapping_sub(mark) as usize);
+                let moved = mark.map(|mark| bytes_gone(stream).wrapping_sub(mark) as u64);
                 let queued = stream.unread_len() + stream.unsent_len();
                 hoards.push(Hoard {
                     slot,
                     at_once,
                     in_all: at_once + later,
-                    is_stalled: moved.is_some_and(|moved| moved <= queued / MOVING_DIVISOR),
+                    is_stalled: moved.map(|moved| moved <= queued as u64 / MOVING_DIVISOR),
                 });
             }
         }
-        hoards.sort_unstable_by_key(|it| (Reverse((it.is_stalled, it.in_all)), it.slot));
+        hoards.sort_unstable_by_key(|it| {
+            (Reverse((it.is_stalled == Some(true), it.in_all)), it.slot)
+        });
         hoards
     }
 
-    /// Whether the connection has been in the way of others for long enough to tell its stalled streams.
-    pub(in crate::engine) fn has_watched_enough(&mut self) -> bool {
+    /// The [`hoards`](Self::hoards), once the connection has been in the way of others for long enough to tell its
+    /// stalled streams.
+    pub(in crate::engine) fn watched_hoards(&mut self) -> Option<Vec<Hoard>> {
         let (held, now) = (self.held(), self.parts.now);
-        let Some(memory) = &mut self.parts.memory else {
-            return false;
-        };
+        let memory = self.parts.memory.as_mut()?;
         if !memory.account.is_in_the_way(held) {
             memory.marked_at = None;
-            return false;
+            return None;
         }
         let Some(marked_at) = memory.marked_at else {
             self.start_watch();
-            return false;
+            return None;
         };
         let halvings = (memory.account.limit() / held.max(1)).max(1).ilog2();
-        let mut patience = PATIENCE_STEP * (1 + halvings);
-        if memory.account.throughput.moves(held) {
-            patience += MOVING_PATIENCE;
-        }
-        marked_at + patience <= now
+        let due = marked_at + PATIENCE_STEP * (1 + halvings);
+        let hoards = (due <= now).then(|| self.hoards())?;
+        (!hoards.iter().any(Hoard::moves) || due + MOVING_PATIENCE <= now).then_some(hoards)
     }
 
     pub(in crate::engine) fn start_watch(&mut self) {

@@ -315,7 +315,7 @@ impl<P: Policy> StreamSet<P> {
         }
         self.count_table();
         let cost = attached.saturating_add(SLOT_COST + Self::COST_OF_ENTRY);
-        match (self.claim(cost, Claim::Output), &self.parts.memory) {
+        match (self.claim(cost, Claim::Stream), &self.parts.memory) {
             (false, Some(memory)) => Err(memory.account.lose(Loss::Refusal).retry_safe()),
             _ => Ok(()),
         }

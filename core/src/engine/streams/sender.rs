@@ -239,7 +239,7 @@ impl<P: Policy> StreamSet<P> {
             entry.stream.send.add_credit(change, ceiling)?;
             if let Some(memory) = &mut self.parts.memory {
                 let granted = u64::try_from(change).unwrap_or(0);
-                memory.account.throughput.note_credit(granted);
+                memory.account.progress.note_credit(granted);
             }
             self.parts.scheduler.offer(slot, &mut entry.stream);
         }
