@@ -67,15 +67,15 @@ pub(crate) enum Level {
     Spare = 6,
     /// Window growth, and whatever a known hoarder asks for. Pressure ends here.
     Half = 8,
-    /// New streams. Beyond it, stalled ones are shed.
+    /// Beyond this, stalled streams are shed.
     Pressure = 10,
     /// The input of a connection that is stuck. Its output has a sixteenth less.
     Stuck = 12,
     /// The same of one that moves.
     Moving = 14,
-    /// What a connection cannot decline, such as the frames that it owes.
+    /// What a connection cannot decline, such as the frames that it owes, and all within its fair share.
     Upkeep = 15,
-    /// For a connection within its fair share, so that a newcomer finds room.
+    /// For a connection that holds next to nothing, so that a newcomer finds room.
     Full = 16,
 }
 

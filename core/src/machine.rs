@@ -42,6 +42,9 @@ pub(crate) trait Driven {
 
     /// Whether the budget, if there is one, lets the driver's read buffer take `len` bytes beyond its least.
     fn claim_read_buffer(&mut self, len: usize) -> bool;
+
+    /// How much work the budget has room for in the next read. With 0 that should wait, and a deadline follows.
+    fn room_to_decode(&mut self) -> usize;
 }
 
 /// Describes the tasks that wait on the stream with a given index. No other crate can construct

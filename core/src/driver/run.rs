@@ -48,6 +48,8 @@ pub struct Driver<T, C> {
     /// The rest of a read that has used up a poll's work.
     undecoded: Bytes,
     has_budget: bool,
+    /// The budget had no room for the latest read.
+    has_deferred_input: bool,
     input_ended: bool,
     action: Option<Action>,
     /// The machine's deadline when it was last asked.
@@ -79,6 +81,7 @@ impl<T: Transport, C: Clock> Driver<T, C> {
             buffer: ReadBuffer::default(),
             undecoded: Bytes::new(),
             has_budget: settings.budget.is_some(),
+            has_deferred_input: false,
             input_ended: false,
             action: None,
             deadline: None,
@@ -123,7 +126,7 @@ impl<T: Transport, C: Clock> Driver<T, C> {
                 backlog = machine.stats().queued_to_send;
             });
         }
-        busy |= write_budget == 0;
+        busy |= write_budget == 0 || (self.has_deferred_input && write_budget < BYTE_BUDGET);
         busy |= self.pacing.end_turn(self.now, backlog);
         if self.awaits_writer {
             self.pacing.wake_writers();
@@ -164,14 +167,16 @@ impl<T: Transport, C: Clock> Driver<T, C> {
     /// Reads until the transport is pending. True if the budget was spent first.
     fn read(&mut self, cx: &mut Context<'_>) -> bool {
         let (mut budget, mut work) = (BYTE_BUDGET, WORK_BUDGET);
-        if !self.undecoded.is_empty() {
+        if !self.undecoded.is_empty() && self.has_room_to_decode(&mut work) {
             self.decode_rest(cx, &mut work);
         }
         let mut buffer = std::mem::take(&mut self.buffer);
         while budget > 0
             && work > 0
+            && self.undecoded.is_empty()
             && !self.input_ended
             && self.outcome.is_none()
+            && self.has_room_to_decode(&mut work)
             && let Some(transport) = &mut self.transport
             && let Poll::Ready(read) = ReadOutcome::poll(transport, &mut buffer, cx)
         {
@@ -188,6 +193,17 @@ impl<T: Transport, C: Clock> Driver<T, C> {
         }
         self.buffer = buffer;
         budget == 0 || work == 0
+    }
+
+    /// Lowers `work` to what the budget has room for.
+    #[inline]
+    fn has_room_to_decode(&mut self, work: &mut usize) -> bool {
+        if self.has_budget {
+            let room = self.shared.with_machine(|machine| machine.room_to_decode());
+            self.has_deferred_input = room == 0;
+            *work = if room == 0 { *work } else { room.min(*work) };
+        }
+        !self.has_deferred_input
     }
 
     #[cold]

@@ -49,6 +49,8 @@ pub(super) struct Account {
     terms: Terms,
     pub(super) progress: Progress,
     hoarder_until: Time,
+    /// A refusal marks it in the same way, but only for further streams.
+    refused_until: Time,
     now: Time,
     looked_at: Option<Time>,
 }
@@ -80,6 +82,7 @@ impl Account {
             terms: Terms::default(),
             progress: Progress::default(),
             hoarder_until: Time::ZERO,
+            refused_until: Time::ZERO,
             now: Time::ZERO,
             looked_at: None,
         };
@@ -153,8 +156,22 @@ impl Account {
         self.terms.is_under_pressure && !self.terms.is_alone && self.is_above_share(held)
     }
 
+    pub(super) fn is_stuck(&self) -> bool {
+        self.progress.stuck_for(self.now) >= STICKING_TIME
+    }
+
+    pub(super) fn is_hoarder(&self) -> bool {
+        self.now < self.hoarder_until && !self.terms.is_alone
+    }
+
     pub(super) fn note_hoarding(&mut self) {
         self.hoarder_until = self.now + HOARDER_TIME;
+    }
+
+    /// The error for a stream that is not made.
+    pub(super) fn refuse(&mut self) -> Error {
+        self.refused_until = self.now + HOARDER_TIME;
+        self.lose(Loss::Refusal).retry_safe()
     }
 
     /// Counts the loss, and gives its error.
@@ -197,13 +214,23 @@ impl Account {
         match claim {
             Claim::Spare => at(Level::Spare),
             Claim::Growth => at(Level::Half),
-            _ if !self.is_above_share(total) => at(Level::Full),
+            _ if !self.is_above_share(total) => self.ceiling_within_share(total),
             Claim::Upkeep => at(Level::Upkeep),
-            _ if self.now < self.hoarder_until && !self.terms.is_alone => at(Level::Half),
-            Claim::Stream if !self.terms.is_alone => at(Level::Pressure),
-            Claim::Stream | Claim::Output => for_output,
-            Claim::Input => for_input,
+            _ if self.is_hoarder() => at(Level::Half),
+            Claim::Stream if self.now < self.refused_until && !self.terms.is_alone => {
+                at(Level::Half)
+            }
+            Claim::Output => for_output,
+            Claim::Stream | Claim::Input => for_input,
         }
+    }
+
+    /// Shares are not set aside, so the less a connection has of its own, the more of the last room it may take.
+    fn ceiling_within_share(&self, total: usize) -> usize {
+        let (full, least) = (self.budget.at(Level::Full), self.budget.at(Level::Upkeep));
+        let taken =
+            (full - least) as u128 * (total - FREE) as u128 / self.terms.share.max(1) as u128;
+        full - taken as usize
     }
 
     #[inline]

@@ -1,14 +1,18 @@
-//! How long the bytes that a connection has queued have been stuck.
+//! How long what a connection holds above its share of a budget has been stuck.
 //!
 //! Size does not tell a hoarder from a busy honest peer, and at first nothing does. But the one that got stuck
 //! earlier can be made to go first.
 
+use core::mem::{replace, take};
 use core::time::Duration;
 
 use crate::time::Time;
 
-/// What is queued has moved on when this part of it has gone.
+/// What is held has moved on when this part of it has passed through.
 pub(super) const MOVING_DIVISOR: u64 = 16;
+
+/// A connection through which nothing has passed yet counts as stuck for this much longer.
+const UNPROVEN: Duration = Duration::from_millis(100);
 
 #[derive(Debug, Default)]
 pub(super) struct Progress {
@@ -19,27 +23,24 @@ pub(super) struct Progress {
     credit_stalls: u64,
     /// A stream's first credit is given unasked, so once one has run out, only more shows that the peer reads.
     awaits_credit: bool,
-    is_empty: bool,
+    is_within_share: bool,
 }
 
 impl Progress {
-    /// Takes the connection's totals. `passed` counts the transport's bytes in both directions, less the `queued` ones.
+    /// Takes the connection's totals. `passed` is the payload that is written or read, and `held` is
+    /// `None` within its share.
     #[inline]
-    pub(super) fn note(&mut self, passed: u64, queued: u64, credit_stalls: u64, now: Time) {
-        self.awaits_credit |=
-            core::mem::replace(&mut self.credit_stalls, credit_stalls) < credit_stalls;
+    pub(super) fn note(&mut self, passed: u64, held: Option<usize>, credit_stalls: u64, now: Time) {
+        self.awaits_credit |= replace(&mut self.credit_stalls, credit_stalls) < credit_stalls;
         let moved = match self.awaits_credit {
             true => self.granted,
             false => passed.saturating_sub(self.passed),
         };
-        if moved >= queued.div_ceil(MOVING_DIVISOR) {
+        let was_within_share = replace(&mut self.is_within_share, held.is_none());
+        if was_within_share || held.is_none_or(|held| moved >= held as u64 / MOVING_DIVISOR) {
             self.moved_at = now;
             self.passed = passed;
-            self.granted = 0;
-            self.awaits_credit = false;
-            self.is_empty = queued == 0;
-        } else if core::mem::take(&mut self.is_empty) {
-            self.moved_at = now;
+            self.awaits_credit &= take(&mut self.granted) == 0;
         }
     }
 
@@ -49,9 +50,15 @@ impl Progress {
     }
 
     pub(super) fn stuck_for(&self, now: Time) -> Duration {
-        match self.is_empty {
+        let stuck_for = match self.is_within_share {
             true => Duration::ZERO,
             false => now.duration_since(self.moved_at),
-        }
+        };
+        stuck_for
+            + if self.passed > 0 {
+                Duration::ZERO
+            } else {
+                UNPROVEN
+            }
     }
 }

@@ -19,6 +19,13 @@ const MARGIN_DIVISOR: usize = 8;
 /// A transport that has taken nothing for this long is not expected to take the resets of what is shed.
 const BLOCKED_TIME: Duration = Duration::from_secs(2);
 
+/// Pongs and credit wait behind input that is deferred, so that ends well within any peer's keep-alive.
+#[cfg(feature = "driver")]
+const LONGEST_DEFERRAL: Duration = Duration::from_secs(3);
+
+#[cfg(feature = "driver")]
+const LEAST_WORK: usize = 4 * 1024;
+
 /// What becomes of payload that has arrived.
 pub(crate) enum Arrival<'a> {
     /// It is queued, as a slice if this has the block.
@@ -52,19 +59,8 @@ impl<P: Policy> Engine<P> {
 
     /// Makes room for the wire to hold `held` bytes and `more`. An error ends the connection.
     pub(crate) fn make_room_for_wire(&mut self, held: usize, more: usize) -> Result<(), Error> {
-        if !self.streams.has_budget() {
-            return Ok(());
-        }
         self.note_wire_held(held);
-        // Nothing that a wire gathers shows progress, so only a connection that has bytes moving gets more.
-        let stats = self.streams.stats();
-        let has_bytes = stats.queued_to_read + stats.queued_to_send > 0;
-        let claim = if has_bytes {
-            Claim::Input
-        } else {
-            Claim::Stream
-        };
-        if self.streams.claim(more, claim) || self.shed_for(more, claim) {
+        if self.streams.claim(more, Claim::Input) || self.shed_for(more, Claim::Input) {
             return Ok(());
         }
         self.lose(Loss::Connection).map_or(Ok(()), Err)
@@ -94,20 +90,42 @@ impl<P: Policy> Engine<P> {
         is_granted
     }
 
+    /// Reserves for the driver's next read, and says how much work it may do. With 0 it leaves its input to the
+    /// transport's back-pressure, since something would be shed for it. That gives what is queued time to drain,
+    /// and hoarders time to be found.
+    #[cfg(feature = "driver")]
+    pub(crate) fn room_to_decode(&mut self) -> usize {
+        let Some(memory) = self.streams.memory_mut() else {
+            return usize::MAX;
+        };
+        let (terms, read_len) = (memory.account.terms(), memory.outside.read_buffer);
+        let deferred_at = memory.input_deferred_at.take();
+        if terms.is_roomy || terms.is_alone || memory.account.is_hoarder() {
+            return usize::MAX;
+        }
+        // Copy buffers have room to spare, and the frame that spends the last work may have as much again.
+        let work = terms.portion(16).max(LEAST_WORK);
+        if self.streams.claim(2 * (read_len + work), Claim::Input) {
+            return work;
+        }
+        let since = deferred_at.unwrap_or(self.now);
+        if let Some(memory) = self.streams.memory_mut() {
+            memory.input_deferred_at = Some(since);
+        }
+        self.streams
+            .activity_mut()
+            .request_poll_if(deferred_at.is_none());
+        if self.now < since + LONGEST_DEFERRAL {
+            0
+        } else {
+            usize::MAX
+        }
+    }
+
     /// Brings the reservation in line with what is held, of which the wire has `wire_held`.
     pub(crate) fn settle(&mut self, wire_held: usize) {
-        let stats = self.stats();
-        let queued = stats.queued_to_read + stats.queued_to_send;
-        let passed = (stats.bytes_sent + stats.bytes_received).saturating_sub(queued);
         self.note_wire_held(wire_held);
-        let Some(memory) = self.streams.memory_mut() else {
-            return;
-        };
-        let account = &mut memory.account;
-        account
-            .progress
-            .note(passed, queued, stats.credit_stalls, self.now);
-        let is_look_due = account.advance(self.now);
+        let is_look_due = self.streams.advance_account();
         if is_look_due && let Some(hoards) = self.streams.watched_hoards() {
             self.shed_stalled_streams(&hoards);
         }
@@ -175,10 +193,13 @@ impl<P: Policy> Engine<P> {
     fn shed_stalled_streams(&mut self, hoards: &[Hoard]) {
         // Streams that only pin much are spared if copying them is enough.
         self.compact();
-        let is_stuck = !hoards.iter().any(Hoard::moves);
+        let is_stuck = self
+            .streams
+            .memory_mut()
+            .is_some_and(|it| it.account.is_stuck());
         // What the application has yet to release counts as gone.
         let mut going = 0;
-        for hoard in hoards.iter().take_while(|it| it.is_stalled == Some(true)) {
+        for hoard in hoards.iter().take_while(|it| it.is_stalled) {
             if !self.is_in_the_way(going) {
                 break;
             }

@@ -9,7 +9,7 @@ pub(crate) struct Input<'a> {
     /// Set if slices of `rest` may be kept.
     pub(crate) block: Option<Block<'a>>,
     /// Decoding stops at the end of a frame when this is spent. Only frames that cost more than their length
-    /// spend it, such as a header block by the size of its fields.
+    /// spend it: a header block by the size of its fields, and under a budget a new stream by its memory.
     pub(crate) work_left: usize,
 }
 

@@ -53,6 +53,10 @@ macro_rules! implement_machine {
                 fn claim_read_buffer(&mut self, len: usize) -> bool {
                     wire_mut(self).mux().engine.claim_read_buffer(len)
                 }
+
+                fn room_to_decode(&mut self) -> usize {
+                    wire_mut(self).mux().engine.room_to_decode()
+                }
             }
 
             impl $crate::Machine for $session {

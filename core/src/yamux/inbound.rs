@@ -18,7 +18,9 @@ impl Session {
                 .and(self.engine.streams.find_open(body.header.id));
             self.read_body(body, input);
         }
-        while let Some(bytes) = input.take_header(&mut self.reader.partial, &mut self.reader.filled)
+        while input.work_left > 0
+            && let Some(bytes) =
+                input.take_header(&mut self.reader.partial, &mut self.reader.filled)
         {
             let header = Header::parse(bytes)?;
             event!(
@@ -36,7 +38,7 @@ impl Session {
                     let body = Body {
                         header,
                         left: header.payload_len() as usize,
-                        target: self.start_stream_frame(header)?,
+                        target: self.start_stream_frame(header, input)?,
                     };
                     self.read_body(body, input);
                 }
@@ -49,10 +51,14 @@ impl Session {
 
     /// Checks and charges the frame, and finds the stream that its payload and flags are for.
     #[inline]
-    fn start_stream_frame(&mut self, header: Header) -> Result<Option<Slot>, Error> {
+    fn start_stream_frame(
+        &mut self,
+        header: Header,
+        input: &mut Input<'_>,
+    ) -> Result<Option<Slot>, Error> {
         let (id, length) = (header.id, header.payload_len());
         let slot = if header.has(SYN) {
-            self.read_syn(header)?
+            self.read_syn(header, input)?
         } else {
             self.engine.streams.find_open(id)
         };
@@ -105,7 +111,7 @@ impl Session {
         Ok(Some(slot))
     }
 
-    fn read_syn(&mut self, header: Header) -> Result<Option<Slot>, Error> {
+    fn read_syn(&mut self, header: Header, input: &mut Input<'_>) -> Result<Option<Slot>, Error> {
         let id = header.id;
         if id.0 == 0 || self.is_own(id) {
             return Err(Violation::ForeignId(id).into());
@@ -119,8 +125,9 @@ impl Session {
         }
         if self.engine.streams.takes_peer_streams()
             && self.make_room_for_peer()
-            && self.engine.streams.claim_stream(0).is_ok()
+            && let Ok(cost) = self.engine.streams.claim_stream(0)
         {
+            input.spend_work(cost);
             return Ok(Some(
                 self.engine.streams.add_incoming(id, StreamState::default()),
             ));

@@ -24,14 +24,7 @@ pub(in crate::engine) struct Hoard {
     pub(in crate::engine) at_once: usize,
     /// With what goes when the application releases it.
     pub(in crate::engine) in_all: usize,
-    /// `None` if it has not been watched.
-    pub(in crate::engine) is_stalled: Option<bool>,
-}
-
-impl Hoard {
-    pub(in crate::engine) fn moves(&self) -> bool {
-        self.is_stalled == Some(false)
-    }
+    pub(in crate::engine) is_stalled: bool,
 }
 
 impl<P: Policy> StreamSet<P> {
@@ -60,13 +53,11 @@ impl<P: Policy> StreamSet<P> {
                     slot,
                     at_once,
                     in_all: at_once + later,
-                    is_stalled: moved.map(|moved| moved <= queued as u64 / MOVING_DIVISOR),
+                    is_stalled: moved.is_some_and(|moved| moved <= queued as u64 / MOVING_DIVISOR),
                 });
             }
         }
-        hoards.sort_unstable_by_key(|it| {
-            (Reverse((it.is_stalled == Some(true), it.in_all)), it.slot)
-        });
+        hoards.sort_unstable_by_key(|it| (Reverse((it.is_stalled, it.in_all)), it.slot));
         hoards
     }
 
@@ -85,8 +76,11 @@ impl<P: Policy> StreamSet<P> {
         };
         let halvings = (memory.account.limit() / held.max(1)).max(1).ilog2();
         let due = marked_at + PATIENCE_STEP * (1 + halvings);
-        let hoards = (due <= now).then(|| self.hoards())?;
-        (!hoards.iter().any(Hoard::moves) || due + MOVING_PATIENCE <= now).then_some(hoards)
+        let more = match memory.account.is_stuck() {
+            true => Duration::ZERO,
+            false => MOVING_PATIENCE,
+        };
+        (due + more <= now).then(|| self.hoards())
     }
 
     pub(in crate::engine) fn start_watch(&mut self) {

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use super::events::WRITABLE;
 use super::{Parts, StreamSet};
 use crate::batch::MAX_BATCH_LEN;
-use crate::budget::{Budget, Loss};
+use crate::budget::Budget;
 use crate::engine::account::{Account, Claim};
 use crate::engine::chain::grow_gently;
 use crate::engine::policy::Policy;
@@ -51,6 +51,8 @@ pub(in crate::engine) struct Memory {
     held_at_wait: usize,
     /// When each stream's `mark` was set, while the connection is in the way of others.
     pub(super) marked_at: Option<Time>,
+    /// Since when the next read has had no room.
+    pub(in crate::engine) input_deferred_at: Option<Time>,
 }
 
 /// The memory that belongs to no stream.
@@ -85,6 +87,7 @@ impl Memory {
             waiting: Vec::new(),
             held_at_wait: 0,
             marked_at: None,
+            input_deferred_at: None,
         })
     }
 
@@ -307,17 +310,18 @@ impl<P: Policy> StreamSet<P> {
         self.parts.claim(more, claim)
     }
 
-    /// Makes sure of room for one more stream with `attached` bytes, or gives the error of its refusal.
+    /// Makes sure of room for one more stream with `attached` bytes. Gives what it counts for, or the error of its
+    /// refusal.
     #[inline]
-    pub(crate) fn claim_stream(&mut self, attached: usize) -> Result<(), Error> {
+    pub(crate) fn claim_stream(&mut self, attached: usize) -> Result<usize, Error> {
         if !self.has_budget() {
-            return Ok(());
+            return Ok(0);
         }
         self.count_table();
         let cost = attached.saturating_add(SLOT_COST + Self::COST_OF_ENTRY);
-        match (self.claim(cost, Claim::Stream), &self.parts.memory) {
-            (false, Some(memory)) => Err(memory.account.lose(Loss::Refusal).retry_safe()),
-            _ => Ok(()),
+        match (self.claim(cost, Claim::Stream), &mut self.parts.memory) {
+            (false, Some(memory)) => Err(memory.account.refuse()),
+            _ => Ok(cost),
         }
     }
 
@@ -371,6 +375,27 @@ impl<P: Policy> StreamSet<P> {
         (len.max(LEAST_BATCH_LEN), terms.is_roomy)
     }
 
+    /// Tells the account of the time and of progress, and says whether a look at the budget is due.
+    #[inline]
+    pub(in crate::engine) fn advance_account(&mut self) -> bool {
+        let held = self.held();
+        let Parts {
+            memory,
+            totals,
+            scheduler,
+            now,
+            ..
+        } = &mut self.parts;
+        memory.as_mut().is_some_and(|memory| {
+            let account = &mut memory.account;
+            let above_share = account.is_above_share(held).then_some(held);
+            account
+                .progress
+                .note(totals.passed, above_share, scheduler.credit_stalls(), *now);
+            account.advance(*now)
+        })
+    }
+
     /// Counts what is held, and gives back what is not needed. False if the budget cannot cover it.
     #[inline]
     pub(in crate::engine) fn settle(&mut self, is_look_due: bool) -> bool {
@@ -386,10 +411,10 @@ impl<P: Policy> StreamSet<P> {
         }
         let (own, terms) = (memory.own(pool), memory.account.terms());
         let is_covered = memory.account.cover(own, Claim::Upkeep);
-        pool.limit_slack(if terms.is_roomy {
-            usize::MAX
-        } else {
-            terms.share / 8
+        pool.limit_slack(match (terms.is_roomy, terms.is_under_pressure) {
+            (true, _) => usize::MAX,
+            (false, false) => terms.share / 8,
+            (false, true) => LEAST_WRITE.min(terms.share / 8),
         });
         let is_unread_in_the_way =
             memory.account.is_in_the_way(held) && totals.queued_to_read > terms.share as u64 / 2;
@@ -410,7 +435,9 @@ impl<P: Policy> StreamSet<P> {
     #[inline]
     pub(in crate::engine) fn next_look(&self) -> Option<Time> {
         let memory = self.parts.memory.as_ref()?;
-        memory.account.next_look(!memory.waiting.is_empty())
+        memory
+            .account
+            .next_look(!memory.waiting.is_empty() || memory.input_deferred_at.is_some())
     }
 
     const COST_OF_ENTRY: usize = size_of::<Stream>() + size_of::<P::WireState>() + STREAM_COST;

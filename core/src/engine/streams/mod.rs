@@ -78,9 +78,11 @@ struct Parts {
     calls_since_check: usize,
 }
 
-/// These mean what their namesakes in [`ConnectionStats`] do.
+/// But for the first, these mean what their namesakes in [`ConnectionStats`] do.
 #[derive(Debug, Default)]
 struct Totals {
+    /// Payload that has been written or read.
+    passed: u64,
     queued_to_send: u64,
     queued_to_read: u64,
     refused_streams: u64,

@@ -52,6 +52,7 @@ impl Receiver<'_> {
             .recv
             .read(|queue| read(queue, &mut self.parts.pool));
         self.parts.totals.queued_to_read -= removed.len as u64;
+        self.parts.totals.passed += removed.len as u64;
         self.release(removed.capacity);
         self.parts.activity.note_traffic();
         result

@@ -263,6 +263,7 @@ impl<P: Policy> StreamSet<P> {
     #[inline]
     pub(in crate::engine) fn note_written(&mut self, frame: &DataFrame) {
         self.parts.totals.queued_to_send -= frame.len as u64;
+        self.parts.totals.passed += frame.len as u64;
         if let Some(entry) = self.table.get_mut(frame.slot)
             && entry.stream.serial == frame.serial
             && entry

@@ -108,7 +108,7 @@ impl Endpoint {
                 }
                 if size > SMALL_BLOCK && size <= limit && has_room {
                     let len = headers.packed_len() + name.copied_len() + value.copied_len();
-                    has_room = streams.claim(2 * len, Claim::Output);
+                    has_room = streams.claim(2 * len, Claim::Input);
                 }
                 if size <= limit && has_room {
                     // A blank around a pseudo-field would change the request's target or the status.

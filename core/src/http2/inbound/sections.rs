@@ -123,10 +123,10 @@ impl Endpoint {
     ) -> Result<(Exchange, Option<Priority>), Error> {
         let headers = section.list?;
         let cost = if section.has_room { cost } else { usize::MAX };
-        if let Err(refusal) = self.engine.streams.claim_stream(cost) {
+        self.work += self.engine.streams.claim_stream(cost).map_err(|refusal| {
             self.engine.streams.count_refusal();
-            return Err(refusal.with_code(Some(REFUSED_STREAM)));
-        }
+            refusal.with_code(Some(REFUSED_STREAM))
+        })?;
         let request = check_request(&headers).map_err(Malformed::by_peer)?;
         let rule = ":protocol came, and extended CONNECT is off (RFC 8441, 3)";
         require(!request.extended || self.in_force.extended_connect, rule)
