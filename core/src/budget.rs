@@ -69,12 +69,12 @@ pub(crate) enum Level {
     Half = 8,
     /// Beyond this, stalled streams are shed.
     Pressure = 10,
-    /// The input of a connection that is stuck. Its output has a sixteenth less.
-    Stuck = 12,
-    /// The same of one that moves.
-    Moving = 14,
-    /// What a connection cannot decline, such as the frames that it owes, and all within its fair share.
-    Upkeep = 15,
+    /// The input of a connection that is stuck. Output always has a sixteenth less.
+    Stuck = 11,
+    /// The input of one whose peer has yet to show that it is no hoarder.
+    Unproven = 13,
+    /// The input of one that moves.
+    Moving = 15,
     /// For a connection that holds next to nothing, so that a newcomer finds room.
     Full = 16,
 }

@@ -31,7 +31,7 @@ pub(crate) trait Driven {
     fn awaits_writer(&mut self) -> bool;
 
     /// Like [`Machine::receive`], or with `shared` like [`Machine::receive_shared`], but it stops when `work` is
-    /// spent. Gives how many bytes are left.
+    /// spent, or when the budget has no room. Gives how many bytes are left. If that is all of them, a deadline follows.
     fn receive_some(
         &mut self,
         now: Time,
@@ -42,9 +42,6 @@ pub(crate) trait Driven {
 
     /// Whether the budget, if there is one, lets the driver's read buffer take `len` bytes beyond its least.
     fn claim_read_buffer(&mut self, len: usize) -> bool;
-
-    /// How much work the budget has room for in the next read. With 0 that should wait, and a deadline follows.
-    fn room_to_decode(&mut self) -> usize;
 }
 
 /// Describes the tasks that wait on the stream with a given index. No other crate can construct

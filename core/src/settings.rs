@@ -135,7 +135,7 @@ macro_rules! common_setters {
         /// default there is none.
         ///
         /// # Errors
-        /// [`InvalidSetting`](crate::ErrorKind::InvalidSetting) if it is under 512 KiB on yamux, or 16 KiB on
+        /// [`InvalidSetting`](crate::ErrorKind::InvalidSetting) if it is under 1 MiB on yamux, or 16 KiB on
         /// HTTP/2.
         pub fn budget(mut self, budget: &$crate::Budget) -> Result<Self, $crate::Error> {
             $crate::settings::check_budget(budget, $least_budget)?;

@@ -21,7 +21,12 @@ pub struct Output {
 
 /// Carries out one action on a transport that takes at most `most` bytes and discards them. Returns
 /// how many it took. It allocates nothing, so the tests that count allocations can use it.
-pub fn carry_out(machine: &mut impl Machine, now: Time, action: Action, most: usize) -> usize {
+pub fn carry_out(
+    machine: &mut (impl Machine + ?Sized),
+    now: Time,
+    action: Action,
+    most: usize,
+) -> usize {
     match action {
         Action::NeedWrite(mut batch) => {
             let count = most.min(batch.remaining());

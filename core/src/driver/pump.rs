@@ -3,7 +3,7 @@
 use std::io::{self, IoSlice};
 use std::task::{Context, Poll, ready};
 
-use bytes::{Buf, Bytes};
+use bytes::Buf;
 
 use super::multiplexer::Multiplexer;
 use super::read_buffer::{Filled, ReadBuffer};
@@ -54,25 +54,21 @@ impl<'a> ReadOutcome<'a> {
         }
     }
 
-    /// Like [`report`](Self::report), until `work` is spent. Gives the bytes that are left then.
+    /// Like [`report`](Self::report), as far as the machine takes the bytes. Says how many are left.
     pub(super) fn report_some(
         self,
         machine: &mut dyn Multiplexer,
         now: Time,
         work: &mut usize,
-    ) -> Bytes {
+    ) -> usize {
         match self {
-            Self::Bytes(Filled::Borrowed(bytes)) => {
-                let left = machine.receive_some(now, bytes, None, work);
-                Bytes::copy_from_slice(&bytes[bytes.len() - left..])
-            }
+            Self::Bytes(Filled::Borrowed(bytes)) => machine.receive_some(now, bytes, None, work),
             Self::Bytes(Filled::Shared(bytes, backing)) => {
-                let left = machine.receive_some(now, &bytes, Some((&bytes, backing)), work);
-                bytes.slice(bytes.len() - left..)
+                machine.receive_some(now, &bytes, Some((&bytes, backing)), work)
             }
             end => {
                 end.report(machine, now);
-                Bytes::new()
+                0
             }
         }
     }

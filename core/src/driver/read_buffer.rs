@@ -1,6 +1,7 @@
 //! The blocks that the transport is read into.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use bytes::{Bytes, BytesMut};
 
@@ -67,24 +68,35 @@ impl ReadBuffer {
         &mut self.block
     }
 
-    /// Shrinks until `claim` grants what it may take at the next read, beyond the smallest block. The driver holds
-    /// `other` bytes besides. It asks only when that sum has changed.
-    pub(super) fn fit(&mut self, other: usize, mut claim: impl FnMut(usize) -> bool) {
+    /// Shrinks until `claim` grants what it may take at the next read, beyond the smallest block. It asks only when
+    /// that has changed.
+    pub(super) fn fit(&mut self, mut claim: impl FnMut(usize) -> bool) {
         self.size = self.size.max(SMALLEST);
         let lent: usize = self.lent.iter().map(Bytes::len).sum();
-        let mut wanted = other + lent + self.size.max(self.block.len()) - SMALLEST;
+        let mut wanted = lent + self.size.max(self.block.len()) - SMALLEST;
         if wanted != self.claimed && !claim(wanted) {
             self.lent.clear();
-            wanted = other + self.size - SMALLEST;
-            while !claim(wanted) && wanted > 0 {
+            while !claim(self.size - SMALLEST) && self.size > SMALLEST {
                 self.size = SMALLEST.max(self.size / 2);
-                wanted = (wanted / 2).min(other) + self.size - SMALLEST;
             }
+            wanted = self.size - SMALLEST;
             if self.block.len() > self.size {
                 self.block = BytesMut::new();
             }
         }
         self.claimed = wanted;
+    }
+
+    /// A part of what was last [`filled`](Self::filled), to be kept without a copy.
+    pub(super) fn keep(&mut self, part: Range<usize>) -> Bytes {
+        if self.block.is_empty() {
+            return self
+                .lent
+                .back()
+                .map(|block| block.slice(part))
+                .unwrap_or_default();
+        }
+        std::mem::take(&mut self.block).freeze().slice(part)
     }
 
     /// The first `count` bytes of the latest [`space`](Self::space). A block is shared only when a

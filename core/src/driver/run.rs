@@ -4,7 +4,7 @@ use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use bytes::{Buf, Bytes};
+use bytes::Bytes;
 
 use super::any_shared::AnyShared;
 use super::multiplexer::Multiplexer;
@@ -45,11 +45,9 @@ pub struct Driver<T, C> {
     /// The latest time seen from the clock or its timer. It never goes back.
     now: Time,
     buffer: ReadBuffer,
-    /// The rest of a read that has used up a poll's work.
+    /// The rest of a read that has used up a poll's work, or that the budget has no room for yet.
     undecoded: Bytes,
     has_budget: bool,
-    /// The budget had no room for the latest read.
-    has_deferred_input: bool,
     input_ended: bool,
     action: Option<Action>,
     /// The machine's deadline when it was last asked.
@@ -81,7 +79,6 @@ impl<T: Transport, C: Clock> Driver<T, C> {
             buffer: ReadBuffer::default(),
             undecoded: Bytes::new(),
             has_budget: settings.budget.is_some(),
-            has_deferred_input: false,
             input_ended: false,
             action: None,
             deadline: None,
@@ -126,7 +123,7 @@ impl<T: Transport, C: Clock> Driver<T, C> {
                 backlog = machine.stats().queued_to_send;
             });
         }
-        busy |= write_budget == 0 || (self.has_deferred_input && write_budget < BYTE_BUDGET);
+        busy |= write_budget == 0 || (!self.undecoded.is_empty() && write_budget < BYTE_BUDGET);
         busy |= self.pacing.end_turn(self.now, backlog);
         if self.awaits_writer {
             self.pacing.wake_writers();
@@ -167,65 +164,48 @@ impl<T: Transport, C: Clock> Driver<T, C> {
     /// Reads until the transport is pending. True if the budget was spent first.
     fn read(&mut self, cx: &mut Context<'_>) -> bool {
         let (mut budget, mut work) = (BYTE_BUDGET, WORK_BUDGET);
-        if !self.undecoded.is_empty() && self.has_room_to_decode(&mut work) {
-            self.decode_rest(cx, &mut work);
-        }
         let mut buffer = std::mem::take(&mut self.buffer);
-        while budget > 0
-            && work > 0
-            && self.undecoded.is_empty()
-            && !self.input_ended
-            && self.outcome.is_none()
-            && self.has_room_to_decode(&mut work)
-            && let Some(transport) = &mut self.transport
-            && let Poll::Ready(read) = ReadOutcome::poll(transport, &mut buffer, cx)
-        {
-            self.read_clock();
-            self.input_ended = read.len().is_none();
-            budget = budget.saturating_sub(read.len().unwrap_or(0) + CALL_COST);
-            let mut rest = Bytes::new();
-            self.update_machine(cx, |machine, now| {
-                rest = read.report_some(machine, now, &mut work)
-            });
-            self.undecoded = rest;
-            self.fit_to_budget(&mut buffer);
+        while budget > 0 && work > 0 && self.outcome.is_none() {
+            if !self.undecoded.is_empty() {
+                if !self.decode_rest(cx, &mut work) {
+                    break;
+                }
+                budget = budget.saturating_sub(CALL_COST);
+            } else if !self.input_ended
+                && let Some(transport) = &mut self.transport
+                && let Poll::Ready(read) = ReadOutcome::poll(transport, &mut buffer, cx)
+            {
+                self.read_clock();
+                self.input_ended = read.len().is_none();
+                let (len, mut left) = (read.len().unwrap_or(0), 0);
+                budget = budget.saturating_sub(len + CALL_COST);
+                self.update_machine(cx, |machine, now| {
+                    left = read.report_some(machine, now, &mut work)
+                });
+                if left > 0 {
+                    self.undecoded = buffer.keep(len - left..len);
+                }
+            } else {
+                break;
+            }
+            if self.has_budget && self.undecoded.is_empty() {
+                buffer.fit(|len| self.shared.with_machine(|it| it.claim_read_buffer(len)));
+            }
             self.idle_at = Some(self.now + IDLE_PERIOD);
         }
         self.buffer = buffer;
         budget == 0 || work == 0
     }
 
-    /// Lowers `work` to what the budget has room for.
-    #[inline]
-    fn has_room_to_decode(&mut self, work: &mut usize) -> bool {
-        if self.has_budget {
-            let room = self.shared.with_machine(|machine| machine.room_to_decode());
-            self.has_deferred_input = room == 0;
-            *work = if room == 0 { *work } else { room.min(*work) };
-        }
-        !self.has_deferred_input
-    }
-
+    /// False if the machine takes none of it.
     #[cold]
-    fn decode_rest(&mut self, cx: &mut Context<'_>, work: &mut usize) {
-        let mut rest = std::mem::take(&mut self.undecoded);
+    fn decode_rest(&mut self, cx: &mut Context<'_>, work: &mut usize) -> bool {
+        let (rest, mut left) = (std::mem::take(&mut self.undecoded), 0);
         self.update_machine(cx, |machine, now| {
-            let left = machine.receive_some(now, &rest, None, work);
-            rest.advance(rest.len() - left);
+            left = machine.receive_some(now, &rest, None, work)
         });
-        if !rest.is_empty() {
-            self.undecoded = rest;
-        }
-        self.idle_at = Some(self.now + IDLE_PERIOD);
-    }
-
-    #[inline]
-    fn fit_to_budget(&self, buffer: &mut ReadBuffer) {
-        if self.has_budget {
-            buffer.fit(self.undecoded.len(), |len| {
-                self.shared.with_machine(|it| it.claim_read_buffer(len))
-            });
-        }
+        self.undecoded = rest.slice(rest.len() - left..);
+        left < rest.len()
     }
 
     fn on_timer_fired(&mut self, cx: &mut Context<'_>) {
@@ -233,7 +213,7 @@ impl<T: Transport, C: Clock> Driver<T, C> {
         // A timer may fire slightly early by its own clock. Treat the deadline as reached.
         self.now = self.now.max(self.timer_deadline.take().unwrap_or_default());
         self.update_machine(cx, |machine, now| machine.tick(now));
-        if self.idle_at.take_if(|at| *at <= self.now).is_some() {
+        if self.idle_at.take_if(|at| *at <= self.now).is_some() && self.undecoded.is_empty() {
             self.buffer = ReadBuffer::default();
             self.pacing.release_spare_memory();
             self.shared.call(|state, deferred| {
@@ -297,6 +277,7 @@ impl<T: Transport, C: Clock> Future for Driver<T, C> {
             this.transport = None;
             this.action = None;
             this.buffer = ReadBuffer::default();
+            this.undecoded = Bytes::new();
             this.shared.clear_driver_waker();
             this.shared
                 .call(|state, deferred| state.wakers.wake_all(Topic::Closed, deferred));

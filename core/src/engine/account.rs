@@ -23,7 +23,7 @@ const SHORT_LOOK: Duration = Duration::from_millis(100);
 /// The same below its share, which shrinks as connections join.
 const LONG_LOOK: Duration = Duration::from_secs(1);
 
-/// What a connection may claim falls from [`Level::Moving`] to [`Level::Stuck`] over this time without progress.
+/// What a connection may claim falls to [`Level::Stuck`] over this time without progress.
 const STICKING_TIME: Duration = Duration::from_millis(500);
 
 /// A connection counts as a hoarder for this long after it had streams shed.
@@ -204,33 +204,43 @@ impl Account {
     /// How full the budget may get by this claim.
     fn ceiling(&self, total: usize, claim: Claim) -> usize {
         let at = |level| self.budget.at(level);
-        let stuck_for = match self.terms.is_alone {
-            true => Duration::ZERO,
-            false => self.progress.stuck_for(self.now).min(STICKING_TIME),
-        };
-        let span = (at(Level::Moving) - at(Level::Stuck)) as u64;
-        let for_input = at(Level::Moving) - at_rate(span, STICKING_TIME, stuck_for) as usize;
-        let for_output = for_input - self.limit() / 16;
-        match claim {
-            Claim::Spare => at(Level::Spare),
-            Claim::Growth => at(Level::Half),
-            _ if !self.is_above_share(total) => self.ceiling_within_share(total),
-            Claim::Upkeep => at(Level::Upkeep),
+        let is_barred = self.now < self.refused_until && !self.terms.is_alone;
+        let by_standing = match claim {
+            Claim::Spare => return at(Level::Spare),
+            Claim::Growth => return at(Level::Half),
+            Claim::Upkeep => at(Level::Moving).midpoint(at(Level::Full)),
             _ if self.is_hoarder() => at(Level::Half),
-            Claim::Stream if self.now < self.refused_until && !self.terms.is_alone => {
-                at(Level::Half)
-            }
-            Claim::Output => for_output,
-            Claim::Stream | Claim::Input => for_input,
+            Claim::Stream if is_barred => at(Level::Half),
+            Claim::Stream | Claim::Input => self.ceiling_by_progress(),
+            Claim::Output => self.ceiling_by_progress() - self.limit() / 16,
+        };
+        match self.is_above_share(total) {
+            true => by_standing,
+            false => by_standing.max(self.ceiling_within_share(total)),
         }
     }
 
+    fn ceiling_by_progress(&self) -> usize {
+        let at = |level| self.budget.at(level);
+        if self.terms.is_alone {
+            return at(Level::Moving);
+        }
+        let top = at(if self.progress.is_proven() {
+            Level::Moving
+        } else {
+            Level::Unproven
+        });
+        let stuck_for = self.progress.stuck_for(self.now).min(STICKING_TIME);
+        top - at_rate((top - at(Level::Stuck)) as u64, STICKING_TIME, stuck_for) as usize
+    }
+
     /// Shares are not set aside, so the less a connection has of its own, the more of the last room it may take.
+    /// That falls steeply, or a crowd of small newcomers would leave none for the connections that move.
     fn ceiling_within_share(&self, total: usize) -> usize {
-        let (full, least) = (self.budget.at(Level::Full), self.budget.at(Level::Upkeep));
-        let taken =
-            (full - least) as u128 * (total - FREE) as u128 / self.terms.share.max(1) as u128;
-        full - taken as usize
+        let (least, share) = (self.budget.at(Level::Unproven), self.terms.share.max(1));
+        let left = (FREE + share).saturating_sub(total);
+        let shrink = |room: usize| (room as u128 * left as u128 / share as u128) as usize;
+        least + (0..4).fold(self.budget.at(Level::Full) - least, |room, _| shrink(room))
     }
 
     #[inline]

@@ -66,6 +66,10 @@ impl Flow {
         self.initial_credit
     }
 
+    pub(super) fn initial_window(&self) -> u32 {
+        self.initial_window
+    }
+
     /// Says by how much the credit of every stream moves (RFC 9113, 6.9.2).
     pub(super) fn set_initial_credit(&mut self, credit: u32) -> i64 {
         i64::from(credit) - i64::from(core::mem::replace(&mut self.initial_credit, credit))

@@ -23,6 +23,9 @@ const SLOW_PATH_ROUNDS: u8 = 32;
 /// Nothing is held back for a pong that is this much later than four round trips.
 const PONG_GRACE: Duration = Duration::from_millis(200);
 
+/// A round trip that is at most this much over the shortest has met no queue.
+const NO_QUEUE: Duration = Duration::from_micros(500);
+
 /// Shorter turns would be mostly headers.
 const SHORTEST_TURN: usize = 256;
 
@@ -239,6 +242,10 @@ impl Contest {
             return None;
         }
         let path = self.slow_path.map_or(min_rtt, |(rtt, _)| rtt);
+        // With no queue there is nothing to cure, and the rate is only what the application had to send.
+        if round.limit.is_none() && rtt <= path + path / 16 + NO_QUEUE {
+            return None;
+        }
         let duration = rtt.max(SAMPLE_SPACING);
         // A round of several round trips need not pause for much longer than the queue takes to drain.
         let pause = rtt.saturating_sub(path).max(duration / 8);

@@ -11,8 +11,9 @@ use crate::time::Time;
 /// What is held has moved on when this part of it has passed through.
 pub(super) const MOVING_DIVISOR: u64 = 16;
 
-/// A connection through which nothing has passed yet counts as stuck for this much longer.
-const UNPROVEN: Duration = Duration::from_millis(100);
+/// A peer has shown its good will by so much credit, or by so much payload for which it has owed none.
+const PROVING_CREDIT: u64 = 16 * 1024;
+const PROVING_PAYLOAD: u64 = 1024 * 1024;
 
 #[derive(Debug, Default)]
 pub(super) struct Progress {
@@ -23,6 +24,7 @@ pub(super) struct Progress {
     credit_stalls: u64,
     /// A stream's first credit is given unasked, so once one has run out, only more shows that the peer reads.
     awaits_credit: bool,
+    total_granted: u64,
     is_within_share: bool,
 }
 
@@ -47,18 +49,18 @@ impl Progress {
     #[inline]
     pub(super) fn note_credit(&mut self, bytes: u64) {
         self.granted = self.granted.saturating_add(bytes);
+        self.total_granted = self.total_granted.saturating_add(bytes.min(self.passed));
+    }
+
+    pub(super) fn is_proven(&self) -> bool {
+        self.total_granted >= PROVING_CREDIT
+            || (self.passed >= PROVING_PAYLOAD && self.credit_stalls == 0)
     }
 
     pub(super) fn stuck_for(&self, now: Time) -> Duration {
-        let stuck_for = match self.is_within_share {
+        match self.is_within_share {
             true => Duration::ZERO,
             false => now.duration_since(self.moved_at),
-        };
-        stuck_for
-            + if self.passed > 0 {
-                Duration::ZERO
-            } else {
-                UNPROVEN
-            }
+        }
     }
 }

@@ -32,7 +32,7 @@ impl<R> Replies<R> {
     pub(crate) fn cost_of_push(&self) -> usize {
         let len = self.queue.len();
         let grows = len == self.queue.capacity() && len >= KEPT_CAPACITY;
-        if grows { self.footprint() } else { 0 }
+        if grows { 2 * self.footprint() } else { 0 }
     }
 
     pub(crate) fn clear(&mut self) {

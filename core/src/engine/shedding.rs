@@ -61,6 +61,7 @@ impl<P: Policy> Engine<P> {
     pub(crate) fn make_room_for_wire(&mut self, held: usize, more: usize) -> Result<(), Error> {
         self.note_wire_held(held);
         if self.streams.claim(more, Claim::Input) || self.shed_for(more, Claim::Input) {
+            self.note_wire_held(held + more);
             return Ok(());
         }
         self.lose(Loss::Connection).map_or(Ok(()), Err)
@@ -90,31 +91,29 @@ impl<P: Policy> Engine<P> {
         is_granted
     }
 
-    /// Reserves for the driver's next read, and says how much work it may do. With 0 it leaves its input to the
-    /// transport's back-pressure, since something would be shed for it. That gives what is queued time to drain,
-    /// and hoarders time to be found.
+    /// Reserves for `len` bytes that the driver has read, and says how much work they may do. With 0 they wait, and
+    /// the transport holds the peer back, since something would be shed for them. That gives what is queued time to
+    /// drain, and hoarders time to be found.
     #[cfg(feature = "driver")]
-    pub(crate) fn room_to_decode(&mut self) -> usize {
+    #[inline]
+    pub(crate) fn room_to_decode(&mut self, len: usize) -> usize {
         let Some(memory) = self.streams.memory_mut() else {
             return usize::MAX;
         };
-        let (terms, read_len) = (memory.account.terms(), memory.outside.read_buffer);
-        let deferred_at = memory.input_deferred_at.take();
+        let (terms, deferred_at) = (memory.account.terms(), memory.input_deferred_at.take());
         if terms.is_roomy || terms.is_alone || memory.account.is_hoarder() {
             return usize::MAX;
         }
         // Copy buffers have room to spare, and the frame that spends the last work may have as much again.
-        let work = terms.portion(16).max(LEAST_WORK);
-        if self.streams.claim(2 * (read_len + work), Claim::Input) {
+        let work = terms.portion(16).min(16 * len).max(LEAST_WORK);
+        if self.streams.claim(2 * (len + work), Claim::Input) {
             return work;
         }
         let since = deferred_at.unwrap_or(self.now);
         if let Some(memory) = self.streams.memory_mut() {
             memory.input_deferred_at = Some(since);
         }
-        self.streams
-            .activity_mut()
-            .request_poll_if(deferred_at.is_none());
+        self.liveness.note_alive_at(self.now);
         if self.now < since + LONGEST_DEFERRAL {
             0
         } else {

@@ -128,7 +128,11 @@ impl Config {
             let announced = &mut self.announced;
             announced.max_header_list_size = announced.max_header_list_size.min(Some(part(8)));
             announced.header_table_size = announced.header_table_size.min(part(16));
-            self.settings.initial_window = self.settings.initial_window.min(part(8));
+            // Under a budget too small for the first window, there is none for growth either.
+            if self.settings.initial_window > part(8) {
+                self.settings.initial_window = part(8);
+                self.settings.max_window = part(8);
+            }
         }
         self
     }

@@ -65,6 +65,30 @@ pub(crate) fn receive(
     left
 }
 
+/// Like [`receive`], as far as a budget has room.
+#[cfg(feature = "driver")]
+#[inline]
+pub(crate) fn receive_some(
+    wire: &mut impl Wire,
+    now: Time,
+    bytes: &[u8],
+    shared: Option<(&Bytes, usize)>,
+    work: &mut usize,
+) -> usize {
+    if !wire.engine().streams.has_budget() {
+        return receive(wire, now, bytes, shared, work);
+    }
+    advance(wire, now);
+    let allowed = wire.mux().engine.room_to_decode(bytes.len()).min(*work);
+    if allowed == 0 {
+        return bytes.len();
+    }
+    let mut unspent = allowed;
+    let left = receive(wire, now, bytes, shared, &mut unspent);
+    *work -= allowed - unspent;
+    left
+}
+
 pub(crate) fn receive_eof(wire: &mut impl Wire) {
     wire.note_end_of_input();
     let is_within_frame = wire.is_within_frame();

@@ -47,15 +47,11 @@ macro_rules! implement_machine {
                 }
 
                 fn receive_some(&mut self, now: Time, bytes: &[u8], shared: Option<(&Bytes, usize)>, work: &mut usize) -> usize {
-                    machine::receive(wire_mut(self), now, bytes, shared, work)
+                    machine::receive_some(wire_mut(self), now, bytes, shared, work)
                 }
 
                 fn claim_read_buffer(&mut self, len: usize) -> bool {
                     wire_mut(self).mux().engine.claim_read_buffer(len)
-                }
-
-                fn room_to_decode(&mut self) -> usize {
-                    wire_mut(self).mux().engine.room_to_decode()
                 }
             }
 

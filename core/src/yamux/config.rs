@@ -1,8 +1,8 @@
 use super::frame::INITIAL_CREDIT;
 use crate::settings::{Settings, common_setters};
 
-/// Room for the window that one stream is given unasked, and for an answer.
-const LEAST_BUDGET: usize = 512 * 1024;
+/// Room for the window that one stream is given unasked, and for as much on its way back.
+const LEAST_BUDGET: usize = 1024 * 1024;
 
 /// The settings of a yamux connection.
 ///

@@ -3,12 +3,14 @@
 //!
 //! The allocator counts for each thread, so these tests run side by side.
 
+mod budget;
 mod cost;
 mod floods;
 mod formula;
 mod honest;
 mod reads;
 mod scripted_client;
+mod shared_entries;
 mod spare;
 mod speed;
 mod streams;

@@ -3,7 +3,7 @@
 use sansmux_tests::raw_http2::{self, code, flag, kind, setting};
 use sansmux_tests::raw_yamux::{self, ACK, FIN, Kind, RST, SYN};
 
-use crate::setup::{CLIENT, Wire};
+use crate::setup::{CLIENT, Setup, Wire};
 
 /// One effect of a frame. Stream 0 is the connection.
 #[derive(Clone, Copy, Debug)]
@@ -30,6 +30,7 @@ pub struct Limits {
 
 pub struct Parser {
     side: usize,
+    may_shed: bool,
     /// Where the last whole frame ended.
     offset: usize,
     state: State,
@@ -41,9 +42,9 @@ enum State {
 }
 
 impl Parser {
-    pub fn new(wire: Wire, side: usize) -> Self {
+    pub fn new(setup: &Setup, side: usize) -> Self {
         let is_client = side == CLIENT;
-        let (offset, state) = match wire {
+        let (offset, state) = match setup.wire {
             Wire::Yamux => (0, State::Yamux(Vec::new())),
             Wire::Http2 => (
                 usize::from(is_client) * raw_http2::PREFACE.len(),
@@ -52,6 +53,7 @@ impl Parser {
         };
         Self {
             side,
+            may_shed: setup.memory.is_some(),
             offset,
             state,
         }
@@ -71,7 +73,10 @@ impl Parser {
             State::Http2(reader) => {
                 for frame in reader.read(bytes) {
                     self.offset += 9 + frame.payload.len();
-                    effects.extend(of_http2(&frame, self.side).map(|effect| (self.offset, effect)));
+                    effects.extend(
+                        of_http2(&frame, self.side, self.may_shed)
+                            .map(|effect| (self.offset, effect)),
+                    );
                 }
             }
         }
@@ -95,12 +100,12 @@ fn of_yamux(frame: &raw_yamux::Frame) -> impl Iterator<Item = Effect> {
     effects.into_iter().flatten()
 }
 
-fn of_http2(frame: &raw_http2::Frame, side: usize) -> impl Iterator<Item = Effect> {
+fn of_http2(frame: &raw_http2::Frame, side: usize, may_shed: bool) -> impl Iterator<Item = Effect> {
     let id = frame.stream;
     let check_code = |code| {
         let harmless = [code::NO_ERROR, code::CANCEL, code::REFUSED_STREAM];
         assert!(
-            harmless.contains(&code),
+            harmless.contains(&code) || (may_shed && code == code::ENHANCE_YOUR_CALM),
             "an honest peer is accused: {frame:?}"
         );
     };

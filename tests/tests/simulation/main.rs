@@ -6,6 +6,7 @@
 //! and prints what it does.
 
 mod api;
+mod budget;
 mod frames;
 mod handles;
 mod model;

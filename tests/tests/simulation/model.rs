@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use sansmux::testing::Pattern;
-use sansmux::{Error, ErrorKind, Origin, StreamStats};
+use sansmux::{Budget, Error, ErrorKind, Origin, StreamStats};
 
 use crate::api::Stream;
+use crate::budget::losses;
 use crate::reads::{ALPHABET, Read};
 use crate::setup::{FIRST_TRY, Setup, Wire};
 use crate::watcher::Watcher;
@@ -18,6 +19,8 @@ pub struct Model {
     parties: RefCell<Vec<Rc<Party>>>,
     /// The link has broken, or a deadline may pass, so anything may be cut off.
     is_rough: Cell<bool>,
+    /// A budget, and what it had shed before the run. Anything may be cut off once it has shed more.
+    memory: Option<(Budget, u64)>,
     /// A graceful close has begun, which spares the streams that are accepted.
     pub is_closing: Cell<bool>,
     pub may_refuse: Cell<bool>,
@@ -107,13 +110,25 @@ impl Model {
         });
         Self {
             is_rough: Cell::new(setup.impatient),
-            may_refuse: Cell::new(may_refuse),
+            may_refuse: Cell::new(may_refuse || setup.memory.is_some()),
+            memory: setup
+                .memory
+                .clone()
+                .map(|it| (it.clone(), losses(&it.stats()))),
             ..Self::default()
         }
     }
 
     pub fn is_rough(&self) -> bool {
-        self.is_rough.get()
+        self.is_rough.get() || self.has_shed()
+    }
+
+    fn has_shed(&self) -> bool {
+        (self.memory.as_ref()).is_some_and(|(budget, before)| losses(&budget.stats()) > *before)
+    }
+
+    pub fn is_by_budget(&self, error: &Error) -> bool {
+        self.has_shed() && error.to_string().contains("(budget)")
     }
 
     pub fn turn_rough(&self) {
@@ -212,7 +227,7 @@ impl Model {
         let anyone = |test: fn(&Party) -> bool| test(party) || suspects.iter().any(|far| test(far));
         let is_explained = match error.kind() {
             ErrorKind::Misuse | ErrorKind::InvalidSetting => false,
-            _ if anyone(|party| party.will_disagree.get()) => true,
+            _ if anyone(|party| party.will_disagree.get()) || self.is_by_budget(error) => true,
             ErrorKind::Protocol | ErrorKind::LimitExceeded => false,
             // A listener cannot know that a dialer which resets after a refusal had another name.
             ErrorKind::Unsupported => {
@@ -254,7 +269,7 @@ impl Model {
         );
         let is_explained = match error.kind() {
             ErrorKind::TimedOut | ErrorKind::Aborted | ErrorKind::CutOff => self.is_rough(),
-            _ => self.is_ending() && !is_fault,
+            _ => (self.is_ending() && !is_fault) || self.is_by_budget(error),
         };
         assert!(is_explained, "nothing explains the connection's {error:?}");
     }

@@ -316,7 +316,8 @@ impl Actor {
                 Some(Err(error)) if !is_buffered => {
                     return world.model.check_read_failure(party, error);
                 }
-                Some(Err(error)) if !read.is_answered_by(error) => {}
+                Some(Err(error))
+                    if !read.is_answered_by(error) || world.model.is_by_budget(error) => {}
                 Some(answer) => world.model.check_read(party, read, answer),
                 None => {}
             }

@@ -176,7 +176,7 @@ impl Run {
     fn may_fill_connection(&self) -> bool {
         let setup = &self.world.setup;
         let is_small = setup.ends.iter().all(|end| end.budget < 100_000);
-        setup.wire == Wire::Http2 && is_small && setup.capacity > 4096
+        setup.wire == Wire::Http2 && is_small && setup.capacity > 4096 && setup.memory.is_none()
     }
 
     /// A grant can be put off, so only a stream that nobody reads shows to the byte how much of the
@@ -197,6 +197,8 @@ impl Run {
             stream.send_head(0)?;
             poll_fn(|cx| stream.poll_send(cx, &mut bytes)).await?;
         }
+        // An earlier stream's urgency can pace these for a moment.
+        world.sim.sleep(Duration::from_secs(1)).await;
         world.supervise(|| world.watcher.borrow().is_quiet()).await;
         for (stream, end) in streams.iter_mut().zip(&world.setup.ends) {
             let arrived = stream.stats().map(|stats| stats.queued_to_read);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use sansmux::negotiate::Plan;
 use sansmux::testing::{Faults, Sim};
-use sansmux::{Error, http2, yamux};
+use sansmux::{Budget, Error, http2, yamux};
 
 pub const CLIENT: usize = 0;
 pub const SERVER: usize = 1;
@@ -70,6 +70,7 @@ pub struct Setup {
     /// renew a lost waker, so other seeds leave it to hang.
     pub prods: bool,
     pub ends: [EndSetup; 2],
+    pub memory: Option<Budget>,
 }
 
 #[derive(Debug)]
@@ -103,7 +104,10 @@ macro_rules! configure {
         if !end.keeps_alive {
             config = config.no_keep_alive();
         }
-        Ok(config)
+        match &$setup.memory {
+            Some(budget) => config.budget(budget),
+            None => Ok(config),
+        }
     }};
 }
 
@@ -132,6 +136,7 @@ impl Setup {
             impatient: sim.one_in(10),
             prods: sim.one_in(2),
             ends: [(); 2].map(|()| EndSetup::new(sim, wire, message)),
+            memory: crate::budget::choose(sim, wire),
         }
     }
 

@@ -66,7 +66,7 @@ impl Sender {
             Wire::Http2 => (http2_window, http2_window, raw_http2::MAX_FRAME),
         };
         Self {
-            parser: Parser::new(setup.wire, side),
+            parser: Parser::new(setup, side),
             bytes: Vec::new(),
             flushed: 0,
             delivered: 0,
@@ -220,8 +220,13 @@ impl Watcher {
         {
             let credit = self.senders[side].connection_credit;
             let budget = i64::from(setup.ends[1 - side].budget);
+            let least = if setup.memory.is_some() {
+                1
+            } else {
+                budget / 2
+            };
             assert!(
-                (budget / 2..=budget).contains(&credit),
+                (least..=budget).contains(&credit),
                 "an empty connection has {credit} of {budget} bytes of credit"
             );
         }

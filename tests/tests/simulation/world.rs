@@ -45,6 +45,9 @@ impl World {
     pub fn new(seed: u64, is_traced: bool) -> Rc<Self> {
         let sim = Sim::new(seed);
         let setup = Setup::new(&sim);
+        if let Some(budget) = &setup.memory {
+            crate::budget::crowd(&sim, budget);
+        }
         Rc::new(Self {
             watcher: RefCell::new(Watcher::new(&setup)),
             model: Model::new(&setup),
@@ -169,11 +172,14 @@ impl World {
             for sender in watcher.senders.iter().filter(|sender| !sender.is_waiting) {
                 assert_eq!(sender.unflushed(), 0, "bytes stay unflushed at rest");
             }
-            if watcher.is_quiet() && !self.model.is_closing.get() {
+            // A driver whose budget has no room rests with bytes that it has read and not decoded.
+            let may_defer = self.setup.memory.is_some() && self.setup.through_driver;
+            if watcher.is_quiet() && !self.model.is_closing.get() && !may_defer {
                 self.model.check_credit(&watcher);
             }
         }
-        if self.setup.prods {
+        // A budget tells nobody that it has room again, so a connection that is prodded can find some.
+        if self.setup.prods && self.setup.memory.is_none() {
             self.is_prodding.set(true);
             (self.sleepers.borrow().iter()).for_each(|sleeper| sleeper.1.wake_by_ref());
             self.sim.settle().await;

@@ -1,4 +1,4 @@
-//! The heap that a connection with a [`Budget`] holds, and the checks that come before it holds more.
+//! The heap that a connection with a [`Budget`](crate::Budget) holds, and the checks that come before it holds more.
 //!
 //! Every figure is an upper bound. The queues count their own buffers in the [`Pool`].
 
@@ -10,7 +10,6 @@ use bytes::Bytes;
 use super::events::WRITABLE;
 use super::{Parts, StreamSet};
 use crate::batch::MAX_BATCH_LEN;
-use crate::budget::Budget;
 use crate::engine::account::{Account, Claim};
 use crate::engine::chain::grow_gently;
 use crate::engine::policy::Policy;
@@ -18,6 +17,7 @@ use crate::engine::queue::{Block, MAX_BLOCK_LEN, Pool};
 use crate::engine::stream::Stream;
 use crate::error::Error;
 use crate::key::Slot;
+use crate::settings::Settings;
 use crate::time::Time;
 
 /// A slot's part of the table, of every list, and of the driver's wakers. It outlasts its stream.
@@ -40,6 +40,8 @@ const OVERSIZE_DIVISOR: usize = 16;
 #[derive(Debug)]
 pub(in crate::engine) struct Memory {
     pub(in crate::engine) account: Account,
+    /// The most that one `recv` gives, and so that a relay can offer at the peer's will.
+    largest_piece: usize,
     table: usize,
     pub(in crate::engine) outside: Outside,
     /// By slot, and the sums of those.
@@ -76,9 +78,10 @@ pub(super) struct Extras {
 }
 
 impl Memory {
-    pub(super) fn new(budget: &Budget) -> Box<Self> {
-        Box::new(Self {
-            account: Account::new(budget),
+    pub(super) fn new(settings: &Settings) -> Option<Box<Self>> {
+        Some(Box::new(Self {
+            account: Account::new(settings.budget.as_ref()?),
+            largest_piece: MAX_BLOCK_LEN.min(settings.max_window as usize),
             table: 0,
             outside: Outside::default(),
             extras: Vec::new(),
@@ -88,7 +91,7 @@ impl Memory {
             held_at_wait: 0,
             marked_at: None,
             input_deferred_at: None,
-        })
+        }))
     }
 
     /// What the connection itself holds.
@@ -176,13 +179,19 @@ impl Parts {
         let Some(held) = self.memory.as_ref().map(|memory| self.held(memory)) else {
             return true;
         };
-        let had_timer = self
-            .memory
-            .as_ref()
-            .is_some_and(|it| it.account.has_reservation());
-        self.activity.request_poll_if(!had_timer);
-        let memory = self.memory.as_mut();
-        memory.is_some_and(|it| it.account.cover(held.saturating_add(more), claim))
+        self.cover(held.saturating_add(more), claim)
+    }
+
+    /// A first reservation brings a deadline.
+    #[inline]
+    fn cover(&mut self, total: usize, claim: Claim) -> bool {
+        self.memory.as_mut().is_none_or(|memory| {
+            let had_none = !memory.account.has_reservation();
+            let is_covered = memory.account.cover(total, claim);
+            self.activity
+                .request_poll_if(had_none && memory.account.has_reservation());
+            is_covered
+        })
     }
 
     /// How much of a write of `len` bytes the stream may queue. With 0 it is blocked until there is room.
@@ -211,7 +220,10 @@ impl Parts {
         };
         let keeping = memory.cost_of_keeping(data.len());
         let keeping = keeping.filter(|_| stream.send.queue().would_keep(data.len()));
-        let is_oversize = data.len() > memory.account.limit() / OVERSIZE_DIVISOR;
+        let is_oversize = data.len()
+            > memory
+                .largest_piece
+                .max(memory.account.limit() / OVERSIZE_DIVISOR);
         memory.set_offered(slot, 0);
         if self.write_allowance(stream) > 0 {
             let copying = stream.send.queue().cost_of_copy(data.len(), &self.pool);
@@ -219,7 +231,6 @@ impl Parts {
                 return keeping.map_or(Verdict::Copy, Verdict::Keep);
             }
             if is_oversize && stream.send.unwritten() == 0 {
-                self.note_offer(slot, data.len().max(MAX_BLOCK_LEN));
                 return Verdict::Keep(0);
             }
         }
@@ -233,19 +244,12 @@ impl Parts {
         let Some(memory) = &mut self.memory else {
             return;
         };
-        if memory.extras(slot).offered == 0 {
+        if memory.extras(slot).offered == 0 && data.len() <= memory.largest_piece {
             let cost = memory.cost_of_keeping(data.len()).unwrap_or_else(|| {
                 *data = Bytes::copy_from_slice(data);
                 data.len()
             });
-            self.note_offer(slot, cost);
-        }
-    }
-
-    fn note_offer(&mut self, slot: Slot, cost: usize) {
-        if let Some(memory) = &mut self.memory {
-            let most = MAX_BLOCK_LEN.min(memory.account.limit() / OVERSIZE_DIVISOR);
-            memory.set_offered(slot, cost.min(most));
+            memory.set_offered(slot, cost);
             self.claim(0, Claim::Output);
         }
     }
@@ -270,13 +274,11 @@ impl Parts {
     /// What other writers have offered does not count, or they would keep each other out.
     #[inline]
     fn claim_for_writer(&mut self, cost: usize) -> bool {
-        let Some(memory) = &mut self.memory else {
-            return true;
-        };
-        let total = memory.own(&self.pool).saturating_add(cost);
-        self.activity
-            .request_poll_if(cost > 0 && !memory.account.has_reservation());
-        cost == 0 || memory.account.cover(total, Claim::Output)
+        let held = self
+            .memory
+            .as_ref()
+            .map_or(0, |it| self.held(it) - it.offered);
+        cost == 0 || self.cover(held.saturating_add(cost), Claim::Output)
     }
 
     #[cold]

@@ -110,7 +110,7 @@ impl<P: Policy> StreamSet<P> {
                 flow: Flow::new(settings, rules),
                 growth: Growth::new(settings, rules),
                 pool: Pool::default(),
-                memory: settings.budget.as_ref().map(Memory::new),
+                memory: Memory::new(settings),
                 totals: Totals::default(),
                 low_watermark: settings.low_watermark,
                 high_watermark: settings.high_watermark,

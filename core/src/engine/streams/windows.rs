@@ -97,7 +97,9 @@ impl<P: Policy> StreamSet<P> {
         }
         let (charged, wanted) = self.parts.growth.charged_and_wanted(slot);
         let mut more = wanted.saturating_sub(charged);
-        while more > 0 && !self.claim(more as usize, Claim::Growth) {
+        // A window's first size is not reserved, but one that grows is about to be used.
+        let initial = self.parts.flow.initial_window() as usize;
+        while more > 0 && !self.claim(initial + more as usize, Claim::Growth) {
             more /= 2;
         }
         charged + more

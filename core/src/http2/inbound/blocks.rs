@@ -15,6 +15,7 @@ use crate::http2::reader::OpenBlock;
 use crate::http2::settings::Values;
 use crate::http2::text::Text;
 use crate::http2::violation::{over_limit, violation};
+use crate::mux::Wire;
 
 /// A list over the limit is still decoded, to keep the table right, unless it is this many times over.
 /// That bounds the work for an HPACK bomb (CVE-2016-6581).
@@ -83,8 +84,11 @@ impl Endpoint {
         fault: Option<Error>,
     ) -> Result<(), Error> {
         self.reader.block_started_at = None;
-        if block.len() > SMALL_BLOCK && self.engine.streams.has_budget() {
-            self.make_room(self.decoder.cost_of(block))?;
+        if self.engine.streams.has_budget() {
+            self.engine.note_wire_held(self.footprint());
+            if block.len() > SMALL_BLOCK {
+                self.make_room(self.decoder.cost_of(block))?;
+            }
         }
         let limit = self.max_header_list_size();
         let hard_limit = limit.saturating_mul(TOLERANCE);
