@@ -243,7 +243,7 @@ impl Contest {
         }
         let path = self.slow_path.map_or(min_rtt, |(rtt, _)| rtt);
         // With no queue there is nothing to cure, and the rate is only what the application had to send.
-        if round.limit.is_none() && rtt <= path + path / 16 + NO_QUEUE {
+        if round.limit.is_none() && rtt <= path + NO_QUEUE {
             return None;
         }
         let duration = rtt.max(SAMPLE_SPACING);
