@@ -228,7 +228,12 @@ impl<P: Policy> Engine<P> {
             if self.outbox.is_closed() && self.awaits_confirmation() {
                 return self.stop_lingering();
             }
-            let reason = "the connection was closed at its deadline with streams unfinished";
+            let reason = match &self.lifetime {
+                Some(lifetime) if lifetime.is_too_old(self.now) => {
+                    "the connection was closed for its age with streams unfinished (max_age)"
+                }
+                _ => "the connection was closed at its deadline with streams unfinished",
+            };
             self.close_streams(&Error::local(ErrorKind::CutOff, reason));
             self.transition(Event::Stop(closed()));
             self.connection.start_linger_timer(GO_AWAY_GRACE);

@@ -41,6 +41,10 @@ impl Lifetime {
         earliest(ends).filter(|at| *at < Time::NEVER)
     }
 
+    pub(super) fn is_too_old(&self, now: Time) -> bool {
+        self.started_at.is_some_and(|at| at + self.max_age <= now)
+    }
+
     /// How long the graceful close may take, if it is due.
     pub(super) fn due_close(&self, now: Time) -> Option<Duration> {
         (self.deadline()? <= now).then_some(self.close_timeout)

@@ -39,6 +39,7 @@ pub fn run(workload: &Workload, contestant: Contestant) -> Result<Vec<f64>> {
         executor: workload.executor,
         tuning: contestant.tuned.then(|| workload.load.tuning()),
         stream_limit: (idle > 0).then_some(idle + BUSY_STREAMS),
+        has_budget: workload.has_budget,
     };
     let start = match contestant.kind {
         Kind::SansmuxYamux => start::<SansmuxYamux>,

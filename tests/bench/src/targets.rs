@@ -88,7 +88,7 @@ pub fn of(workload: &str) -> Vec<Target> {
         "small-10k" | "churn-10k" => both(0, AtLeast(0.8), Own("its rate alone")),
         "small-100k" | "churn-100k" => both(0, AtLeast(0.7), Own("its rate alone")),
         "bulk1-io" | "bulk64-io" => both(0, AtLeast(0.75), Own("its rate as `Bytes`")),
-        // The other runtimes.
+        // The other runtimes, and a budget.
         _ => both(0, AtLeast(1.0), BestPeer),
     }
 }

@@ -13,6 +13,8 @@ pub struct Workload {
     pub about: String,
     pub load: Load,
     pub executor: Executor,
+    /// Whether sansmux runs with the preset for untrusted peers.
+    pub has_budget: bool,
     pub figures: Vec<Figure>,
     /// How many rounds it takes for the ratios to be steady.
     pub rounds: usize,
@@ -52,6 +54,7 @@ pub fn all() -> Vec<Workload> {
     all.extend(beside_idle("small", Load::SmallBeside));
     all.extend(beside_idle("churn", Load::ChurnBeside));
     all.extend([1, 64].map(copied_bulk));
+    all.extend([small(), bulk64()].map(Workload::with_budget));
     for (name, executor) in [
         ("smol", Executor::Smol),
         ("async-std", Executor::AsyncStd),
@@ -154,6 +157,7 @@ impl Workload {
             about: String::new(),
             load,
             executor: Executor::Tokio,
+            has_budget: false,
             figures: figures.into(),
             rounds: 5,
             duration: Duration::from_millis(300),
@@ -184,6 +188,16 @@ impl Workload {
             name: format!("{}-{suffix}", self.name),
             about: format!("`{}` on {runtime}", self.name),
             executor,
+            ..self
+        }
+    }
+
+    fn with_budget(self) -> Self {
+        Self {
+            name: format!("{}-budget", self.name),
+            about: format!("`{}` with sansmux on a budget of 1 GiB", self.name),
+            has_budget: true,
+            rounds: 5,
             ..self
         }
     }

@@ -5,6 +5,7 @@
 //! that runs under every mix of link faults. One that is generic over
 //! [`HandleWire`](sansmux_tests::handle_wire::HandleWire) runs on every wire.
 
+mod budget;
 mod buffered_reads;
 mod faults;
 mod http;

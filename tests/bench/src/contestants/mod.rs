@@ -10,11 +10,13 @@ mod tokio_yamux;
 mod tuning;
 mod yamux;
 
+use std::sync::LazyLock;
 use std::{fmt::Display, net::TcpStream};
 
 use anyhow::Result;
 use bytes::Bytes;
 use futures_util::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use sansmux::Budget;
 
 pub use self::{
     h2::H2, raw_tcp::RawTcp, sansmux_http2::SansmuxHttp2, sansmux_yamux::SansmuxYamux,
@@ -86,9 +88,16 @@ pub struct Setup {
     pub executor: Executor,
     pub tuning: Option<Tuning>,
     pub stream_limit: Option<u32>,
+    pub has_budget: bool,
 }
 
 impl Setup {
+    /// Both ends share it, as the connections of a server do.
+    fn budget(self) -> Option<&'static Budget> {
+        static BUDGET: LazyLock<Budget> = LazyLock::new(|| Budget::new(1 << 30));
+        self.has_budget.then(|| &*BUDGET)
+    }
+
     /// The streams of a failed connection fail the run; this adds the cause.
     fn drive<E: Display>(self, driver: impl Future<Output = Result<(), E>> + Send + 'static) {
         let task: BoxedTask = Box::pin(async {

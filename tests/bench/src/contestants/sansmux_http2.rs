@@ -58,7 +58,12 @@ impl Library for SansmuxHttp2 {
 }
 
 fn config(setup: Setup) -> Config {
-    let config = Config::default();
+    let config = match setup.budget() {
+        Some(budget) => Config::default()
+            .untrusted(budget)
+            .expect("it is large enough"),
+        None => Config::default(),
+    };
     match setup.stream_limit {
         Some(limit) => config.max_own_streams(limit).max_peer_streams(limit),
         None => config,

@@ -2,11 +2,11 @@
 
 use crate::http2::support::*;
 
-const BUDGET: u32 = 50;
-const MANY: u32 = 10 * BUDGET;
+pub(super) const BUDGET: u32 = 50;
+pub(super) const MANY: u32 = 10 * BUDGET;
 
 /// What passes these budgets passes the default ones too.
-fn strict<S: Role>() -> Peer<S> {
+pub(super) fn strict<S: Role>() -> Peer<S> {
     let config = Config::default()
         .max_empty_frames(BUDGET)
         .max_peer_resets(BUDGET);

@@ -15,6 +15,7 @@ macro_rules! in_both_roles {
 mod compression;
 mod concurrency;
 mod connect;
+mod deadlines;
 mod engine;
 mod exchanges;
 mod flow;
@@ -29,3 +30,4 @@ mod random;
 mod settings;
 mod states;
 mod support;
+mod work;
