@@ -74,7 +74,7 @@ impl<P: Policy> StreamSet<P> {
 
     #[inline]
     pub(crate) fn accept(&mut self, slot: Slot) -> Option<StreamKey> {
-        self.apply_hot(slot, Event::HandOver, &[Lifecycle::Open]);
+        self.apply_hand_over(slot);
         self.parts.note_accept();
         self.table.key(slot)
     }

@@ -18,6 +18,7 @@ mod sender;
 pub(super) mod stalls;
 mod table;
 mod turns;
+mod usual;
 mod windows;
 
 use alloc::boxed::Box;
@@ -223,22 +224,14 @@ impl<P: Policy> StreamSet<P> {
     #[inline(always)]
     pub(crate) fn release_send(&mut self, key: StreamKey) {
         if self.table.lookup(key).is_ok() {
-            self.apply_hot(
-                key.slot,
-                Event::ReleaseSend,
-                &[Lifecycle::Open, Lifecycle::Closed],
-            );
+            self.apply_release_send(key.slot);
         }
     }
 
     #[inline(always)]
     pub(crate) fn release_recv(&mut self, key: StreamKey) {
         if self.table.lookup(key).is_ok() {
-            self.apply_hot(
-                key.slot,
-                Event::ReleaseRecv,
-                &[Lifecycle::Open, Lifecycle::Closed],
-            );
+            self.apply_release_recv(key.slot);
         }
     }
 

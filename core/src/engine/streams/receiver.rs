@@ -7,7 +7,7 @@ use super::{Parts, StreamSet};
 use crate::engine::policy::Policy;
 use crate::engine::queue::{Block, Pool, Queue};
 use crate::engine::stream::Stream;
-use crate::engine::stream::state::{Event, Lifecycle, RecvState};
+use crate::engine::stream::state::{Lifecycle, RecvState};
 use crate::error::Error;
 use crate::key::{Slot, StreamKey};
 
@@ -125,7 +125,7 @@ impl<P: Policy> StreamSet<P> {
     /// The peer has finished its half.
     #[inline]
     pub(crate) fn deliver_fin(&mut self, slot: Slot) {
-        self.apply_hot(slot, Event::RecvFin, &[Lifecycle::Open]);
+        self.apply_recv_fin(slot);
     }
 
     /// Releases charged bytes that are not delivered, such as padding. They belong to no stream without `slot`.

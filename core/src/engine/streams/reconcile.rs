@@ -37,27 +37,15 @@ impl<P: Policy> StreamSet<P> {
     /// Applies `event`. A `cause` fails the stream, unless that is over. The slot may be vacant afterwards.
     #[inline(never)]
     pub(in crate::engine) fn apply(&mut self, slot: Slot, event: Event, cause: Option<Error>) {
-        self.reconcile_and_admit(slot, event, cause);
-    }
-
-    /// The same as [`apply`](Self::apply), for the events in every stream's life. It is compiled for one event in
-    /// each `usual` part of the lifecycle, where most of its checks fall away.
-    #[inline(always)]
-    pub(super) fn apply_hot(&mut self, slot: Slot, event: Event, usual: &[Lifecycle]) {
-        use Lifecycle::{Admitted, Closed, Open};
-        match self.get(slot).map(|stream| stream.state.lifecycle) {
-            Some(Admitted) if usual.contains(&Admitted) => {
-                self.reconcile_and_admit(slot, event, None)
-            }
-            Some(Open) if usual.contains(&Open) => self.reconcile_and_admit(slot, event, None),
-            Some(Closed) if usual.contains(&Closed) => self.reconcile_and_admit(slot, event, None),
-            _ => self.apply(slot, event, None),
+        if let Some(before) = self.get(slot).map(|stream| stream.state) {
+            self.apply_from(slot, before, event, cause);
         }
     }
 
+    /// The same, for a stream that is in the state `before`. Where that is a constant, most checks fall away.
     #[inline(always)]
-    fn reconcile_and_admit(&mut self, slot: Slot, event: Event, cause: Option<Error>) {
-        let has_made_room = self.reconcile(slot, event, cause);
+    pub(super) fn apply_from(&mut self, slot: Slot, before: State, event: Event, cause: Option<Error>) {
+        let has_made_room = self.reconcile(slot, before, event, cause);
         if has_made_room && self.has_unopened() {
             self.admit_queued();
         }
@@ -68,8 +56,9 @@ impl<P: Policy> StreamSet<P> {
     pub(super) fn admit_queued(&mut self) {
         while let Some(slot) = self.parts.limits.first_in(Line::Admission)
             && self.parts.limits.has_room_to_admit()
+            && let Some(before) = self.get(slot).map(|stream| stream.state)
         {
-            self.reconcile(slot, Event::Admit, None);
+            self.reconcile(slot, before, Event::Admit, None);
         }
         let is_any_admitted = self.count(Place::Admitted) > 0;
         self.parts.activity.request_poll_if(is_any_admitted);
@@ -77,14 +66,13 @@ impl<P: Policy> StreamSet<P> {
 
     /// True if the stream has given up a place under the own limit.
     #[inline(always)]
-    fn reconcile(&mut self, slot: Slot, event: Event, cause: Option<Error>) -> bool {
+    fn reconcile(&mut self, slot: Slot, before: State, event: Event, cause: Option<Error>) -> bool {
         let Some(entry) = self.table.get_mut(slot) else {
             return false;
         };
         let (stream, parts) = (&mut entry.stream, &mut self.parts);
-        let before = stream.state;
-        let has_failed = transition::<P>(stream, event, cause);
-        let after = stream.state;
+        debug_assert_eq!(before, stream.state);
+        let (after, has_failed) = transition::<P>(stream, before, event, cause);
         let change = Change {
             slot,
             before,
@@ -224,10 +212,9 @@ impl<P: Policy> StreamSet<P> {
 }
 
 /// Sets the stream's state and error: `event`, and then the events that follow from the queues or from the
-/// wire's policy. True if the stream has failed by it.
+/// wire's policy. Gives that state, and whether the stream has failed by it.
 #[inline(always)]
-fn transition<P: Policy>(stream: &mut Stream, event: Event, cause: Option<Error>) -> bool {
-    let before = stream.state;
+fn transition<P: Policy>(stream: &mut Stream, before: State, event: Event, cause: Option<Error>) -> (State, bool) {
     let mut state = before.next(event);
     if is_pointless::<P>(state, stream.unsent_len()) {
         state = state.next(Event::Reset);
@@ -252,7 +239,7 @@ fn transition<P: Policy>(stream: &mut Stream, event: Event, cause: Option<Error>
         }
     }
     stream.state = state;
-    has_failed
+    (state, has_failed)
 }
 
 /// Whether nothing can come of the stream any more, so that it is reset.

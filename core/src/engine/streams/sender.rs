@@ -13,7 +13,7 @@ use crate::engine::outbox::{DataFrame, Outbox};
 use crate::engine::policy::Policy;
 use crate::engine::queue::{Pool, Queue};
 use crate::engine::stream::Stream;
-use crate::engine::stream::state::{Event, Lifecycle, SendState};
+use crate::engine::stream::state::{Event, SendState};
 use crate::error::Error;
 use crate::key::{Slot, StreamKey};
 use crate::urgency::Urgency;
@@ -167,7 +167,7 @@ impl<P: Policy> StreamSet<P> {
     /// Queues the FIN of a send half that is [open](Sender::check_open).
     #[inline]
     pub(crate) fn finish(&mut self, slot: Slot) {
-        self.apply_hot(slot, Event::Finish, &[Lifecycle::Open]);
+        self.apply_finish(slot);
     }
 
     /// `output_error` is why the connection flushes no more.

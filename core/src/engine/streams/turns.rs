@@ -7,7 +7,7 @@ use crate::engine::outbox::{DataFrame, Outbox};
 use crate::engine::policy::Policy;
 use crate::engine::precedence::Precedence;
 use crate::engine::stream::Stream;
-use crate::engine::stream::state::{Event, Lifecycle, SendState};
+use crate::engine::stream::state::{Lifecycle, SendState};
 use crate::key::{Slot, StreamId};
 
 /// A writer that has this much in one batch is taken to have more.
@@ -149,11 +149,11 @@ impl<P: Policy> StreamSet<P> {
         if let Some(entry) = self.table.get_mut(slot) {
             entry.stream.id = id;
         }
-        self.apply_hot(slot, Event::SendOpening, &[Lifecycle::Admitted]);
+        self.apply_send_opening(slot);
     }
 
     pub(in crate::engine) fn note_fin_sent(&mut self, slot: Slot) {
-        self.apply_hot(slot, Event::SendFin, &[Lifecycle::Open]);
+        self.apply_send_fin(slot);
     }
 
     /// Records that frames of the stream are in the batch that is being filled, and queues it for its next turn.
