@@ -24,7 +24,7 @@ use std::time::{Duration, Instant};
 use http::{Request, Response, StatusCode};
 use sansmux::bytes::Bytes;
 use sansmux::http::{Client, Server};
-use sansmux::{Connection, RecvHalf, SendHalf, http2, yamux};
+use sansmux::{Budget, Connection, RecvHalf, SendHalf, http2, yamux};
 use smol::LocalExecutor;
 use smol::io::{AsyncReadExt, AsyncWriteExt};
 
@@ -36,8 +36,16 @@ const ROUND_TRIPS: u64 = 2_000;
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 
 fn main() -> Result<()> {
-    run("yamux", yamux_server, yamux_client)?;
-    run("HTTP/2", http2_server, http2_client)
+    // One limit on memory for all that the servers accept.
+    let budget = Budget::new(256 << 20);
+    let config = yamux::Config::default().untrusted(&budget)?;
+    run("yamux", |socket| yamux_server(socket, config), yamux_client)?;
+    let config = http2::Config::default().untrusted(&budget)?;
+    run(
+        "HTTP/2",
+        |socket| http2_server(socket, config),
+        http2_client,
+    )
 }
 
 /// Runs `server` on tokio and `client` on smol, at the two ends of one TCP connection.
@@ -69,9 +77,9 @@ fn run(
     Ok(())
 }
 
-async fn yamux_server(socket: tokio::net::TcpStream) -> Result<()> {
+async fn yamux_server(socket: tokio::net::TcpStream, config: yamux::Config) -> Result<()> {
     let (transport, clock) = (sansmux_tokio::tcp(socket)?, sansmux_tokio::Clock::new());
-    let (connection, driver) = Connection::server(transport, clock, yamux::Config::default());
+    let (connection, driver) = Connection::server(transport, clock, config);
     let driver = tokio::spawn(driver);
 
     while let Some(stream) = connection.accept().await? {
@@ -81,9 +89,9 @@ async fn yamux_server(socket: tokio::net::TcpStream) -> Result<()> {
     Ok(driver.await??)
 }
 
-async fn http2_server(socket: tokio::net::TcpStream) -> Result<()> {
+async fn http2_server(socket: tokio::net::TcpStream, config: http2::Config) -> Result<()> {
     let (transport, clock) = (sansmux_tokio::tcp(socket)?, sansmux_tokio::Clock::new());
-    let (server, driver) = Server::new(transport, clock, http2::Config::default());
+    let (server, driver) = Server::new(transport, clock, config);
     let driver = tokio::spawn(driver);
 
     while let Some((request, responder)) = server.accept().await? {

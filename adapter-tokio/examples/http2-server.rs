@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use http::{Method, Request, Response};
 use sansmux::http::{Responder, Server};
-use sansmux::{RecvHalf, http2::Config};
+use sansmux::{Budget, RecvHalf, http2::Config};
 use sansmux_tokio::Clock;
 use tokio::net::{TcpListener, TcpStream};
 
@@ -23,9 +23,14 @@ async fn main() -> Outcome {
     let address = std::env::args().nth(1);
     let listener = TcpListener::bind(address.as_deref().unwrap_or("127.0.0.1:8080")).await?;
     println!("listening {}", listener.local_addr()?);
+    // Clones of the config share the budget.
+    let config = Config::default().untrusted(&Budget::new(256 << 20))?;
     loop {
         match listener.accept().await {
-            Ok((socket, _)) => drop(tokio::spawn(report("connection", serve(socket)))),
+            Ok((socket, _)) => drop(tokio::spawn(report(
+                "connection",
+                serve(socket, config.clone()),
+            ))),
             // Clients can cause this, by an early reset or by using up the open files.
             Err(error) => {
                 eprintln!("cannot accept a connection: {error}");
@@ -35,9 +40,8 @@ async fn main() -> Outcome {
     }
 }
 
-async fn serve(socket: TcpStream) -> Outcome {
-    let (server, driver) =
-        Server::new(sansmux_tokio::tcp(socket)?, Clock::new(), Config::default());
+async fn serve(socket: TcpStream, config: Config) -> Outcome {
+    let (server, driver) = Server::new(sansmux_tokio::tcp(socket)?, Clock::new(), config);
     tokio::spawn(driver);
     while let Some((request, responder)) = server.accept().await? {
         tokio::spawn(report("request", answer(request, responder)));

@@ -27,6 +27,7 @@ mod manual {
     pages! {
         readme: "README.md",
         http2: "docs/http2.md",
+        memory: "docs/memory.md",
         migrating: "docs/migrating.md",
         negotiation: "docs/negotiation.md",
         porting: "docs/porting.md",

@@ -12,7 +12,7 @@ use std::io;
 use std::net::{TcpListener, TcpStream};
 use std::time::Duration;
 
-use sansmux::{Connection, yamux::Config};
+use sansmux::{Budget, Connection, yamux::Config};
 use sansmux_smol::Clock;
 
 use transport::LocalTcp;
@@ -25,7 +25,8 @@ fn main() -> io::Result<()> {
     let executor = smol::LocalExecutor::new();
     let (client, driver) = Connection::client(dialed, Clock::new(), Config::default());
     executor.spawn(driver).detach();
-    let (_server, driver) = Connection::server(accepted, Clock::new(), Config::default());
+    let config = Config::default().untrusted(&Budget::new(64 << 20))?;
+    let (_server, driver) = Connection::server(accepted, Clock::new(), config);
     executor.spawn(driver).detach();
 
     smol::block_on(executor.run(async {

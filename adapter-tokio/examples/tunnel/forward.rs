@@ -7,12 +7,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sansmux::negotiate::Plan;
-use sansmux::{Connection, ErrorKind, yamux::Config};
+use sansmux::{Connection, ErrorKind, Stream, yamux::Config};
 use sansmux_tokio::{Clock, splice, tcp};
 use tokio::net::TcpStream;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::options::Options;
 use crate::stop::Stop;
@@ -20,10 +20,12 @@ use crate::{TARGET_DOWN, log, sockets};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(8);
+/// How long after a refused stream the server's close of an idle connection may show.
+const CLOSE_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 enum Link {
-    /// Local connections wait for the first attempt, and for no later one.
+    /// Local connections wait for the first attempt and for one that follows a clean close, and for no other.
     Starting,
     Up(Connection),
     Down,
@@ -74,6 +76,11 @@ async fn stay_connected(server: &str, config: Config, link: &watch::Sender<Link>
                     pause = FIRST_PAUSE;
                 }
                 match closed {
+                    Ok(()) if since.elapsed() > pause => {
+                        link.send_replace(Link::Starting);
+                        log(format_args!("{server} closed the connection"));
+                        continue;
+                    }
                     Ok(()) => format!("{server} closed the connection"),
                     Err(error) => format!("lost {server}: {error}"),
                 }
@@ -112,28 +119,41 @@ impl Route {
     async fn join_to_stream(&self, socket: TcpStream) -> io::Result<()> {
         // A connection that is turned away is reset, lest it look like an empty answer.
         socket2::SockRef::from(&socket).set_linger(Some(Duration::ZERO))?;
-        let mut stream = self.connection().await?.try_open()?;
-        // Not lazily: after a refusal, the server would take the client's bytes for proposals.
-        stream.negotiate(&self.plan).await?;
-        splice(stream, socket).await
+        let mut link = self.link.clone();
+        let mut opened = self.open(&mut link).await;
+        // The stream may have crossed the server's close. Nothing of the client's has been sent on it.
+        if opened.as_ref().is_err_and(may_be_a_close)
+            && timeout(CLOSE_WAIT, link.changed()).await.is_ok()
+        {
+            opened = self.open(&mut link).await;
+        }
+        splice(opened?, socket).await
     }
 
-    async fn connection(&self) -> io::Result<Connection> {
-        let mut link = self.link.clone();
-        let link = link.wait_for(|link| !matches!(link, Link::Starting)).await;
-        match link.as_deref() {
-            Ok(Link::Up(connection)) => Ok(connection.clone()),
-            _ => Err(io::Error::other("there is no connection to the server")),
-        }
+    async fn open(&self, link: &mut watch::Receiver<Link>) -> io::Result<Stream> {
+        let has_started = |link: &Link| !matches!(link, Link::Starting);
+        let mut stream = match link.wait_for(has_started).await.as_deref() {
+            Ok(Link::Up(connection)) => connection.try_open()?,
+            _ => return Err(io::Error::other("there is no connection to the server")),
+        };
+        // Not lazily: after a refusal, the server would take the client's bytes for proposals.
+        stream.negotiate(&self.plan).await?;
+        Ok(stream)
     }
+}
+
+fn cause(error: &io::Error) -> Option<&sansmux::Error> {
+    error.get_ref()?.downcast_ref()
+}
+
+fn may_be_a_close(error: &io::Error) -> bool {
+    use ErrorKind::{Closed, ConnectionLost, Refused};
+    cause(error).is_some_and(|cause| matches!(cause.kind(), Refused | Closed | ConnectionLost))
 }
 
 /// Puts the failure of a stream in the terms of a tunnel.
 fn explain(error: &io::Error) -> String {
-    let cause = error
-        .get_ref()
-        .and_then(|it| it.downcast_ref::<sansmux::Error>());
-    match cause.map(|cause| (cause.kind(), cause.code())) {
+    match cause(error).map(|cause| (cause.kind(), cause.code())) {
         Some((ErrorKind::Unsupported, _)) => "the server does not list this service".into(),
         Some((ErrorKind::Refused, _)) => "the server is full or draining".into(),
         Some((ErrorKind::Reset, Some(TARGET_DOWN))) => "the server cannot reach the target".into(),

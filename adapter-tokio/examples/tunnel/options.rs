@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sansmux::yamux::Config;
+use sansmux::{Budget, yamux::Config};
 
 pub const HELP: &str = "\
 Carries many TCP connections over one yamux connection.
@@ -23,6 +23,9 @@ Options:
   --listen ADDRESS      Where the server listens [127.0.0.1:7070]
   --server ADDRESS      The server to connect to [127.0.0.1:7070]
   --max-connections N   How many one tunnel carries at once [4096]
+  --budget MIB          The server's memory for all tunnels together [1024]
+  --idle SECONDS        The server closes a tunnel that carries nothing for this
+                        long, and a forwarder connects again at once [300]
   --keep-alive SECONDS  Ping a peer after this much silence, and give it up
                         after as much again [15]
   --drain SECONDS       How long open connections get after Ctrl-C or SIGTERM;
@@ -48,6 +51,8 @@ pub struct Options {
     pub drain: Duration,
     keep_alive: Duration,
     max_connections: u32,
+    budget: Budget,
+    max_idle: Duration,
 }
 
 #[derive(Clone)]
@@ -72,6 +77,8 @@ impl Options {
             drain: Duration::from_secs(30),
             keep_alive: Duration::from_secs(15),
             max_connections: 4096,
+            budget: budget(1024)?,
+            max_idle: Duration::from_secs(300),
         };
         while let Some(argument) = arguments.next() {
             let parsed = match (argument.starts_with('-'), argument.split_once('=')) {
@@ -91,7 +98,12 @@ impl Options {
     pub fn config(&self) -> Result<Config, sansmux::Error> {
         let config = Config::default().send_reset_codes(true);
         let config = match self.mode {
-            Mode::Serve => config.max_peer_streams(self.max_connections),
+            Mode::Serve => config
+                .untrusted(&self.budget)?
+                .max_idle(self.max_idle)?
+                // A carried connection may last for days, and cannot move to another tunnel.
+                .max_age(Duration::MAX)?
+                .max_peer_streams(self.max_connections),
             Mode::Forward => (config.max_own_streams(self.max_connections)).max_peer_streams(0),
         };
         config.keep_alive(self.keep_alive, self.keep_alive)
@@ -104,6 +116,8 @@ impl Options {
             ("--listen", Mode::Serve) | ("--server", Mode::Forward) => {
                 self.server = address(value?)?;
             }
+            ("--budget", Mode::Serve) => self.budget = budget(positive(value?)?)?,
+            ("--idle", Mode::Serve) => self.max_idle = seconds(positive(value?)?),
             ("--max-connections", _) => self.max_connections = positive(value?)?,
             ("--keep-alive", _) => self.keep_alive = seconds(positive(value?)?),
             ("--drain", _) => self.drain = seconds(positive(value?)?),
@@ -141,6 +155,11 @@ fn address(text: &str) -> Result<String, String> {
         Ok(port) if !host.is_empty() && !host.contains('/') => Ok(format!("{host}:{port}")),
         _ => Err(format!("{text:?} is not PORT or HOST:PORT")),
     }
+}
+
+fn budget(mebibytes: u32) -> Result<Budget, String> {
+    let bytes = usize::try_from(u64::from(mebibytes) << 20);
+    bytes.map(Budget::new).map_err(|error| error.to_string())
 }
 
 fn positive(text: &str) -> Result<u32, String> {

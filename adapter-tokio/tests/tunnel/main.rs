@@ -164,6 +164,46 @@ async fn a_connection_above_the_limit_is_turned_away() {
 }
 
 #[tokio::test]
+async fn a_client_does_not_notice_the_close_of_an_idle_tunnel() {
+    let (target, address) = listen().await;
+    let (_server, address) = serve(address, "--idle 1").await;
+    let (mut forwarder, entrance) = forward(address, "web", "").await;
+    forwarder.says("closed the connection").await;
+    converse(connect(entrance, &target).await, 0).await;
+}
+
+#[tokio::test]
+async fn a_client_that_crosses_the_close_of_an_idle_tunnel_is_carried() {
+    let (target, address) = listen().await;
+    let (_server, address) = serve(address, "--idle 1").await;
+    let (mut forwarder, entrance) = forward(address, "web", "").await;
+    forwarder.says("connected to").await;
+    forwarder.signal(Signal::STOP);
+    let client = TcpStream::connect(entrance).await.unwrap();
+    // The server has closed by then, and still waits for the forwarder's end.
+    tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+    forwarder.signal(Signal::CONT);
+    let (served, _) = soon(target.accept()).await.unwrap();
+    converse((client, served), 0).await;
+}
+
+#[tokio::test]
+async fn stalled_connections_that_outgrow_the_budget_are_reset() {
+    let (target, address) = listen().await;
+    let (mut server, address) = serve(address, "--budget 1").await;
+    let (_forwarder, entrance) = forward(address, "web", "").await;
+    let mut connections = Vec::new();
+    for _ in 0..8 {
+        connections.push(connect(entrance, &target).await);
+    }
+    let (clients, _unread): (Vec<_>, Vec<_>) = connections.into_iter().unzip();
+    for mut client in clients {
+        tokio::spawn(async move { tokio::io::copy(&mut tokio::io::repeat(0), &mut client).await });
+    }
+    server.says("budget").await;
+}
+
+#[tokio::test]
 async fn a_silent_server_is_given_up_and_found_again() {
     let mut tunnel = Tunnel::start("--keep-alive 2").await;
     let (mut client, mut served) = tunnel.connect().await;
@@ -265,6 +305,7 @@ async fn a_bad_argument_is_named() {
         ("serve web=0 web=0", "already has a target"),
         ("serve --drain", "--drain: needs a value"),
         ("serve --keep-alive 0", "not a whole number"),
+        ("serve --budget 0", "--budget: \"0\" is not a whole number"),
         ("forward --listen 0", "--listen: not an option"),
     ] {
         let mut process = Process::start(arguments);

@@ -14,9 +14,9 @@ use std::net::{TcpListener, TcpStream};
 use std::thread;
 use std::time::Duration;
 
-use sansmux::Streams;
 use sansmux::bytes::Bytes;
 use sansmux::yamux::{Config, Session};
+use sansmux::{Budget, Streams};
 
 use echo::Echo;
 use port::Port;
@@ -31,7 +31,8 @@ fn main() -> io::Result<()> {
     accepted.set_nodelay(true)?;
 
     let client = Port::new(Session::client(Config::default()));
-    let server = Port::new(Session::server(Config::default()));
+    let config = Config::default().untrusted(&Budget::new(64 << 20))?;
+    let server = Port::new(Session::server(config));
     let mut echo = Echo::new(None);
     thread::scope(|scope| {
         scope.spawn(|| server.run(accepted));

@@ -13,7 +13,7 @@ const LEAST_BUDGET: usize = 16 * 1024;
 /// A client opens no more streams than the server's limit or its own. The receive budget is the
 /// connection's window, and half of it may go to growing those of streams.
 ///
-/// The limits on resets and empty frames are budgets. Each refills in 30 s, and by one for each
+/// The limits on resets and empty frames are allowances. Each refills in 30 s, and by one for each
 /// useful frame. A peer that overdraws one loses the connection with `ENHANCE_YOUR_CALM`.
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -97,14 +97,14 @@ impl Config {
         self
     }
 
-    /// The budget for requests that a client resets before they are answered. The default is 10,000.
+    /// The allowance for requests that a client resets before they are answered. The default is 10,000.
     #[must_use]
     pub fn max_peer_resets(mut self, limit: u32) -> Self {
         self.max_peer_resets = limit;
         self
     }
 
-    /// The budget for streams that this end has to refuse, or reset for a fault of the peer. The
+    /// The allowance for streams that this end has to refuse, or reset for a fault of the peer. The
     /// default is 10,000.
     #[must_use]
     pub fn max_provoked_resets(mut self, limit: u32) -> Self {
@@ -112,7 +112,7 @@ impl Config {
         self
     }
 
-    /// The budget for frames that move no message on: empty DATA, 1xx responses, priorities,
+    /// The allowance for frames that move no message on: empty DATA, 1xx responses, priorities,
     /// SETTINGS, GOAWAY, unknown types, frames on closed streams that cannot have raced their end, and window
     /// updates that answer nothing. A header list counts once more for each KiB. The default is 10,000.
     #[must_use]

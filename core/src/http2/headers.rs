@@ -158,32 +158,40 @@ impl Headers {
         self.packed.capacity() + self.packed.len() + 2 * shared + self.iter().count() * MAP_ENTRY
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn push_field(&mut self, name: Text<'_>, value: Text<'_>, sensitive: bool) {
-        const USUAL_LEN: usize = 192;
-        let len = 2 * WORD + name.copied_len() + value.copied_len();
-        let is_new = self.packed.capacity() == 0;
-        self.packed
-            .reserve(if is_new { len.max(USUAL_LEN) } else { len });
-        let name_word = self.word_for(name) | (usize::from(sensitive) * IS_SENSITIVE);
-        let value_word = self.word_for(value);
-        self.packed.extend_from_slice(&name_word.to_ne_bytes());
-        self.packed.extend_from_slice(&value_word.to_ne_bytes());
-        self.packed.extend_from_slice(&name[..name.copied_len()]);
-        self.packed.extend_from_slice(&value[..value.copied_len()]);
-    }
-
-    #[inline]
-    pub(super) fn push_copy(&mut self, name: &[u8], value: &[u8], sensitive: bool) {
-        self.push_field(Text::Borrowed(name), Text::Borrowed(value), sensitive);
-    }
-
-    #[inline]
-    fn word_for(&mut self, text: Text<'_>) -> usize {
-        match text {
-            Text::Borrowed(bytes) => bytes.len() << MARK_BITS,
-            Text::Shared(bytes) => (self.share(bytes) << MARK_BITS) | IS_SHARED,
+        match (name, value) {
+            (Text::Borrowed(name), Text::Borrowed(value)) => self.push_copy(name, value, sensitive),
+            _ => self.push_sharing(name, value, sensitive),
         }
+    }
+
+    pub(super) fn push_copy(&mut self, name: &[u8], value: &[u8], sensitive: bool) {
+        self.pack(copied(name), copied(value), sensitive);
+    }
+
+    fn push_sharing(&mut self, name: Text<'_>, value: Text<'_>, sensitive: bool) {
+        let [name, value] = [name, value].map(|text| match text {
+            Text::Borrowed(bytes) => copied(bytes),
+            Text::Shared(bytes) => ((self.share(bytes) << MARK_BITS) | IS_SHARED, &[][..]),
+        });
+        self.pack(name, value, sensitive);
+    }
+
+    /// Takes the word and the copied bytes of each string.
+    #[inline(always)]
+    fn pack(&mut self, name: (usize, &[u8]), value: (usize, &[u8]), sensitive: bool) {
+        const USUAL_LEN: usize = 192;
+        let len = 2 * WORD + name.1.len() + value.1.len();
+        if self.packed.capacity() == 0 {
+            self.packed = Vec::with_capacity(len.max(USUAL_LEN));
+        }
+        self.packed.reserve(len);
+        let words = [name.0 | (usize::from(sensitive) * IS_SENSITIVE), value.0];
+        self.packed
+            .extend_from_slice(words.map(usize::to_ne_bytes).as_flattened());
+        self.packed.extend_from_slice(name.1);
+        self.packed.extend_from_slice(value.1);
     }
 
     /// Gives the string's index in `shared`.
@@ -250,6 +258,11 @@ impl SharedHeaders {
 }
 
 #[inline]
+fn copied(bytes: &[u8]) -> (usize, &[u8]) {
+    (bytes.len() << MARK_BITS, bytes)
+}
+
+#[inline]
 fn unpack<'a>(
     mut rest: &'a [u8],
     shared: &'a [Bytes],
@@ -260,16 +273,20 @@ fn unpack<'a>(
         let [name_word, value_word] = [*name_word, *value_word].map(usize::from_ne_bytes);
         rest = tail;
         let mut next = |word: usize| match word & IS_SHARED {
-            0 => rest.split_off(..word >> MARK_BITS).map(Text::Borrowed),
-            _ => shared.get(word >> MARK_BITS).map(Text::Shared),
+            0 => rest
+                .split_off(..word >> MARK_BITS)
+                .map(|it| (it, Text::Borrowed(it))),
+            _ => shared
+                .get(word >> MARK_BITS)
+                .map(|it| (&it[..], Text::Shared(it))),
         };
-        let (name, value) = (next(name_word)?, next(value_word)?);
+        let ((name, _), (value, text)) = (next(name_word)?, next(value_word)?);
         let field = Field {
-            name: name.as_slice(),
-            value: value.as_slice(),
+            name,
+            value,
             sensitive: name_word & IS_SENSITIVE != 0,
         };
-        Some((field, value))
+        Some((field, text))
     })
 }
 

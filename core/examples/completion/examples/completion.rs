@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use compio::net::{TcpListener, TcpStream};
 use sansmux::yamux::{Config, Session};
-use sansmux::{Error, Streams};
+use sansmux::{Budget, Error, Streams};
 use sansmux_completion::Port;
 
 const MESSAGE: &str = "hello over compio";
@@ -25,7 +25,8 @@ fn main() -> io::Result<()> {
         accepted.set_nodelay(true)?;
 
         let client = Port::new(Session::client(Config::default()));
-        let server = Port::new(Session::server(Config::default()));
+        let config = Config::default().untrusted(&Budget::new(64 << 20))?;
+        let server = Port::new(Session::server(config));
         futures::try_join!(
             client.run(dialed),
             server.run(accepted),

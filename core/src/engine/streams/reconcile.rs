@@ -44,7 +44,13 @@ impl<P: Policy> StreamSet<P> {
 
     /// The same, for a stream that is in the state `before`. Where that is a constant, most checks fall away.
     #[inline(always)]
-    pub(super) fn apply_from(&mut self, slot: Slot, before: State, event: Event, cause: Option<Error>) {
+    pub(super) fn apply_from(
+        &mut self,
+        slot: Slot,
+        before: State,
+        event: Event,
+        cause: Option<Error>,
+    ) {
         let has_made_room = self.reconcile(slot, before, event, cause);
         if has_made_room && self.has_unopened() {
             self.admit_queued();
@@ -214,7 +220,12 @@ impl<P: Policy> StreamSet<P> {
 /// Sets the stream's state and error: `event`, and then the events that follow from the queues or from the
 /// wire's policy. Gives that state, and whether the stream has failed by it.
 #[inline(always)]
-fn transition<P: Policy>(stream: &mut Stream, before: State, event: Event, cause: Option<Error>) -> (State, bool) {
+fn transition<P: Policy>(
+    stream: &mut Stream,
+    before: State,
+    event: Event,
+    cause: Option<Error>,
+) -> (State, bool) {
     let mut state = before.next(event);
     if is_pointless::<P>(state, stream.unsent_len()) {
         state = state.next(Event::Reset);

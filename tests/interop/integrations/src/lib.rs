@@ -11,7 +11,7 @@ use http::{Request, Response};
 use http_body::Body;
 use sansmux::http::Server;
 use sansmux::http2::Config;
-use sansmux::{RecvHalf, Transport};
+use sansmux::{Budget, RecvHalf, Transport};
 use sansmux_smol::{Clock, tcp};
 use tower_service::Service;
 
@@ -49,6 +49,8 @@ where
     S::Error: Into<BoxError>,
     B: Body<Error: Into<BoxError>> + Send + 'static,
 {
+    let config = Config::default().untrusted(&Budget::new(256 << 20));
+    let config = config.expect("the budget is above the least");
     loop {
         let Ok(transport) = accept()
             .await
@@ -57,7 +59,7 @@ where
             smol::Timer::after(ACCEPT_PAUSE).await;
             continue;
         };
-        let (server, driver) = Server::new(transport, Clock::new(), Config::default());
+        let (server, driver) = Server::new(transport, Clock::new(), config.clone());
         let service = service.clone();
         smol::spawn(driver).detach();
         smol::spawn(async move {
