@@ -25,7 +25,7 @@ const CLOSE_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 enum Link {
-    /// Local connections wait for the first attempt and for one that follows a clean close, and for no other.
+    /// Local connections wait for the first attempt and for one that follows the server's close, and for no other.
     Starting,
     Up(Connection),
     Down,
@@ -67,20 +67,25 @@ async fn stay_connected(server: &str, config: Config, link: &watch::Sender<Link>
     loop {
         let problem = match connect(server, config.clone()).await {
             Ok(connection) => {
+                let since = Instant::now();
                 link.send_replace(Link::Up(connection.clone()));
                 log(format_args!("connected to {server}"));
-                let since = Instant::now();
                 let closed = connection.closed().await;
                 // A server that hangs up at once is retried no faster than one that is down.
                 if since.elapsed() > LONGEST_PAUSE {
                     pause = FIRST_PAUSE;
                 }
+                // A stream that crosses the server's close makes that an error.
+                let has_hung_up = match &closed {
+                    Ok(()) => true,
+                    Err(error) => error.kind() == ErrorKind::ConnectionLost,
+                };
+                if has_hung_up && since.elapsed() > pause {
+                    link.send_replace(Link::Starting);
+                    log(format_args!("{server} closed the connection"));
+                    continue;
+                }
                 match closed {
-                    Ok(()) if since.elapsed() > pause => {
-                        link.send_replace(Link::Starting);
-                        log(format_args!("{server} closed the connection"));
-                        continue;
-                    }
                     Ok(()) => format!("{server} closed the connection"),
                     Err(error) => format!("lost {server}: {error}"),
                 }
