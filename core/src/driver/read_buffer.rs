@@ -69,12 +69,12 @@ impl ReadBuffer {
     }
 
     /// Shrinks until `claim` grants what it may take at the next read, beyond the smallest block. It asks only when
-    /// that has changed.
-    pub(super) fn fit(&mut self, mut claim: impl FnMut(usize) -> bool) {
+    /// that has changed, or to `renew` the claim.
+    pub(super) fn fit(&mut self, renew: bool, mut claim: impl FnMut(usize) -> bool) {
         self.size = self.size.max(SMALLEST);
         let lent: usize = self.lent.iter().map(Bytes::len).sum();
         let mut wanted = lent + self.size.max(self.block.len()) - SMALLEST;
-        if wanted != self.claimed && !claim(wanted) {
+        if (renew || wanted != self.claimed) && !claim(wanted) {
             self.lent.clear();
             while !claim(self.size - SMALLEST) && self.size > SMALLEST {
                 self.size = SMALLEST.max(self.size / 2);

@@ -189,7 +189,9 @@ impl<T: Transport, C: Clock> Driver<T, C> {
                 break;
             }
             if self.has_budget && self.undecoded.is_empty() {
-                buffer.fit(|len| self.shared.with_machine(|it| it.claim_read_buffer(len)));
+                buffer.fit(false, |len| {
+                    self.shared.with_machine(|it| it.claim_read_buffer(len))
+                });
             }
             self.idle_at = Some(self.now + IDLE_PERIOD);
         }
@@ -221,6 +223,9 @@ impl<T: Transport, C: Clock> Driver<T, C> {
                 state.wakers.release_spare_memory();
                 deferred.release_spare_memory();
             });
+        } else if self.has_budget && self.undecoded.is_empty() {
+            let claim = |len| self.shared.with_machine(|it| it.claim_read_buffer(len));
+            self.buffer.fit(true, claim);
         }
     }
 

@@ -29,6 +29,9 @@ const STICKING_TIME: Duration = Duration::from_millis(500);
 /// A connection counts as a hoarder for this long after it had streams shed.
 const HOARDER_TIME: Duration = Duration::from_secs(10);
 
+/// Writers count as starved for this long after one found no room. They try again at each look.
+const STARVED_TIME: Duration = SHORT_LOOK.saturating_mul(3);
+
 /// What memory is wanted for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Claim {
@@ -51,6 +54,7 @@ pub(super) struct Account {
     hoarder_until: Time,
     /// A refusal marks it in the same way, but only for further streams.
     refused_until: Time,
+    starved_until: Time,
     now: Time,
     looked_at: Option<Time>,
 }
@@ -83,6 +87,7 @@ impl Account {
             progress: Progress::default(),
             hoarder_until: Time::ZERO,
             refused_until: Time::ZERO,
+            starved_until: Time::ZERO,
             now: Time::ZERO,
             looked_at: None,
         };
@@ -150,10 +155,15 @@ impl Account {
         held > FREE + self.terms.share
     }
 
-    /// Whether other connections need what this one holds.
+    /// Whether other connections need what this one holds, or its own writers do.
     #[inline]
     pub(super) fn is_in_the_way(&self, held: usize) -> bool {
-        self.terms.is_under_pressure && !self.terms.is_alone && self.is_above_share(held)
+        let has_rivals = !self.terms.is_alone || self.now < self.starved_until;
+        self.terms.is_under_pressure && has_rivals && self.is_above_share(held)
+    }
+
+    pub(super) fn note_starved_writer(&mut self) {
+        self.starved_until = self.now + STARVED_TIME;
     }
 
     pub(super) fn is_stuck(&self) -> bool {

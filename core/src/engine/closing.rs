@@ -34,6 +34,12 @@ impl<P: Policy> Engine<P> {
         self.connection.is_draining()
     }
 
+    /// False once the connection has failed, or has no stream left to drain.
+    #[inline]
+    pub(crate) fn takes_writes(&self) -> bool {
+        self.connection.write_error().is_none()
+    }
+
     /// False once the last GOAWAY is made, or a write has failed.
     #[inline]
     pub(crate) fn makes_frames(&self) -> bool {
@@ -245,7 +251,7 @@ impl<P: Policy> Engine<P> {
 
     /// The one place where the phase changes. What the application may no longer do follows from it.
     fn transition(&mut self, event: Event) {
-        let took_writes = self.connection.write_error().is_none();
+        let took_writes = self.takes_writes();
         self.connection.apply(event);
         if took_writes && let Some(error) = self.connection.write_error().cloned() {
             self.stop_opens(&error);

@@ -13,6 +13,7 @@ pub(super) struct Lifetime {
     started_at: Option<Time>,
     /// `None` while there are streams.
     idle_since: Option<Time>,
+    has_begun_close: bool,
 }
 
 impl Lifetime {
@@ -25,6 +26,7 @@ impl Lifetime {
             close_timeout: settings.close_timeout,
             started_at: None,
             idle_since: None,
+            has_begun_close: false,
         })
     }
 
@@ -38,15 +40,16 @@ impl Lifetime {
             self.idle_since.map(|at| at + self.max_idle),
             self.started_at.map(|at| at + self.max_age),
         ];
-        earliest(ends).filter(|at| *at < Time::NEVER)
+        earliest(ends).filter(|at| *at < Time::NEVER && !self.has_begun_close)
     }
 
     pub(super) fn is_too_old(&self, now: Time) -> bool {
         self.started_at.is_some_and(|at| at + self.max_age <= now)
     }
 
-    /// How long the graceful close may take, if it is due.
-    pub(super) fn due_close(&self, now: Time) -> Option<Duration> {
-        (self.deadline()? <= now).then_some(self.close_timeout)
+    /// How long the graceful close may take, if it is due. It is due once.
+    pub(super) fn take_due_close(&mut self, now: Time) -> Option<Duration> {
+        self.has_begun_close = self.deadline()? <= now;
+        self.has_begun_close.then_some(self.close_timeout)
     }
 }

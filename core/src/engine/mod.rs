@@ -213,8 +213,9 @@ impl<P: Policy> Engine<P> {
     }
 
     /// The timeout of a graceful close that is due for the connection's idle time or its age.
-    pub(crate) fn due_close(&self) -> Option<Duration> {
-        self.running_lifetime()?.due_close(self.now)
+    pub(crate) fn take_due_close(&mut self) -> Option<Duration> {
+        self.running_lifetime()?;
+        self.lifetime.as_mut()?.take_due_close(self.now)
     }
 
     /// A close with no timeout of its own still gets one at these limits.

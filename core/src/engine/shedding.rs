@@ -8,7 +8,7 @@ use super::account::Claim;
 use super::policy::Policy;
 use super::queue::Block;
 use super::stream::state::{Event, Handles};
-use super::streams::Hoard;
+use super::streams::{Hoard, Memory};
 use crate::budget::Loss;
 use crate::error::Error;
 use crate::key::Slot;
@@ -82,9 +82,12 @@ impl<P: Policy> Engine<P> {
         };
         let terms = memory.account.terms();
         memory.outside.read_buffer = 0;
-        let is_granted = len == 0
-            || ((terms.is_roomy || len <= terms.portion(8))
-                && self.streams.claim(len, Claim::Output));
+        let most = match (terms.is_roomy, terms.is_under_pressure) {
+            (true, _) => usize::MAX,
+            (false, false) => terms.portion(8),
+            (false, true) => terms.portion(8).min(terms.share / 2),
+        };
+        let is_granted = len == 0 || (len <= most && self.streams.claim(len, Claim::Output));
         if let Some(memory) = self.streams.memory_mut().filter(|_| is_granted) {
             memory.outside.read_buffer = len;
         }
@@ -137,8 +140,25 @@ impl<P: Policy> Engine<P> {
     #[inline]
     pub(crate) fn settle_if_closed(&mut self) {
         if self.streams.has_budget() && self.is_closed() {
+            self.shed_unread_above_share();
             self.streams.release_spare_memory();
             self.streams.settle(true);
+        }
+    }
+
+    /// Nothing watches a closed connection, so a peer could leave its hoard behind and come again.
+    fn shed_unread_above_share(&mut self) {
+        let is_too_much = |engine: &mut Self| {
+            let unread = engine.streams.stats().queued_to_read as usize;
+            let memory = engine.streams.memory_mut();
+            memory.is_some_and(|it| it.account.is_in_the_way(unread))
+        };
+        if is_too_much(self) {
+            for hoard in self.streams.hoards() {
+                if is_too_much(self) {
+                    self.shed(hoard.slot);
+                }
+            }
         }
     }
 
@@ -192,16 +212,20 @@ impl<P: Policy> Engine<P> {
     fn shed_stalled_streams(&mut self, hoards: &[Hoard]) {
         // Streams that only pin much are spared if copying them is enough.
         self.compact();
-        let is_stuck = self
-            .streams
-            .memory_mut()
-            .is_some_and(|it| it.account.is_stuck());
+        let Some(Memory { account, .. }) = self.streams.memory_mut() else {
+            return;
+        };
+        let (is_stuck, share) = (account.is_stuck(), account.terms().share);
+        let stalled = hoards.iter().take_while(|it| it.is_stalled);
+        let mut stalled_bytes: usize = stalled.clone().map(|it| it.in_all).sum();
         // What the application has yet to release counts as gone.
         let mut going = 0;
-        for hoard in hoards.iter().take_while(|it| it.is_stalled) {
-            if !self.is_in_the_way(going) {
+        for hoard in stalled {
+            // A few quiet streams are not to blame for what the busy ones hold.
+            if stalled_bytes <= share / 2 || !self.is_in_the_way(going) {
                 break;
             }
+            stalled_bytes -= hoard.in_all;
             self.shed(hoard.slot);
             going += hoard.in_all - hoard.at_once;
             if is_stuck {

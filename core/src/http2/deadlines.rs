@@ -15,7 +15,7 @@ impl Endpoint {
     #[inline]
     pub(super) fn peer_deadline(&self) -> Option<Time> {
         earliest([self.block_deadline(), self.settings_deadline()])
-            .filter(|_| self.engine.makes_frames())
+            .filter(|_| self.engine.takes_writes())
     }
 
     pub(super) fn expire_peer_deadline(&mut self) {

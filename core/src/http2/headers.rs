@@ -195,7 +195,7 @@ impl Headers {
     }
 
     /// Gives the string's index in `shared`.
-    fn share(&mut self, bytes: &Bytes) -> usize {
+    pub(super) fn share(&mut self, bytes: &Bytes) -> usize {
         let shared = self.shared.get_or_insert_default();
         let mut recent = shared.iter().enumerate().rev().take(RECENT_SHARED);
         let found = recent.find(|(_, other)| core::ptr::eq(&other[..], &bytes[..]));

@@ -15,6 +15,9 @@ const MAX_ANSWERS: u64 = 1 << 20;
 /// Frames that race a reset get this long. Any that come later are on a slow link, and so are few.
 const RACE_TIME: Duration = Duration::from_secs(30);
 
+/// The frames with no payload that may race one reset: a 1xx response, a head, an empty DATA frame and trailers.
+const RACING_WITHOUT_PAYLOAD: usize = 4;
+
 /// Against floods of empty frames (CVE-2019-9518), SETTINGS (CVE-2019-9515), priorities (CVE-2019-9513), window
 /// updates, and frames on closed streams.
 #[derive(Debug)]
@@ -24,6 +27,7 @@ pub(super) struct UselessFrames {
     answers: u64,
     /// How many bytes of DATA and of fields may still be on their way to streams that this end has reset.
     racing: usize,
+    racing_without_payload: usize,
     race_ends_at: Time,
 }
 
@@ -34,6 +38,7 @@ impl UselessFrames {
             allowance: Allowance::new(limit, what, "max_empty_frames"),
             answers: 0,
             racing: 0,
+            racing_without_payload: 0,
             race_ends_at: Time::ZERO,
         }
     }
@@ -73,14 +78,22 @@ impl UselessFrames {
     pub(super) fn note_reset(&mut self, len: usize, now: Time) {
         self.end_race_if_due(now);
         self.racing = self.racing.saturating_add(len);
+        self.racing_without_payload = self
+            .racing_without_payload
+            .saturating_add(RACING_WITHOUT_PAYLOAD);
         self.race_ends_at = now + RACE_TIME;
     }
 
     /// For DATA or a header list of `len` bytes on a closed stream.
     pub(super) fn count_late(&mut self, len: usize, work: usize, now: Time) -> Result<(), Error> {
         self.end_race_if_due(now);
-        match self.racing.checked_sub(len.max(1)) {
-            Some(left) => self.racing = left,
+        let has_no_payload = usize::from(len == 0 || work > 0);
+        let bytes_left = self.racing.checked_sub(len);
+        match bytes_left.zip(self.racing_without_payload.checked_sub(has_no_payload)) {
+            Some((bytes, frames)) => {
+                self.racing = bytes;
+                self.racing_without_payload = frames;
+            }
             None => self.count(work, now)?,
         }
         Ok(())
@@ -89,6 +102,7 @@ impl UselessFrames {
     fn end_race_if_due(&mut self, now: Time) {
         if self.race_ends_at <= now {
             self.racing = 0;
+            self.racing_without_payload = 0;
         }
     }
 }

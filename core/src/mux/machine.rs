@@ -119,7 +119,7 @@ pub(crate) fn tick(wire: &mut impl Wire, now: Time) {
         wire.expire();
         wire.mux().expire_negotiations();
         wire.mux().engine.expire();
-        if let Some(timeout) = wire.engine().due_close() {
+        if let Some(timeout) = wire.mux().engine.take_due_close() {
             wire.begin_close(timeout);
         }
         advance(wire, now);

@@ -8,7 +8,7 @@ use http::HeaderValue;
 use sansmux::http::Server;
 use sansmux::http2::{Config, ServerSession};
 use sansmux::testing::{Faults, Sim};
-use sansmux::{Machine, Time, Transport};
+use sansmux::{Budget, Machine, Streams, Time, Transport};
 use sansmux_tests::by_hand::ready;
 use sansmux_tests::hoarder::REFERENCES;
 use sansmux_tests::pure_wire::{POST, PureWire};
@@ -111,4 +111,25 @@ fn a_request_of_the_http_crate_that_is_held_costs_little() {
                 .eq([entry.1.trim().as_bytes(); 16])
         );
     }
+}
+
+#[test]
+fn a_budget_counts_the_blanks_that_a_trimmed_value_keeps_alive() {
+    let field = literal(0x40, "a", format!("{:4000}", "x"));
+    let fields = [block(POST), field.repeat(4)].concat();
+    let request = |index: u32| Frame::new(HEADERS, END_HEADERS, 1 + 2 * index, &fields[..]);
+    let frames: Vec<_> = (0..100).map(request).collect();
+    let input = [ServerSession::greeting(), encoded(&frames)].concat();
+    let (budget, mut held) = (Budget::new(64 << 20), None);
+    let counts = measure(|| {
+        let mut server = ServerSession::new(Config::default().budget(&budget).unwrap());
+        server.receive(Time::ZERO, &input);
+        assert_eq!(server.stats().waiting_for_accept, 100);
+        held = Some(server);
+    });
+    let stats = budget.stats();
+    assert!(
+        counts.bytes_current as u64 <= stats.used,
+        "{counts:?} {stats:?}"
+    );
 }

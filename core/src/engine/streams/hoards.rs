@@ -94,13 +94,17 @@ impl<P: Policy> StreamSet<P> {
         }
     }
 
-    /// Frees what only buys speed: spare buffers, and the blocks that queued slices keep alive.
+    /// Frees what only buys speed: spare buffers, the blocks that queued slices keep alive, and the room that is
+    /// kept for grown windows.
     pub(in crate::engine) fn compact(&mut self) {
         for slot in self.all_slots() {
             if let Some(entry) = self.table.get_mut(slot) {
                 entry.stream.send.compact(&mut self.parts.pool);
                 entry.stream.recv.compact(&mut self.parts.pool);
             }
+        }
+        if let Some(memory) = &mut self.parts.memory {
+            memory.overcommitted = self.parts.growth.charged();
         }
         self.release_spare_memory();
         self.count_table();

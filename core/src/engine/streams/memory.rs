@@ -43,6 +43,8 @@ pub(in crate::engine) struct Memory {
     /// The most that one `recv` gives, and so that a relay can offer at the peer's will.
     largest_piece: usize,
     table: usize,
+    /// Window growth that no longer has a reservation, since there was no room for mere promises.
+    pub(super) overcommitted: u64,
     pub(in crate::engine) outside: Outside,
     /// By slot, and the sums of those.
     extras: Vec<Extras>,
@@ -79,9 +81,13 @@ pub(super) struct Extras {
 
 impl Memory {
     pub(super) fn new(settings: &Settings) -> Option<Box<Self>> {
+        let account = Account::new(settings.budget.as_ref()?);
+        let largest_piece = MAX_BLOCK_LEN.min(settings.max_window as usize);
         Some(Box::new(Self {
-            account: Account::new(settings.budget.as_ref()?),
-            largest_piece: MAX_BLOCK_LEN.min(settings.max_window as usize),
+            // A `send` of this much waits for room, so there has to be room for it in the end.
+            largest_piece: largest_piece.min(account.limit() / 4),
+            account,
+            overcommitted: 0,
             table: 0,
             outside: Outside::default(),
             extras: Vec::new(),
@@ -169,7 +175,7 @@ impl Parts {
         let promised = self
             .growth
             .charged()
-            .saturating_sub(self.totals.queued_to_read);
+            .saturating_sub(self.totals.queued_to_read + memory.overcommitted);
         memory.own(&self.pool) + memory.offered + promised as usize
     }
 
@@ -197,6 +203,9 @@ impl Parts {
     /// How much of a write of `len` bytes the stream may queue. With 0 it is blocked until there is room.
     #[inline]
     pub(super) fn room_to_write(&mut self, slot: Slot, stream: &mut Stream, len: usize) -> usize {
+        if let Some(memory) = &mut self.memory {
+            memory.set_offered(slot, 0);
+        }
         let mut len = len.min(self.write_allowance(stream));
         while len > 0 && !self.claim_for_writer(stream.send.queue().cost_of_copy(len, &self.pool)) {
             len = if len > LEAST_WRITE { LEAST_WRITE } else { 0 };
@@ -274,11 +283,18 @@ impl Parts {
     /// What other writers have offered does not count, or they would keep each other out.
     #[inline]
     fn claim_for_writer(&mut self, cost: usize) -> bool {
-        let held = self
-            .memory
-            .as_ref()
-            .map_or(0, |it| self.held(it) - it.offered);
-        cost == 0 || self.cover(held.saturating_add(cost), Claim::Output)
+        let Some(memory) = self.memory.as_ref().filter(|_| cost > 0) else {
+            return true;
+        };
+        // Input may take more than output, and its readers may want to write first. One write at a time lets them.
+        let claim = match self.totals.queued_to_send == 0 && memory.account.terms().is_alone {
+            true => Claim::Upkeep,
+            false => Claim::Output,
+        };
+        self.cover(
+            (self.held(memory) - memory.offered).saturating_add(cost),
+            claim,
+        )
     }
 
     #[cold]
@@ -289,6 +305,7 @@ impl Parts {
             if stream.send.unwritten() == 0 {
                 self.activity.request_poll_if(memory.waiting.is_empty());
                 memory.waiting.push(slot);
+                memory.account.note_starved_writer();
                 memory.held_at_wait = memory.own(&self.pool);
             }
         }
@@ -407,6 +424,7 @@ impl<P: Policy> StreamSet<P> {
         let Some(memory) = &mut self.parts.memory else {
             return true;
         };
+        memory.overcommitted = memory.overcommitted.min(self.parts.growth.charged());
         match is_look_due {
             true => memory.account.release_surplus(held),
             false => memory.account.trim(held),

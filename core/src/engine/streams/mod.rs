@@ -27,6 +27,7 @@ use core::task::Poll;
 pub(super) use events::{PONG, SETTINGS};
 pub(super) use hoards::Hoard;
 pub(crate) use limits::Place;
+pub(super) use memory::Memory;
 pub(crate) use receiver::Receiver;
 pub(crate) use sender::Sender;
 pub(super) use turns::Task;
@@ -34,7 +35,6 @@ pub(crate) use turns::Turn;
 
 use self::events::{Events, HOLD, READABLE, WRITABLE};
 use self::limits::Limits;
-use self::memory::Memory;
 use self::scheduler::Scheduler;
 use self::stalls::Stalls;
 use self::table::Table;

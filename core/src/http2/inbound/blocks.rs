@@ -149,6 +149,8 @@ fn push_trimmed(headers: &mut Headers, name: Text<'_>, value: Text<'_>, sensitiv
     match value {
         Text::Borrowed(_) => headers.push_field(name, Text::Borrowed(trimmed), sensitive),
         Text::Shared(bytes) => {
+            // The slice keeps the blanks alive too, so the list has to count the whole entry.
+            headers.share(bytes);
             headers.push_field(name, Text::Shared(&bytes.slice_ref(trimmed)), sensitive);
         }
     }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use sansmux::Budget;
 use sansmux::testing::{Faults, Sim};
+use sansmux_tests::handle_wire::{HandleWire, Http, Role};
 use sansmux_tests::harness::*;
 use sansmux_tests::on_every_wire;
 
@@ -61,6 +62,32 @@ async fn a_message_larger_than_the_budget_is_sent<W: Untrusting>(sim: Sim) {
     assert_nothing_was_shed(&budget);
 }
 
+/// Unread input may take more of a budget than output may.
+async fn handlers_that_write_before_they_read_do_not_wait_for_ever<W: Untrusting>(sim: Sim) {
+    let budget = Budget::new(4 * MIB);
+    let pair = connect::<W>(&sim, &budget).await;
+    let len = [1, 30 * KIB, 250 * KIB][sim.random(3)];
+    let mut handlers = Vec::new();
+    for (mut near, far) in pair.streams(60).await {
+        if budget.stats().used < budget.stats().limit / 32 * 29 {
+            send(&mut near.tx, 1, 64 * KIB).await.unwrap();
+            sim.sleep(SECOND).await;
+        }
+        sim.spawn(async move { (receive(&mut near.rx, 1).await, near.tx) });
+        handlers.push(far);
+    }
+    assert_nothing_was_shed(&budget);
+    let mut last = handlers.pop().unwrap();
+    sim.set_time_limit(sim.elapsed() + 10 * SECOND);
+    if let Err(error) = last.tx.send(payload(1, 0, len)).await {
+        assert!(len > 64 * KIB, "it is not the largest stream: {error}");
+        super::assert_names_the_budget(&error);
+    }
+    if len == 1 {
+        assert_nothing_was_shed(&budget);
+    }
+}
+
 async fn all_is_given_back_when_the_connections_end<W: Untrusting>(sim: Sim) {
     let budget = Budget::new(16 * MIB);
     let pair = connect::<W>(&sim, &budget).await;
@@ -80,6 +107,7 @@ on_every_wire! {
     paused_readers_at_either_end_are_kept_while_there_is_room,
     many_busy_streams_of_several_connections_are_exact,
     a_message_larger_than_the_budget_is_sent,
+    handlers_that_write_before_they_read_do_not_wait_for_ever,
     all_is_given_back_when_the_connections_end,
 }
 
@@ -115,4 +143,23 @@ fn one_connection_alone_fills_a_long_link() {
             long_link::<sansmux_tests::handle_wire::Http>(sim, is_upload)
         });
     }
+}
+
+#[test]
+fn a_send_beyond_a_small_budget_does_not_wait_for_ever() {
+    run(async |sim| {
+        let config = sansmux::http2::Config::default()
+            .stream_window(2048, 1 << 20)
+            .unwrap();
+        let config = config.budget(&Budget::new(32 * KIB)).unwrap();
+        let pair = HandlePair::start(&sim, faults(&sim), |role, end| match role {
+            Role::Client => Http::start(role, end, sim.clock()),
+            Role::Server => Http::configured(role, end, sim.clock(), config.clone()),
+        });
+        let pair = pair.await;
+        let (mut near, mut far) = pair.stream().await;
+        far.tx.send(payload(1, 0, 64 * KIB)).await.unwrap();
+        far.tx.finish().unwrap();
+        expect_whole(&mut near.rx, 1, 64 * KIB).await;
+    });
 }

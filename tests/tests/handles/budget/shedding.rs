@@ -1,12 +1,12 @@
 //! Who goes when there is no room, and who is told.
 
-use sansmux::testing::Sim;
-use sansmux::{Budget, ErrorKind, Origin};
+use sansmux::testing::{Faults, Sim};
+use sansmux::{Budget, Connection, ErrorKind, Origin};
 use sansmux_tests::handle_wire::{HandleWire, Http, Incoming, post};
 use sansmux_tests::harness::*;
 use sansmux_tests::{on_every_wire, scenarios};
 
-use super::{Untrusting, assert_names_the_budget, connect};
+use super::{Limits, Untrusting, assert_names_the_budget, connect, connect_over};
 
 const LEN: usize = 200 * KIB;
 
@@ -102,7 +102,84 @@ async fn the_loss_of_a_dropped_stream_is_the_outcome<W: Untrusting>(sim: Sim) {
     assert_names_the_budget(&error);
 }
 
+/// It holds more than its share only by a window that has grown and by its read buffer.
+async fn the_quiet_streams_of_an_honest_connection_outlast_pressure<W: Untrusting>(sim: Sim) {
+    let budget = Budget::new(64 * MIB);
+    let link = Faults::default().delay(SECOND / 20).capacity(16 * MIB);
+    let honest = connect_over::<W>(&sim, &budget, Limits::default(), link).await;
+    let mut quiet = honest.streams(3).await;
+    let (near, far) = &mut quiet[0];
+    let read = async {
+        let mut left = 20 * MIB;
+        while left > 0 {
+            left -= far.rx.recv().await.unwrap().unwrap().len();
+        }
+    };
+    futures::join!(send(&mut near.tx, 1, 20 * MIB), read)
+        .0
+        .unwrap();
+    assert!(honest.server.stats().window_growth > 2 * MIB as u64);
+    let mut crowd = Vec::new();
+    for _ in 0..64 {
+        let pair = connect::<W>(&sim, &budget).await;
+        crowd.push((hoard(&pair, 4).await, pair));
+    }
+    assert!(budget.stats().reset_streams > 0, "{:?}", budget.stats());
+    for (near, far) in quiet {
+        sim.spawn(echo(far));
+        round_trip(&sim, near, 1, KIB).await;
+    }
+}
+
+async fn a_hoard_does_not_outlive_its_connection_under_pressure<W: Untrusting>(sim: Sim) {
+    let budget = Budget::new(8 * MIB);
+    let (honest, mut left_behind) = (connect::<W>(&sim, &budget).await, Vec::new());
+    for _ in 0..3 {
+        let pair = connect_over::<W>(&sim, &budget, Limits::default(), Faults::default()).await;
+        for (mut near, far) in pair.streams(40).await {
+            let _ = send(&mut near.tx, 1, LEN).await;
+            left_behind.push((near, far));
+        }
+        sim.sleep(SECOND / 20).await;
+        pair.client.abort();
+        sim.sleep(SECOND).await;
+        let stats = budget.stats();
+        assert!(stats.used < stats.limit / 4 * 3, "{stats:?}");
+    }
+    honest.assert_alive().await;
+}
+
+async fn large_read_buffers_are_given_back_under_pressure<W: Untrusting>(sim: Sim) {
+    let budget = Budget::new(32 * MIB);
+    for _ in 0..100 {
+        let pair = connect_over::<W>(&sim, &budget, Limits::default(), Faults::default()).await;
+        echo_many(&pair, 2, 512 * KIB).await;
+        // A ping now and then keeps a connection from resting, which would free its buffers.
+        sim.spawn(async move {
+            while pair.client.ping().await.is_ok() {
+                pair.sim.sleep(SECOND / 40).await;
+            }
+        });
+    }
+    sim.sleep(2 * SECOND).await;
+    let stats = budget.stats();
+    assert!(stats.used <= stats.limit / 16 * 10, "{stats:?}");
+}
+
+#[test]
+fn what_only_buys_speed_goes_first() {
+    fn once<F: Future<Output = ()> + 'static>(scenario: fn(Sim) -> F) {
+        let sim = Sim::new(0);
+        sim.run(scenario(sim.clone())).unwrap();
+    }
+    once(the_quiet_streams_of_an_honest_connection_outlast_pressure::<Connection>);
+    once(the_quiet_streams_of_an_honest_connection_outlast_pressure::<Http>);
+    once(large_read_buffers_are_given_back_under_pressure::<Connection>);
+    once(large_read_buffers_are_given_back_under_pressure::<Http>);
+}
+
 on_every_wire! {
+    a_hoard_does_not_outlive_its_connection_under_pressure,
     a_stream_is_whole_or_else_both_of_its_ends_are_told,
     the_largest_hoarder_goes_and_one_within_its_share_stays,
     the_loss_of_a_dropped_stream_is_the_outcome,

@@ -83,6 +83,27 @@ fn settings_that_are_never_acknowledged_end_the_connection<S: Role>() {
     assert_timed_out(&mut peer, SETTINGS_TIMEOUT, "SETTINGS");
 }
 
+fn no_deadline_stays_due_after_its_tick<S: Role>() {
+    let endless_close = Config::default().close_timeout(Duration::MAX).unwrap();
+    for (config, has_acknowledged) in [
+        (Config::default(), false),
+        (endless_close.max_age(30 * SECOND).unwrap(), true),
+    ] {
+        let mut peer = Peer::<S>::greeted(config, &[]);
+        if has_acknowledged {
+            peer.feed(&[Frame::settings_ack()]);
+        }
+        peer.stream();
+        // No action is carried out, as when the transport is blocked.
+        for second in 1..400 {
+            let now = sansmux::Time::ZERO + second * SECOND;
+            peer.receive(now, &encoded(&[Frame::ping(1)]));
+            peer.tick(now);
+            assert!(peer.deadline().is_none_or(|at| at > now), "{second}");
+        }
+    }
+}
+
 fn an_acknowledgement_may_wait_for_minutes_behind_other_frames<S: Role>() {
     let mut peer = Peer::<S>::greeted(Config::default(), &[]);
     for second in 0..3600 {
@@ -97,6 +118,7 @@ fn an_acknowledgement_may_wait_for_minutes_behind_other_frames<S: Role>() {
 }
 
 in_both_roles! {
+    no_deadline_stays_due_after_its_tick,
     a_header_block_that_drips_is_cut_off,
     the_largest_header_block_passes_at_8_kbit_a_second,
     a_read_that_always_ends_within_a_block_is_no_slow_block,

@@ -73,6 +73,17 @@ fn frames_on_a_stream_that_we_reset_are_free_up_to_its_credit<S: Role>() {
     assert!(rounds < MANY, "{rounds}");
 }
 
+fn our_reset_excuses_only_a_few_frames_without_payload<S: Role>() {
+    for frame in [Frame::data(1, ""), Frame::headers(1, &[("a", "b")])] {
+        let mut peer = strict::<S>();
+        let (key, _) = peer.stream();
+        peer.release(key);
+        peer.output();
+        let rounds = rounds_until_cut_off(&mut peer, &[frame]);
+        assert!(rounds <= BUDGET + 4, "{rounds}");
+    }
+}
+
 fn a_reader_may_return_credit_byte_by_byte<S: Role>() {
     let mut peer = strict::<S>();
     let (key, id) = peer.stream();
@@ -115,6 +126,7 @@ fn every_message_may_have_large_cookies<S: Role>() {
 }
 
 in_both_roles! {
+    our_reset_excuses_only_a_few_frames_without_payload,
     header_lists_on_a_closed_stream_count_by_their_decoded_size,
     data_on_a_closed_stream_counts_and_earns_nothing,
     answers_to_nothing_are_limited,
