@@ -76,6 +76,16 @@ impl Clock {
     }
 }
 
+/// A clone keeps the same time, and has a timer of its own.
+impl Clone for Clock {
+    fn clone(&self) -> Self {
+        Self {
+            origin: self.origin,
+            ..Self::new()
+        }
+    }
+}
+
 impl Default for Clock {
     fn default() -> Self {
         Self::new()

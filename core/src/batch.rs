@@ -6,7 +6,7 @@ use core::fmt;
 
 use bytes::{Buf, Bytes};
 
-use crate::key::MachineId;
+use crate::key::ConnectionId;
 
 /// The size at which a batch stops taking frames on a fast link: large enough that a system call costs
 /// little beside the copy, small enough to stay in a core's cache and to let urgent frames in soon.
@@ -25,7 +25,7 @@ const MAX_SHARED: usize = 31;
 pub struct Batch(Box<Parts>);
 
 struct Parts {
-    machine: MachineId,
+    machine: ConnectionId,
     vectored: bool,
     /// It takes no more frames once it is this long.
     limit: usize,
@@ -56,7 +56,7 @@ impl Batch {
             .filter(|slice| !slice.is_empty())
     }
 
-    pub(crate) fn new(machine: MachineId) -> Self {
+    pub(crate) fn new(machine: ConnectionId) -> Self {
         Self(Box::new(Parts {
             machine,
             vectored: true,
@@ -70,7 +70,7 @@ impl Batch {
         }))
     }
 
-    pub(crate) fn machine(&self) -> MachineId {
+    pub(crate) fn machine(&self) -> ConnectionId {
         self.0.machine
     }
 
@@ -192,7 +192,7 @@ mod tests {
     #[test]
     fn any_step_size_yields_the_bytes_in_order() {
         for step in 1..16 {
-            let mut batch = Batch::new(MachineId::unique());
+            let mut batch = Batch::new(ConnectionId::unique());
             batch.put_shared(Bytes::from_static(b"ab"));
             batch.put(b"cde");
             batch.put_shared(Bytes::from_static(b"fgh"));

@@ -6,6 +6,8 @@ use alloc::sync::Arc;
 use core::error::Error as StdError;
 use core::fmt;
 
+use crate::misbehaviour::Misbehaviour;
+
 /// Why a call, a stream or a connection failed. It is cheap to clone. Its text names the cause for people, and
 /// may change; programs ask for its [`kind`](Self::kind).
 ///
@@ -34,6 +36,7 @@ struct Detail {
     origin: Origin,
     retry_safe: bool,
     code: Option<ErrorCode>,
+    misbehaviour: Option<Misbehaviour>,
     reason: Cow<'static, str>,
     cause: Option<Cause>,
 }
@@ -140,6 +143,12 @@ impl Error {
         self.0.code
     }
 
+    /// What the peer did wrong, if it broke a rule of the protocol or a limit against abuse.
+    #[doc(alias = "misbehavior")]
+    pub fn misbehaviour(&self) -> Option<Misbehaviour> {
+        self.0.misbehaviour
+    }
+
     #[cold]
     pub(crate) fn new(
         kind: ErrorKind,
@@ -151,6 +160,7 @@ impl Error {
             origin,
             retry_safe: false,
             code: None,
+            misbehaviour: None,
             reason: reason.into(),
             cause: None,
         }))
@@ -162,6 +172,27 @@ impl Error {
 
     pub(crate) fn peer(kind: ErrorKind, reason: impl Into<Cow<'static, str>>) -> Self {
         Self::new(kind, Origin::Peer, reason)
+    }
+
+    /// The peer has misbehaved. The kind follows from how.
+    pub(crate) fn blaming(how: Misbehaviour, reason: impl Into<Cow<'static, str>>) -> Self {
+        use Misbehaviour as M;
+        let kind = match how {
+            M::HeadersTooLarge
+            | M::ContinuationFlood
+            | M::RapidReset
+            | M::ProvokedResets
+            | M::EmptyFrameFlood
+            | M::UnreadReplies
+            | M::ProposalFlood => ErrorKind::LimitExceeded,
+            M::SlowHeaderBlock | M::UnacknowledgedSettings => ErrorKind::TimedOut,
+            _ => ErrorKind::Protocol,
+        };
+        Self::peer(kind, reason).with_misbehaviour(how)
+    }
+
+    pub(crate) fn with_misbehaviour(self, how: Misbehaviour) -> Self {
+        self.edit(|detail| detail.misbehaviour = Some(how))
     }
 
     pub(crate) fn misuse(reason: &'static str) -> Self {

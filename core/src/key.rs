@@ -1,4 +1,4 @@
-//! Identifiers for a machine's streams and pings.
+//! Identifiers for a connection, its streams and its pings.
 
 use core::fmt;
 use core::sync::atomic::{AtomicU32, Ordering};
@@ -6,9 +6,11 @@ use core::sync::atomic::{AtomicU32, Ordering};
 /// Names one stream of one machine, from its opening until both halves are released.
 ///
 /// A key that is stale, or belongs to another machine, gives [`ErrorKind::Misuse`](crate::ErrorKind::Misuse).
+///
+/// It is also the stream's name in a log, from before the stream has a [`StreamId`]: `3.7` is stream 7 of connection 3.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct StreamKey {
-    pub(crate) machine: MachineId,
+    pub(crate) machine: ConnectionId,
     pub(crate) serial: u32,
     pub(crate) slot: Slot,
 }
@@ -19,9 +21,20 @@ impl StreamKey {
     pub fn index(self) -> usize {
         self.slot.index()
     }
+
+    /// The stream's connection.
+    pub fn connection(self) -> ConnectionId {
+        self.machine
+    }
 }
 
-// The machine id is omitted: it depends on what else the process has done, and a seeded run must
+impl fmt::Display for StreamKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.machine, self.serial)
+    }
+}
+
+// The connection's id is omitted: it depends on what else the process has done, and a seeded run must
 // print the same output each time.
 impl fmt::Debug for StreamKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -49,7 +62,7 @@ impl fmt::Display for StreamId {
 /// Names a ping that [`Streams::ping`](crate::Streams::ping) asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct PingKey {
-    pub(crate) machine: MachineId,
+    pub(crate) machine: ConnectionId,
     pub(crate) number: u64,
 }
 
@@ -63,13 +76,19 @@ impl Slot {
     }
 }
 
-/// Tells one machine's keys and batches from another's.
+/// A connection's number within this process, for logs. It comes round again after 2³² connections.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct MachineId(u32);
+pub struct ConnectionId(u32);
 
-impl MachineId {
-    #[cfg(feature = "tracing")]
-    pub(crate) fn get(self) -> u32 {
+impl fmt::Display for ConnectionId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl ConnectionId {
+    /// The number.
+    pub fn get(self) -> u32 {
         self.0
     }
 

@@ -5,7 +5,7 @@
 //!
 //! - **Async handles** are what most programs use. One driver future runs the connection over a
 //!   `Transport` and a `Clock`, which the crates `sansmux-tokio`, `sansmux-smol` and
-//!   `sansmux-async-std` supply.
+//!   `sansmux-async-std` supply. Any other I/O loop runs the same handles through a `Port`.
 //! - **Machines** are the plain state underneath, for ports to other kinds of I/O. [`Machine`] is their
 //!   transport side and [`Streams`] their stream side. They need `alloc` and nothing else.
 //!
@@ -21,6 +21,8 @@
 //! | --- | --- |
 //! | `std` | Conversions between [`Error`] and `std::io::Error`, and `IoSlice`s from a [`Batch`] |
 //! | `driver` (default) | The driver and the async handles of yamux. It implies `std` |
+//! | `handles` | The async handles of yamux and their `Port`, with no driver and no need of `std` |
+//! | `blocking` | The module `blocking`: the handles on threads, with the traits of `std::io`. It implies `driver` |
 //! | `http` | The module `http`: async HTTP/2 with the types of the crates `http`, `http-body` and `tower-service`. It implies `driver` |
 //! | `testing` | The module `testing`: a seeded executor, a fake clock and in-memory links. It implies `driver` |
 //! | `tracing` | Events for connections, streams and frames, with the target `sansmux` |
@@ -70,14 +72,20 @@ extern crate alloc;
 extern crate std;
 
 mod batch;
+#[cfg(feature = "blocking")]
+pub mod blocking;
 mod budget;
+mod config_values;
 #[cfg(feature = "driver")]
 mod driver;
 mod engine;
 mod error;
+#[cfg(any(feature = "driver", feature = "handles"))]
+mod handles;
 pub mod http2;
 mod key;
 mod machine;
+mod misbehaviour;
 mod mux;
 pub mod negotiate;
 mod settings;
@@ -94,16 +102,19 @@ pub use bytes;
 
 pub use batch::Batch;
 pub use budget::{Budget, BudgetStats};
-#[cfg(feature = "http")]
-pub use driver::http;
+pub use config_values::ConfigValues;
 #[cfg(feature = "driver")]
-pub use driver::{
-    Clock, Connection, Driver, FuturesIo, Negotiated, RecvHalf, SendHalf, Stream, Transport,
-    WaitReset,
-};
+pub use driver::{Clock, Driver, FuturesIo, Negotiated, Transport, sleep, timeout};
 pub use error::{Cause, Error, ErrorCode, ErrorKind, Origin};
-pub use key::{PingKey, StreamId, StreamKey};
+#[cfg(feature = "http")]
+pub use handles::http;
+#[cfg(any(feature = "driver", feature = "handles"))]
+pub use handles::{
+    BytesSink, BytesStream, Connection, Port, RecvHalf, SendHalf, Stream, WaitReset,
+};
+pub use key::{ConnectionId, PingKey, StreamId, StreamKey};
 pub use machine::{Action, Machine};
+pub use misbehaviour::Misbehaviour;
 pub use stats::{ConnectionStats, StreamStats};
 pub use streams::{Event, Streams};
 pub use time::Time;

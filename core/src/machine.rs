@@ -17,15 +17,27 @@ pub trait Sealed {
     fn describe(&self, waiters: Waiters<'_>) -> String;
 }
 
-/// What the driver needs of a multiplexer beyond its public calls.
-#[cfg(feature = "driver")]
+/// The settings that the handles of a multiplexer act on.
+#[cfg(any(feature = "driver", feature = "handles"))]
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Needs {
+    pub(crate) id: crate::ConnectionId,
+    pub(crate) close_timeout: core::time::Duration,
+    pub(crate) high_watermark: usize,
+    pub(crate) has_budget: bool,
+}
+
+/// What the handles need of a multiplexer beyond its public calls.
+#[cfg(any(feature = "driver", feature = "handles"))]
 pub(crate) trait Driven {
     /// While `is_withheld`, no frame is sent for a stream that had to wait for the stream limit,
     /// even once it is admitted. This makes a pending `open` safe to cancel.
     fn withhold(&mut self, key: crate::StreamKey, is_withheld: bool);
 
-    /// Whether a tick at `now` would do more than free spare memory.
-    fn has_timeout_by(&self, now: Time) -> bool;
+    fn needs(&self) -> Needs;
+
+    /// Whether there has been no traffic for so long that spare memory is to be freed.
+    fn is_at_rest(&self) -> bool;
 
     /// Whether an urgent writer should run before more is written, since only less urgent streams have data.
     fn awaits_writer(&mut self) -> bool;
@@ -69,7 +81,7 @@ pub enum Action {
 ///
 /// A driver reads all the time, whatever the write side is doing; carries out each action; calls
 /// [`tick`](Self::tick) at the [`deadline`](Self::deadline); and stops at the
-/// [`outcome`](Self::outcome). Any order of calls is safe: a misplaced one does nothing.
+/// [`outcome`](Self::outcome). If the transport would block, keep the action until it is ready. Any order of calls is safe: a misplaced one does nothing.
 ///
 /// This trait is sealed.
 pub trait Machine: Sealed {
@@ -96,6 +108,11 @@ pub trait Machine: Sealed {
     /// Says whether the transport really writes several slices at once, which is assumed at first.
     /// If it does not, each later batch is one slice.
     fn set_vectored(&mut self, vectored: bool);
+
+    /// Says whether the transport can end its write side alone, so that the peer reads the end of input and can still
+    /// answer. That is assumed at first. If it cannot, as on a WebSocket or a serial line, say so at both ends: they then
+    /// agree on the end by frames, and [`Action::NeedShutdown`] comes last of all.
+    fn set_half_close(&mut self, has_half_close: bool);
 
     /// Takes bytes that were read, split anywhere, and copies the payloads.
     fn receive(&mut self, now: Time, bytes: &[u8]);

@@ -28,6 +28,7 @@ pub(crate) struct Settings {
     pub(crate) max_owed_replies: u32,
     pub(crate) low_watermark: usize,
     pub(crate) high_watermark: usize,
+    pub(crate) wait_for_credit: bool,
     pub(crate) initial_window: u32,
     pub(crate) max_window: u32,
     pub(crate) receive_budget: u32,
@@ -63,6 +64,7 @@ impl Default for Settings {
             low_watermark: 64 * KIB as usize,
             // A writer stops above it: at one whole batch, with no stray byte to send alone.
             high_watermark: 256 * KIB as usize - 1,
+            wait_for_credit: false,
             initial_window: 256 * KIB,
             max_window: 16 * MIB,
             receive_budget: 128 * MIB,
@@ -186,6 +188,14 @@ macro_rules! common_setters {
             self.settings.high_watermark = in_range("the high watermark", high, 1..=usize::MAX)?;
             self.settings.low_watermark = in_range("the low watermark", low, 1..=high)?;
             Ok(self)
+        }
+
+        /// Whether a stream takes only bytes that the peer has given credit for, so that what a write has taken can be
+        /// sent whether or not the peer reads on. A `send` still takes its `Bytes` whole. It is off by default.
+        #[must_use]
+        pub fn wait_for_credit(mut self, wait: bool) -> Self {
+            self.settings.wait_for_credit = wait;
+            self
         }
 
         /// A stream's receive window starts at `initial` bytes, and moves between that and `max` as the link

@@ -64,4 +64,6 @@ pub struct StreamStats {
     pub receive_window: u64,
     /// How often the stream had bytes to send and no credit.
     pub credit_stalls: u64,
+    /// Whether the peer's finish has arrived, though bytes before it may be unread.
+    pub has_peer_finished: bool,
 }

@@ -5,8 +5,8 @@ use core::time::Duration;
 
 use bytes::{BufMut, Bytes};
 
-use crate::error::{Error, ErrorCode};
-use crate::key::{PingKey, StreamKey};
+use crate::error::{Cause, Error, ErrorCode};
+use crate::key::{ConnectionId, PingKey, StreamKey};
 use crate::machine::Machine;
 use crate::negotiate::{Plan, Step};
 use crate::stats::{ConnectionStats, StreamStats};
@@ -37,6 +37,8 @@ pub enum Event {
     Negotiated(StreamKey),
     /// A stream is over; see [`Streams::ended`].
     Ended(StreamKey),
+    /// The connection takes no new streams; see [`Streams::draining`].
+    Draining,
 }
 
 /// The stream side of a multiplexer, the same for yamux and HTTP/2. Opening and accepting differ
@@ -207,6 +209,10 @@ pub trait Streams: Machine {
     /// [`send_reset_codes`](crate::yamux::Config::send_reset_codes).
     fn reset(&mut self, key: StreamKey, code: Option<ErrorCode>);
 
+    /// Like [`reset`](Self::reset), but this end's calls on the stream then fail with `cause` as their error's
+    /// source. The peer gets only the code.
+    fn reset_with_cause(&mut self, key: StreamKey, code: Option<ErrorCode>, cause: Cause);
+
     /// Ready when the stream is over.
     ///
     /// # Errors
@@ -225,6 +231,13 @@ pub trait Streams: Machine {
 
     /// The stream's counters, or `None` for a stale key.
     fn stream_stats(&self, key: StreamKey) -> Option<StreamStats>;
+
+    /// The connection's number for logs.
+    fn connection_id(&self) -> ConnectionId;
+
+    /// Ready once this end can open no new stream, with the error that an open gets: the peer has sent GOAWAY, this end
+    /// is closing, the ids are used up, or the connection is over. Running streams may go on.
+    fn draining(&self) -> Poll<Error>;
 
     /// The connection's counters.
     fn stats(&self) -> ConnectionStats;

@@ -27,6 +27,13 @@ impl Subscriber for Log {
         .unwrap();
         event.record(&mut |field: &Field, value: &dyn Debug| match field.name() {
             "connection" => {}
+            // Its connection's number depends on the other tests.
+            "key" => write!(
+                log,
+                " key={}",
+                format!("{value:?}").split_once('.').unwrap().1
+            )
+            .unwrap(),
             "message" => write!(log, " {value:?}").unwrap(),
             name => write!(log, " {name}={value:?}").unwrap(),
         });
@@ -89,8 +96,8 @@ fn yamux_reports_its_frames_and_no_payload() {
         scenario,
         &[
             "DEBUG sansmux connection started",
-            "DEBUG sansmux stream opened stream=1",
-            "DEBUG sansmux stream opened by the peer stream=1",
+            "DEBUG sansmux stream opened stream=1 key=0",
+            "DEBUG sansmux stream opened by the peer stream=1 key=0",
             "TRACE sansmux frame sent kind=Data flags=0 stream=1 length=29",
             "TRACE sansmux frame received kind=Data flags=0 stream=1 length=29",
             r#"received=29 failure="Unsupported""#,

@@ -1,8 +1,5 @@
 //! The crates' examples as modules, so that the tests and `peer` run the files that users copy.
 
-#[path = "../../core/examples/blocking/port.rs"]
-pub mod blocking;
-
 /// ```compile_fail,E0277
 /// fn is_send<T: Send>() {}
 /// is_send::<sansmux_tests::examples::local::LocalTcp>();
@@ -13,4 +10,4 @@ pub mod local;
 #[path = "../../core/examples/rpc/lib.rs"]
 pub mod rpc;
 
-pub use sansmux_completion as completion;
+pub use sansmux_ports as completion;

@@ -46,7 +46,7 @@ macro_rules! on_every_wire {
 ///
 /// The clock stands still unless the scenario raises the time limit, so no timer can make up for a
 /// lost wake-up or flush.
-pub fn run<F: Future<Output = ()> + 'static>(scenario: impl Fn(Sim) -> F) {
+pub fn run<F: Future<Output = ()>>(scenario: impl Fn(Sim) -> F) {
     let seeds = std::env::var("FAULT_SEEDS").map_or(8, |count| count.parse().expect("FAULT_SEEDS"));
     explore(0..seeds, |sim| {
         sim.set_time_limit(Duration::ZERO);

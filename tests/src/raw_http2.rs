@@ -1,6 +1,8 @@
-//! HTTP/2 frames for a scripted peer. They share no code with the library, so they can check its bytes.
+//! The kit's HTTP/2 frames, which share no code with the machines, and what only our tests need of them.
 
 use std::fmt;
+
+pub use sansmux::testing::script::http2::{Frame, flag, kind};
 
 /// What a client sends before its first frame.
 pub const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
@@ -10,8 +12,6 @@ pub const INITIAL_WINDOW: usize = 65_535;
 pub const MAX_FRAME: usize = 16_384;
 /// The largest stream id, and the largest window.
 pub const MAX_31_BITS: u32 = i32::MAX as u32;
-
-const HEADER: usize = 9;
 
 macro_rules! numbers {
     ($($(#[$doc:meta])* mod $module:ident: $type:ty { $($name:ident = $value:expr,)* })*) => {$(
@@ -24,15 +24,6 @@ macro_rules! numbers {
 }
 
 numbers! {
-    /// Frame types.
-    mod kind: u8 {
-        DATA = 0, HEADERS = 1, PRIORITY = 2, RST_STREAM = 3, SETTINGS = 4, PUSH_PROMISE = 5,
-        PING = 6, GOAWAY = 7, WINDOW_UPDATE = 8, CONTINUATION = 9, PRIORITY_UPDATE = 0x10,
-    }
-    /// Frame flags.
-    mod flag: u8 {
-        ACK = 1, END_STREAM = 1, END_HEADERS = 4, PADDED = 8, HAS_PRIORITY = 0x20,
-    }
     /// The ids of settings.
     mod setting: u16 {
         HEADER_TABLE_SIZE = 1, ENABLE_PUSH = 2, MAX_CONCURRENT_STREAMS = 3, INITIAL_WINDOW_SIZE = 4,
@@ -47,120 +38,50 @@ numbers! {
     }
 }
 
-/// A frame, which need not be valid.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Frame {
-    /// One of [`kind`], or any other number.
-    pub kind: u8,
-    /// Any of [`flag`].
-    pub flags: u8,
-    /// The stream's id with the reserved bit, or 0 for the connection.
-    pub stream: u32,
-    /// What follows the header.
-    pub payload: Vec<u8>,
-    /// What a [`Reader`] decoded from the header block that this frame ends. It is never sent.
-    pub fields: Vec<(String, String)>,
+/// What only our own tests do with a frame.
+pub trait FrameExt: Sized {
+    /// PRIORITY with the default weight.
+    fn priority(stream: u32, parent: u32) -> Self;
+    /// PRIORITY_UPDATE for `stream`, with the text of a `priority` field.
+    fn priority_update(stream: u32, value: &str) -> Self;
+    /// The same frame on another stream.
+    #[must_use]
+    fn on(self, stream: u32) -> Self;
+    /// The same frame with a length byte and `padding` zeros.
+    #[must_use]
+    fn padded(self, padding: u8) -> Self;
+    /// These HEADERS cut into fragments of `size` bytes, all but the first in CONTINUATION frames.
+    fn fragments(&self, size: usize) -> Vec<Self>;
+    /// The payload's 32-bit word with this index.
+    fn word(&self, index: usize) -> u32;
+    /// The last value that these SETTINGS give to `id`.
+    fn setting(&self, id: u16) -> Option<u32>;
 }
 
-impl Frame {
-    /// Any frame.
-    pub fn new(kind: u8, flags: u8, stream: u32, payload: impl AsRef<[u8]>) -> Self {
-        Self {
-            kind,
-            flags,
-            stream,
-            payload: payload.as_ref().to_vec(),
-            fields: Vec::new(),
-        }
-    }
-
-    /// DATA with no flags.
-    pub fn data(stream: u32, payload: impl AsRef<[u8]>) -> Self {
-        Self::new(kind::DATA, 0, stream, payload)
-    }
-
-    /// HEADERS with a whole [`block`] of these fields.
-    pub fn headers(stream: u32, fields: &[(&str, &str)]) -> Self {
-        Self::new(kind::HEADERS, flag::END_HEADERS, stream, block(fields))
-    }
-
-    /// PRIORITY with the default weight.
-    pub fn priority(stream: u32, parent: u32) -> Self {
+impl FrameExt for Frame {
+    fn priority(stream: u32, parent: u32) -> Self {
         let payload = [&parent.to_be_bytes()[..], &[15]].concat();
         Self::new(kind::PRIORITY, 0, stream, payload)
     }
 
-    /// RST_STREAM.
-    pub fn reset(stream: u32, code: u32) -> Self {
-        Self::new(kind::RST_STREAM, 0, stream, code.to_be_bytes())
-    }
-
-    /// SETTINGS with these ids and values.
-    pub fn settings(entries: &[(u16, u32)]) -> Self {
-        let mut frame = Self::new(kind::SETTINGS, 0, 0, []);
-        for (id, value) in entries {
-            frame.payload.extend(id.to_be_bytes());
-            frame.payload.extend(value.to_be_bytes());
-        }
-        frame
-    }
-
-    /// The acknowledgement of SETTINGS.
-    pub fn settings_ack() -> Self {
-        Self::settings(&[]).with(flag::ACK)
-    }
-
-    /// A PING that asks for an answer.
-    pub fn ping(value: u64) -> Self {
-        Self::new(kind::PING, 0, 0, value.to_be_bytes())
-    }
-
-    /// GOAWAY with no debug data.
-    pub fn go_away(last_stream: u32, code: u32) -> Self {
-        let payload = [last_stream, code].map(u32::to_be_bytes);
-        Self::new(kind::GOAWAY, 0, 0, payload.concat())
-    }
-
-    /// WINDOW_UPDATE.
-    pub fn credit(stream: u32, bytes: u32) -> Self {
-        Self::new(kind::WINDOW_UPDATE, 0, stream, bytes.to_be_bytes())
-    }
-
-    /// PRIORITY_UPDATE for `stream`, with the text of a `priority` field.
-    pub fn priority_update(stream: u32, value: &str) -> Self {
+    fn priority_update(stream: u32, value: &str) -> Self {
         let payload = [&stream.to_be_bytes(), value.as_bytes()].concat();
         Self::new(kind::PRIORITY_UPDATE, 0, 0, payload)
     }
 
-    /// The same frame with these flags too.
-    #[must_use]
-    pub fn with(mut self, flags: u8) -> Self {
-        self.flags |= flags;
-        self
+    fn on(self, stream: u32) -> Self {
+        let mut frame = self;
+        frame.stream = stream;
+        frame
     }
 
-    /// The same frame with END_STREAM.
-    #[must_use]
-    pub fn end(self) -> Self {
-        self.with(flag::END_STREAM)
-    }
-
-    /// The same frame on another stream.
-    #[must_use]
-    pub fn on(self, stream: u32) -> Self {
-        Self { stream, ..self }
-    }
-
-    /// The same frame with a length byte and `padding` zeros.
-    #[must_use]
-    pub fn padded(mut self, padding: u8) -> Self {
+    fn padded(mut self, padding: u8) -> Self {
         self.payload.insert(0, padding);
         self.payload.extend(vec![0; padding.into()]);
         self.with(flag::PADDED)
     }
 
-    /// These HEADERS cut into fragments of `size` bytes, all but the first in CONTINUATION frames.
-    pub fn fragments(&self, size: usize) -> Vec<Self> {
+    fn fragments(&self, size: usize) -> Vec<Self> {
         let continuation = |piece| Self::new(kind::CONTINUATION, 0, self.stream, piece);
         let mut frames: Vec<_> = self.payload.chunks(size).map(continuation).collect();
         (frames[0].kind, frames[0].flags) = (self.kind, self.flags & !flag::END_HEADERS);
@@ -169,52 +90,14 @@ impl Frame {
         frames
     }
 
-    /// The answer to this frame, if it is a PING or SETTINGS that asks for one.
-    pub fn answer(&self) -> Option<Self> {
-        match (self.kind, self.flags & flag::ACK) {
-            (kind::PING, 0) => Some(self.clone().with(flag::ACK)),
-            (kind::SETTINGS, 0) => Some(Self::settings_ack()),
-            _ => None,
-        }
-    }
-
-    /// Whether this is DATA or HEADERS with END_STREAM.
-    pub fn ends_stream(&self) -> bool {
-        matches!(self.kind, kind::DATA | kind::HEADERS) && self.flags & flag::END_STREAM != 0
-    }
-
-    /// The payload's 32-bit word with this index.
-    pub fn word(&self, index: usize) -> u32 {
+    fn word(&self, index: usize) -> u32 {
         u32::from_be_bytes(self.payload.as_chunks().0[index])
     }
 
-    /// The last value that these SETTINGS give to `id`.
-    pub fn setting(&self, id: u16) -> Option<u32> {
+    fn setting(&self, id: u16) -> Option<u32> {
         let mut entries = self.payload.as_chunks::<6>().0.iter();
         let [_, _, value @ ..] = entries.rfind(|entry| entry[..2] == id.to_be_bytes())?;
         Some(u32::from_be_bytes(*value))
-    }
-
-    /// The first decoded field with this name.
-    pub fn field(&self, name: &str) -> Option<&str> {
-        let (_, value) = self.fields.iter().find(|field| field.0 == name)?;
-        Some(value)
-    }
-
-    /// Appends the frame's bytes.
-    pub fn encode(&self, bytes: &mut Vec<u8>) {
-        bytes.extend(&(self.payload.len() as u32).to_be_bytes()[1..]);
-        bytes.extend([self.kind, self.flags]);
-        bytes.extend(self.stream.to_be_bytes());
-        bytes.extend(&self.payload);
-    }
-
-    /// The first frame of `bytes`, if all of it is there.
-    fn parse(bytes: &[u8]) -> Option<Self> {
-        let (&[high, middle, low, kind, flags, stream @ ..], rest) =
-            bytes.split_first_chunk::<HEADER>()?;
-        let payload = rest.get(..u32::from_be_bytes([0, high, middle, low]) as usize)?;
-        Some(Self::new(kind, flags, u32::from_be_bytes(stream), payload))
     }
 }
 
@@ -290,12 +173,12 @@ impl Reader {
             assert_eq!(preface, PREFACE);
             (self.preface_due, used) = (false, PREFACE.len());
         }
-        while let Some(mut frame) = Frame::parse(&self.unparsed[used..]) {
-            used += HEADER + frame.payload.len();
-            self.decode_fields(&mut frame);
-            frames.push(frame);
-        }
-        self.unparsed.drain(..used);
+        let mut rest = &self.unparsed[used..];
+        frames.extend(std::iter::from_fn(|| Frame::parse(&mut rest)));
+        self.unparsed.drain(..self.unparsed.len() - rest.len());
+        frames
+            .iter_mut()
+            .for_each(|frame| self.decode_fields(frame));
         frames
     }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 use sansmux::{Clock, FuturesIo, Transport};
 
 /// Lets connections end when an accept has failed for lack of open files.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+pub(crate) const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
 /// An executor on the calling thread, with its adapter.
 pub trait Runtime: 'static {
@@ -29,6 +29,18 @@ pub trait Runtime: 'static {
     fn listen(listener: TcpListener) -> io::Result<Self::Listener>;
     /// Waits for a connection.
     fn accept(listener: &Self::Listener) -> impl Future<Output = io::Result<Self::Tcp>>;
+}
+
+/// A way to start tasks, which compio has too.
+pub trait Spawn: 'static {
+    /// Starts a task from within the executor.
+    fn start(task: impl Future<Output = ()> + Send + 'static);
+}
+
+impl<R: Runtime> Spawn for R {
+    fn start(task: impl Future<Output = ()> + Send + 'static) {
+        R::spawn(task);
+    }
 }
 
 /// Waits for a connection. Clients can make an accept fail, so a failure is logged and ends no server.

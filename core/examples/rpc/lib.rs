@@ -88,13 +88,10 @@ impl Client {
         &self,
         request: Bytes,
         timeout: Duration,
-        mut clock: impl Clock,
+        clock: impl Clock,
     ) -> Result<Bytes, CallError> {
-        let deadline = clock.now() + timeout;
-        let expiry = poll_fn(|cx| clock.poll_until(cx, deadline));
-        race(self.call(request), expiry)
-            .await
-            .unwrap_or(Err(CallError::TimedOut))
+        let outcome = sansmux::timeout(clock, timeout, self.call(request)).await;
+        outcome.unwrap_or(Err(CallError::TimedOut))
     }
 }
 

@@ -1,39 +1,25 @@
-//! The one async driver, and the handles that share its machine.
+//! The one async driver. It reaches a connection only through the public [`Port`](crate::Port).
 
-mod any_shared;
-mod connection;
-mod deferred;
-mod halves;
-mod handle;
-#[cfg(feature = "http")]
-pub mod http;
-mod multiplexer;
-mod negotiate;
 mod negotiated;
-mod pacing;
 mod pump;
 mod read_buffer;
-mod reads;
-#[cfg(feature = "testing")]
-mod registry;
 mod run;
-mod shared;
-mod stream;
+mod sleep;
+mod start;
 mod timer;
 mod transport;
-mod wait_reset;
-mod wakers;
 
-pub use connection::Connection;
-pub use halves::{RecvHalf, SendHalf};
 pub use negotiated::Negotiated;
-pub use run::Driver;
-pub use stream::Stream;
-pub use transport::{Clock, FuturesIo, Transport};
-pub use wait_reset::WaitReset;
+#[cfg(any(feature = "blocking", feature = "testing"))]
+pub(crate) use pump::ReadOutcome;
 #[cfg(feature = "testing")]
-pub(crate) use {
-    pump::{ReadOutcome, WriteOutcome},
-    read_buffer::ReadBuffer,
-    registry::Registry,
-};
+pub(crate) use pump::WriteOutcome;
+#[cfg(any(feature = "blocking", feature = "testing"))]
+pub(crate) use read_buffer::ReadBuffer;
+pub use run::Driver;
+#[cfg(feature = "blocking")]
+pub(crate) use sleep::timed_out;
+pub use sleep::{sleep, timeout};
+#[cfg(feature = "blocking")]
+pub(crate) use timer::{CATCH_UP, LATE};
+pub use transport::{Clock, FuturesIo, Transport};

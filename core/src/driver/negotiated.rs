@@ -9,7 +9,6 @@ use std::vec::Vec;
 
 use bytes::{Buf, Bytes};
 
-use super::negotiate::{agreed, listed};
 use super::pump::{ReadOutcome, WriteOutcome};
 use super::read_buffer::ReadBuffer;
 use super::timer::Timer;
@@ -85,7 +84,7 @@ impl<T: Transport, C: Clock> Negotiated<T, C> {
     /// As for [`new`](Self::new).
     pub async fn list_protocols(transport: T, clock: C) -> Result<Vec<String>, Error> {
         let mut driver = NegotiationDriver::new(transport, clock, &Plan::list());
-        listed(poll_fn(|cx| driver.poll_step(cx)).await?)
+        poll_fn(|cx| driver.poll_step(cx)).await?.into_list()
     }
 
     /// What was agreed or assumed.
@@ -130,7 +129,7 @@ impl<T: Transport, C: Clock> Negotiated<T, C> {
                 continue;
             }
             let surplus = matches!(step, Step::Agreed(_)).then(|| driver.take_surplus());
-            let agreement = agreed(step)?;
+            let agreement = step.into_agreement()?;
             return Ok(Self {
                 driver,
                 agreement,
@@ -191,7 +190,7 @@ impl<T: Transport, C: Clock> NegotiationDriver<T, C> {
             let Some(deadline) = self.negotiator.deadline() else {
                 return Poll::Pending;
             };
-            ready!(self.timer.poll(&mut self.clock, cx, deadline, |_| true));
+            ready!(self.timer.poll(&mut self.clock, cx, deadline));
             self.negotiator.tick(self.clock.now().max(deadline));
         }
     }
@@ -286,6 +285,10 @@ impl<T: Transport, C: Clock> Transport for Negotiated<T, C> {
 
     fn is_vectored(&self) -> bool {
         self.driver.transport.is_vectored()
+    }
+
+    fn has_half_close(&self) -> bool {
+        self.driver.transport.has_half_close()
     }
 }
 

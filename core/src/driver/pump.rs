@@ -5,9 +5,9 @@ use std::task::{Context, Poll, ready};
 
 use bytes::Buf;
 
-use super::multiplexer::Multiplexer;
 use super::read_buffer::{Filled, ReadBuffer};
 use super::transport::Transport;
+use crate::Port;
 use crate::batch::Batch;
 use crate::machine::{Action, Machine};
 use crate::time::Time;
@@ -37,12 +37,17 @@ impl<'a> ReadOutcome<'a> {
         cx: &mut Context<'_>,
     ) -> Poll<Self> {
         let result = transport.poll_read(cx, buffer.space());
-        Poll::Ready(match ready!(retry_interrupted(result, cx)) {
+        Poll::Ready(Self::new(ready!(retry_interrupted(result, cx)), buffer))
+    }
+
+    /// For a read into the buffer's `space`.
+    pub(crate) fn new(result: io::Result<usize>, buffer: &'a mut ReadBuffer) -> Self {
+        match result {
             Ok(0) => Self::End,
             Ok(count) => Self::Bytes(buffer.filled(count)),
             Err(error) if is_missing_close_notify(&error) => Self::End,
             Err(error) => Self::Failure(error),
-        })
+        }
     }
 
     /// The number of bytes read, or `None` at the end of input or on failure.
@@ -54,20 +59,15 @@ impl<'a> ReadOutcome<'a> {
         }
     }
 
-    /// Like [`report`](Self::report), as far as the machine takes the bytes. Says how many are left.
-    pub(super) fn report_some(
-        self,
-        machine: &mut dyn Multiplexer,
-        now: Time,
-        work: &mut usize,
-    ) -> usize {
+    /// Like [`report`](Self::report), as far as the port takes the bytes. Says how many that is.
+    pub(crate) fn report_some(self, port: &mut Port, now: Time) -> usize {
         match self {
-            Self::Bytes(Filled::Borrowed(bytes)) => machine.receive_some(now, bytes, None, work),
+            Self::Bytes(Filled::Borrowed(bytes)) => port.receive_some(now, bytes),
             Self::Bytes(Filled::Shared(bytes, backing)) => {
-                machine.receive_some(now, &bytes, Some((&bytes, backing)), work)
+                port.receive_some_shared(now, &bytes, backing)
             }
             end => {
-                end.report(machine, now);
+                end.report(port, now);
                 0
             }
         }

@@ -70,7 +70,7 @@ impl ReadBuffer {
 
     /// Shrinks until `claim` grants what it may take at the next read, beyond the smallest block. It asks only when
     /// that has changed, or to `renew` the claim.
-    pub(super) fn fit(&mut self, renew: bool, mut claim: impl FnMut(usize) -> bool) {
+    pub(crate) fn fit(&mut self, renew: bool, mut claim: impl FnMut(usize) -> bool) {
         self.size = self.size.max(SMALLEST);
         let lent: usize = self.lent.iter().map(Bytes::len).sum();
         let mut wanted = lent + self.size.max(self.block.len()) - SMALLEST;
@@ -87,8 +87,13 @@ impl ReadBuffer {
         self.claimed = wanted;
     }
 
+    #[cfg(feature = "blocking")]
+    pub(crate) fn has_grown(&self) -> bool {
+        self.claimed > 0
+    }
+
     /// A part of what was last [`filled`](Self::filled), to be kept without a copy.
-    pub(super) fn keep(&mut self, part: Range<usize>) -> Bytes {
+    pub(crate) fn keep(&mut self, part: Range<usize>) -> Bytes {
         if self.block.is_empty() {
             return self
                 .lent

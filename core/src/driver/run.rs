@@ -3,22 +3,16 @@
 use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
-use bytes::Bytes;
+use bytes::{Buf, Bytes};
 
-use super::any_shared::AnyShared;
-use super::multiplexer::Multiplexer;
-use super::pacing::Pacing;
 use super::pump::{ReadOutcome, WriteOutcome};
 use super::read_buffer::ReadBuffer;
 use super::timer::Timer;
 use super::transport::{Clock, Transport};
-use super::wakers::Topic;
-use crate::engine::IDLE_PERIOD;
-use crate::error::Error;
-use crate::machine::Action;
-use crate::settings::Settings;
-use crate::time::{Time, earliest};
+use crate::time::earliest;
+use crate::{Action, Error, Machine, Port, Time};
 
 /// How many bytes one poll moves in each direction before other tasks get their turn.
 const BYTE_BUDGET: usize = 256 * 1024;
@@ -27,9 +21,8 @@ const BYTE_BUDGET: usize = 256 * 1024;
 /// writes also yields.
 const CALL_COST: usize = BYTE_BUDGET / 64;
 
-/// How much one poll decodes beyond the bytes that it reads, in bytes of header fields. A field of any length can
-/// be one byte on the wire.
-const WORK_BUDGET: usize = 1024 * 1024;
+/// The read buffer is freed after this long with no I/O.
+const IDLE_TIME: Duration = Duration::from_millis(40);
 
 /// Runs a connection: nothing moves unless this future is polled. Spawn it, or poll it beside your
 /// own work.
@@ -39,7 +32,7 @@ const WORK_BUDGET: usize = 1024 * 1024;
 /// that says so.
 #[must_use = "a connection does nothing unless its driver is polled"]
 pub struct Driver<T, C> {
-    shared: AnyShared,
+    port: Port,
     transport: Option<T>,
     clock: C,
     /// The latest time seen from the clock or its timer. It never goes back.
@@ -47,228 +40,153 @@ pub struct Driver<T, C> {
     buffer: ReadBuffer,
     /// The rest of a read that has used up a poll's work, or that the budget has no room for yet.
     undecoded: Bytes,
-    has_budget: bool,
     input_ended: bool,
     action: Option<Action>,
-    /// The machine's deadline when it was last asked.
-    deadline: Option<Time>,
-    /// An urgent writer is to run before the next write.
-    awaits_writer: bool,
-    /// The machine's outcome when it was last asked.
-    outcome: Option<Result<(), Error>>,
     /// When the timer fires. It is only ever moved earlier: most deadlines move later, and one
     /// spurious tick is cheaper than resetting the timer each time.
     timer_deadline: Option<Time>,
     timer: Timer,
-    /// When spare buffers are freed, unless there is I/O first.
+    /// When the read buffer is freed, unless there is I/O first.
     idle_at: Option<Time>,
-    pacing: Pacing,
 }
 
 impl<T: Transport, C: Clock> Driver<T, C> {
-    pub(super) fn new(shared: AnyShared, transport: T, clock: C, settings: &Settings) -> Self {
-        #[cfg(feature = "testing")]
-        super::registry::register(&shared);
-        let vectored = transport.is_vectored();
-        shared.with_machine(|machine| machine.set_vectored(vectored));
+    pub(super) fn new(mut port: Port, transport: T, clock: C) -> Self {
+        port.set_vectored(transport.is_vectored());
+        port.set_half_close(transport.has_half_close());
         Self {
-            shared,
+            port,
             transport: Some(transport),
             clock,
             now: Time::ZERO,
             buffer: ReadBuffer::default(),
             undecoded: Bytes::new(),
-            has_budget: settings.budget.is_some(),
             input_ended: false,
             action: None,
-            deadline: None,
-            awaits_writer: false,
-            outcome: None,
             timer_deadline: None,
             timer: Timer::default(),
             idle_at: None,
-            pacing: Pacing::new(settings.high_watermark),
         }
     }
 
-    /// One round of writing, reading, timers and wakes. True if there is more to do at once.
-    fn turn(&mut self, cx: &mut Context<'_>) -> bool {
-        self.read_clock();
+    /// One round of writing, reading and timers. True if there is more to do at once.
+    fn transfer(&mut self, cx: &mut Context<'_>) -> bool {
         // If the timer is due, poll the machine first. That tells it that the write below is a
         // retry, and not a sign that the transport has made room.
         let is_timer_due = self.timer_deadline.is_some_and(|at| at <= self.now);
-        self.update_machine_if(cx, |machine, _| is_timer_due || machine.needs_poll());
+        self.fetch_action(is_timer_due);
         let mut write_budget = BYTE_BUDGET;
         self.write(cx, &mut write_budget);
         // A fired timer is handled only after one more read and write, since that I/O may meet the
         // deadline.
-        let timer_fired = self.timer_deadline.is_some_and(|at| {
-            let times_out_by = |now| self.shared.with_machine(|m| m.has_timeout_by(now));
-            let polled = self.timer.poll(&mut self.clock, cx, at, times_out_by);
-            polled.is_ready()
-        });
+        let timer_fired = self
+            .timer_deadline
+            .is_some_and(|at| self.timer.poll(&mut self.clock, cx, at).is_ready());
         let was_writing = self.action.is_some();
-        let mut busy = self.read(cx);
+        let has_more_input = self.read(cx);
         if !was_writing || timer_fired {
             self.write(cx, &mut write_budget);
         }
         if timer_fired {
-            self.on_timer_fired(cx);
-            busy = true;
+            self.on_timer_fired();
         }
-        let mut backlog = 0;
-        if self.action.is_some() {
-            self.shared.with_machine(|machine| {
-                self.deadline = machine.deadline();
-                backlog = machine.stats().queued_to_send;
-            });
-        }
-        busy |= write_budget == 0 || (!self.undecoded.is_empty() && write_budget < BYTE_BUDGET);
-        busy |= self.pacing.end_turn(self.now, backlog);
-        if self.awaits_writer {
-            self.pacing.wake_writers();
-        }
-        let timer_deadline = earliest([
-            self.deadline,
-            self.idle_at,
-            self.pacing.deadline(),
-            self.timer_deadline,
-        ]);
-        if timer_deadline != self.timer_deadline {
-            self.timer_deadline = timer_deadline;
-            busy |= timer_deadline.is_some_and(|at| self.clock.poll_until(cx, at).is_ready());
-        }
-        busy
+        let has_made_room = !self.undecoded.is_empty() && write_budget < BYTE_BUDGET;
+        has_more_input || timer_fired || write_budget == 0 || has_made_room
     }
 
     /// Writes until there is no action, the transport is pending or the budget is spent.
     fn write(&mut self, cx: &mut Context<'_>, budget: &mut usize) {
         while *budget > 0
-            && self.outcome.is_none()
+            && self.port.outcome().is_none()
             && let Some(transport) = &mut self.transport
             && let Poll::Ready((done, count)) = WriteOutcome::poll(transport, &mut self.action, cx)
         {
             *budget = budget.saturating_sub(count.saturating_add(CALL_COST));
             if count > 0 {
                 self.read_clock();
-                self.pacing.count_written(count);
             }
-            self.update_machine(cx, |machine, now| done.report(machine, now));
-            if self.awaits_writer {
-                *budget = 0;
-            }
-            self.idle_at = Some(self.now + IDLE_PERIOD);
+            done.report(&mut self.port, self.now);
+            self.fetch_action(false);
+            self.idle_at = Some(self.now + IDLE_TIME);
         }
     }
 
-    /// Reads until the transport is pending. True if the budget was spent first.
+    /// Reads until the transport is pending, or the port takes no more. True if the budget was spent first.
     fn read(&mut self, cx: &mut Context<'_>) -> bool {
-        let (mut budget, mut work) = (BYTE_BUDGET, WORK_BUDGET);
-        let mut buffer = std::mem::take(&mut self.buffer);
-        while budget > 0 && work > 0 && self.outcome.is_none() {
+        let mut budget = BYTE_BUDGET;
+        while budget > 0 && self.port.outcome().is_none() {
             if !self.undecoded.is_empty() {
-                if !self.decode_rest(cx, &mut work) {
+                if !self.decode_rest() {
                     break;
                 }
                 budget = budget.saturating_sub(CALL_COST);
             } else if !self.input_ended
                 && let Some(transport) = &mut self.transport
-                && let Poll::Ready(read) = ReadOutcome::poll(transport, &mut buffer, cx)
+                && let Poll::Ready(read) = ReadOutcome::poll(transport, &mut self.buffer, cx)
             {
-                self.read_clock();
+                self.now = self.now.max(self.clock.now());
                 self.input_ended = read.len().is_none();
-                let (len, mut left) = (read.len().unwrap_or(0), 0);
+                let len = read.len().unwrap_or(0);
                 budget = budget.saturating_sub(len + CALL_COST);
-                self.update_machine(cx, |machine, now| {
-                    left = read.report_some(machine, now, &mut work)
-                });
-                if left > 0 {
-                    self.undecoded = buffer.keep(len - left..len);
+                let taken = read.report_some(&mut self.port, self.now);
+                if taken < len {
+                    self.undecoded = self.buffer.keep(taken..len);
                 }
             } else {
                 break;
             }
-            if self.has_budget && self.undecoded.is_empty() {
-                buffer.fit(false, |len| {
-                    self.shared.with_machine(|it| it.claim_read_buffer(len))
-                });
+            if self.undecoded.is_empty() {
+                self.buffer.fit(false, |len| self.port.reserve_buffers(len));
             }
-            self.idle_at = Some(self.now + IDLE_PERIOD);
+            self.idle_at = Some(self.now + IDLE_TIME);
         }
-        self.buffer = buffer;
-        budget == 0 || work == 0
+        self.fetch_action(false);
+        budget == 0
     }
 
-    /// False if the machine takes none of it.
+    /// False if the port takes none of it.
     #[cold]
-    fn decode_rest(&mut self, cx: &mut Context<'_>, work: &mut usize) -> bool {
-        let (rest, mut left) = (std::mem::take(&mut self.undecoded), 0);
-        self.update_machine(cx, |machine, now| {
-            left = machine.receive_some(now, &rest, None, work)
-        });
-        self.undecoded = rest.slice(rest.len() - left..);
-        left < rest.len()
+    fn decode_rest(&mut self) -> bool {
+        let taken = self.port.receive_some(self.now, &self.undecoded);
+        self.undecoded.advance(taken);
+        if self.undecoded.is_empty() {
+            self.undecoded = Bytes::new();
+        }
+        taken > 0
     }
 
-    fn on_timer_fired(&mut self, cx: &mut Context<'_>) {
+    fn on_timer_fired(&mut self) {
         self.read_clock();
         // A timer may fire slightly early by its own clock. Treat the deadline as reached.
         self.now = self.now.max(self.timer_deadline.take().unwrap_or_default());
-        self.update_machine(cx, |machine, now| machine.tick(now));
-        if self.idle_at.take_if(|at| *at <= self.now).is_some() && self.undecoded.is_empty() {
-            self.buffer = ReadBuffer::default();
-            self.pacing.release_spare_memory();
-            self.shared.call(|state, deferred| {
-                state.machine.claim_read_buffer(0);
-                state.wakers.release_spare_memory();
-                deferred.release_spare_memory();
-            });
-        } else if self.has_budget && self.undecoded.is_empty() {
-            let claim = |len| self.shared.with_machine(|it| it.claim_read_buffer(len));
-            self.buffer.fit(true, claim);
+        self.port.tick(self.now);
+        let is_idle = self.idle_at.take_if(|at| *at <= self.now).is_some();
+        if self.undecoded.is_empty() {
+            if is_idle {
+                self.buffer = ReadBuffer::default();
+            }
+            self.buffer.fit(true, |len| self.port.reserve_buffers(len));
         }
+    }
+
+    /// True if the timer has fired already.
+    fn set_timer(&mut self, cx: &mut Context<'_>) -> bool {
+        let deadline = earliest([self.port.deadline(), self.idle_at, self.timer_deadline]);
+        let has_moved = std::mem::replace(&mut self.timer_deadline, deadline) != deadline;
+        has_moved && deadline.is_some_and(|at| self.clock.poll_until(cx, at).is_ready())
     }
 
     fn read_clock(&mut self) {
         self.now = self.now.max(self.clock.now());
     }
 
-    /// Reports something to the machine and, under the same lock, fetches its next action, deadline
-    /// and outcome. The driver's waker is registered under that lock too, so no wake from a handle
-    /// can be lost.
-    fn update_machine(
-        &mut self,
-        cx: &Context<'_>,
-        report: impl FnOnce(&mut dyn Multiplexer, Time),
-    ) {
-        self.update_machine_if(cx, |machine, now| {
-            report(machine, now);
-            true
-        });
-    }
-
-    /// Like [`update_machine`](Self::update_machine), but polls the machine only if `update`
-    /// returns true.
     #[inline]
-    fn update_machine_if(
-        &mut self,
-        cx: &Context<'_>,
-        update: impl FnOnce(&mut dyn Multiplexer, Time) -> bool,
-    ) {
-        self.shared
-            .drive(&mut self.pacing.deferred, |state, deferred| {
-                if update(&mut state.machine, self.now) {
-                    match state.machine.poll_action(self.now) {
-                        // `turn` fetches the deadline after it has tried this action.
-                        Some(action) => self.action = Some(action),
-                        None => self.deadline = state.machine.deadline(),
-                    }
-                    self.awaits_writer = self.action.is_some() && state.machine.awaits_writer();
-                    self.outcome = state.machine.outcome();
-                }
-                state.wakers.yielded_on = None;
-                deferred.register(&mut state.wakers.driver, cx.waker());
-            });
+    fn fetch_action(&mut self, must_poll: bool) {
+        if (must_poll || self.port.needs_poll())
+            && let Some(action) = self.port.poll_action(self.now)
+        {
+            self.action = Some(action);
+        }
     }
 }
 
@@ -277,20 +195,21 @@ impl<T: Transport, C: Clock> Future for Driver<T, C> {
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.get_mut();
-        let busy = this.outcome.is_none() && this.turn(cx);
-        if let Some(outcome) = this.outcome.clone() {
+        this.read_clock();
+        this.port.begin_turn(cx, this.now);
+        let has_more = this.transport.is_some() && this.transfer(cx);
+        let outcome = this.port.outcome();
+        if outcome.is_some() {
             this.transport = None;
             this.action = None;
             this.buffer = ReadBuffer::default();
             this.undecoded = Bytes::new();
-            this.shared.clear_driver_waker();
-            this.shared
-                .call(|state, deferred| state.wakers.wake_all(Topic::Closed, deferred));
-            this.pacing.wake_all();
+        }
+        let must_yield = this.port.end_turn(has_more);
+        if let Some(outcome) = outcome {
             return Poll::Ready(outcome);
         }
-        if busy {
-            this.shared.mark_driver_yielded();
+        if this.set_timer(cx) || must_yield {
             this.clock.yield_now(cx);
         }
         Poll::Pending
@@ -300,25 +219,11 @@ impl<T: Transport, C: Clock> Future for Driver<T, C> {
 // No field is structurally pinned.
 impl<T, C> Unpin for Driver<T, C> {}
 
-impl<T, C> Drop for Driver<T, C> {
-    fn drop(&mut self) {
-        self.shared.clear_driver_waker();
-        self.shared.abort("its driver was dropped");
-        if self.has_budget {
-            self.shared.with_machine(|machine| {
-                machine.claim_read_buffer(0);
-                machine.tick(self.now);
-            });
-        }
-        self.pacing.wake_all();
-    }
-}
-
 impl<T, C> fmt::Debug for Driver<T, C> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Driver")
+            .field("port", &self.port)
             .field("action", &self.action)
-            .field("outcome", &self.outcome)
             .finish_non_exhaustive()
     }
 }

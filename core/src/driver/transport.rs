@@ -57,12 +57,19 @@ pub trait Transport {
     fn is_vectored(&self) -> bool {
         false
     }
+
+    /// Whether [`poll_shutdown`](Self::poll_shutdown) does as it says. A WebSocket's close ends both directions, and a
+    /// serial line has none; see [`Machine::set_half_close`](crate::Machine::set_half_close).
+    fn has_half_close(&self) -> bool {
+        true
+    }
 }
 
 /// A monotonic clock with one timer, and the way to let the runtime do other work. Each connection has
 /// its own.
 ///
-/// The adapter crates have one for each runtime. Later releases add only methods that have a default.
+/// The adapter crates have one for each runtime, whose clones keep the same time and have a timer each. So a library
+/// that takes one `Clock + Clone` can [`sleep`](crate::sleep) and set a [`timeout`](crate::timeout) anywhere. Later releases add only methods that have a default.
 #[diagnostic::on_unimplemented(note = "use your adapter's, such as `sansmux_tokio::Clock::new()`")]
 pub trait Clock {
     /// The time, from an origin that is fixed for this clock.
@@ -101,6 +108,10 @@ macro_rules! forward_through {
             fn is_vectored(&self) -> bool {
                 (**self).is_vectored()
             }
+
+            fn has_half_close(&self) -> bool {
+                (**self).has_half_close()
+            }
         }
 
         impl<T: Clock + ?Sized> Clock for $pointer {
@@ -126,6 +137,7 @@ forward_through!(Box<T>, &mut T);
 pub struct FuturesIo<T> {
     io: T,
     vectored: bool,
+    has_half_close: bool,
     after_close: Option<fn(&T) -> io::Result<()>>,
 }
 
@@ -135,6 +147,7 @@ impl<T> FuturesIo<T> {
         Self {
             io,
             vectored: false,
+            has_half_close: true,
             after_close: None,
         }
     }
@@ -143,6 +156,13 @@ impl<T> FuturesIo<T> {
     #[must_use]
     pub fn vectored(mut self) -> Self {
         self.vectored = true;
+        self
+    }
+
+    /// Declares that `poll_close` ends both directions, or neither: see [`Transport::has_half_close`].
+    #[must_use]
+    pub fn without_half_close(mut self) -> Self {
+        self.has_half_close = false;
         self
     }
 
@@ -189,5 +209,9 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Transport for FuturesIo<T> {
 
     fn is_vectored(&self) -> bool {
         self.vectored
+    }
+
+    fn has_half_close(&self) -> bool {
+        self.has_half_close
     }
 }

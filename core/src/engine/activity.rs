@@ -5,7 +5,7 @@ use core::time::Duration;
 use crate::time::{Countdown, Time};
 
 /// Spare buffers are freed after a whole period of this length with no traffic.
-pub(crate) const IDLE_PERIOD: Duration = Duration::from_millis(40);
+const IDLE_PERIOD: Duration = Duration::from_millis(40);
 
 #[derive(Debug)]
 pub(super) struct Activity {

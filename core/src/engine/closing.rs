@@ -4,7 +4,7 @@
 use core::time::Duration;
 
 use super::Engine;
-use super::connection::Event;
+use super::connection::{CloseHandshake, Event};
 use super::framing::FrameWriter;
 use super::policy::Policy;
 use super::stream::Stream;
@@ -86,6 +86,25 @@ impl<P: Policy> Engine<P> {
         event!(DEBUG, self.id, "the peer is closing the connection");
         if error.kind() == ErrorKind::Aborted && self.has_anything_at_stake() {
             self.connection.set_error(&error);
+        }
+        if self.connection.handshake.is_some() {
+            self.close(Duration::MAX);
+        }
+    }
+
+    pub(crate) fn set_half_close(&mut self, has_half_close: bool) {
+        if self.takes_writes() {
+            self.connection.handshake = (!has_half_close).then(CloseHandshake::default);
+        }
+    }
+
+    /// The peer has sent a ping, which may be the one behind its last payload.
+    pub(crate) fn note_ping(&mut self) {
+        if let Some(handshake) = &mut self.connection.handshake {
+            handshake.pinged_before = self
+                .streams
+                .is_drained()
+                .then(|| self.streams.next_serial());
         }
     }
 
@@ -193,23 +212,69 @@ impl<P: Policy> Engine<P> {
         if !self.connection.is_closing() {
             return false;
         }
-        if self.awaits_confirmation()
+        if !self.connection.is_in_close_handshake() {
+            self.write_ping_and_go_away(writer, batch);
+        } else if self.is_close_handshake_over() {
+            self.transition(Event::SendGoAway);
+        } else {
+            return false;
+        }
+        true
+    }
+
+    #[cold]
+    fn write_ping_and_go_away(
+        &mut self,
+        writer: &mut impl FrameWriter<P::WireState>,
+        batch: &mut Batch,
+    ) {
+        let starts_handshake =
+            self.connection.handshake.is_some() && !self.connection.is_outcome_decided();
+        if starts_handshake {
+            writer.ping(self.pings.take_now(self.now), batch);
+        } else if self.awaits_confirmation()
             && let Some(ping) = self.pings.take_last(self.now)
         {
             writer.ping(ping, batch);
-            return true;
         }
         let reason = "the connection ended before the stream's bytes could be sent";
         self.close_streams(&Error::peer(ErrorKind::ConnectionLost, reason));
-        self.transition(Event::SendGoAway);
+        self.connection.note_own_go_away();
         writer.go_away(self.error(), batch);
-        true
+        if starts_handshake {
+            self.outbox.hasten_flush();
+            self.start_linger();
+        } else {
+            self.transition(Event::SendGoAway);
+        }
+    }
+
+    /// Neither end needs anything more of the other.
+    fn is_close_handshake_over(&self) -> bool {
+        let pinged_before = self
+            .connection
+            .handshake
+            .as_ref()
+            .and_then(|it| it.pinged_before);
+        let has_peers_last_frames =
+            self.has_peer_go_away() && pinged_before == Some(self.streams.next_serial());
+        self.connection.is_outcome_decided()
+            || (has_peers_last_frames && self.is_payload_confirmed())
     }
 
     /// The write side is over. Closing a socket over unread input would reset it, and could destroy the last
     /// bytes that were sent.
     pub(super) fn await_end_of_input(&mut self) {
         self.request_poll();
+        self.start_linger();
+        let is_shut_for_good =
+            self.connection.handshake.is_some() && self.connection.output_error().is_none();
+        if self.connection.has_input_ended() || is_shut_for_good {
+            self.stop_lingering();
+        }
+    }
+
+    fn start_linger(&mut self) {
         let may_be_under_way =
             self.awaits_confirmation() && self.connection.output_error().is_none();
         if !may_be_under_way || self.liveness.is_linger_set() {
@@ -218,13 +283,11 @@ impl<P: Policy> Engine<P> {
             // No ping can follow a shutdown, so nothing else would find a peer that has died.
             self.connection.start_linger_timer(self.longest_pause());
         }
-        if self.connection.has_input_ended() {
-            self.stop_lingering();
-        }
     }
 
     pub(super) fn linger_if_confirmed(&mut self) {
-        if self.outbox.is_closed() && self.is_payload_confirmed() {
+        let has_sent_all = self.outbox.is_closed() || self.connection.is_in_close_handshake();
+        if has_sent_all && self.is_payload_confirmed() {
             self.connection.start_linger_timer(self.liveness.linger());
         }
     }

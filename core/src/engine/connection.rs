@@ -75,6 +75,15 @@ enum Input {
     Reset,
 }
 
+/// Without a half-close, the end of input cannot tell a peer that its bytes have arrived. So each end sends a ping and
+/// its GOAWAY, and stays in `Closing` to answer the other's.
+#[derive(Debug, Default)]
+pub(super) struct CloseHandshake {
+    pub(super) has_sent_go_away: bool,
+    /// If the latest ping came with no stream running: the serial of the next stream then.
+    pub(super) pinged_before: Option<u32>,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Connection {
     phase: Phase,
@@ -89,6 +98,8 @@ pub(super) struct Connection {
     is_end_announced: bool,
     /// What the peer's latest GOAWAY said.
     peer_go_away: Option<Error>,
+    /// Set if the transport has no half-close.
+    pub(super) handshake: Option<CloseHandshake>,
     /// The timeout of a graceful close.
     drain_timer: Countdown,
     /// The wait for the peer to close too.
@@ -98,11 +109,10 @@ pub(super) struct Connection {
 impl Connection {
     pub(super) fn apply(&mut self, event: Event) {
         match &event {
-            Event::SendGoAway => self.is_end_announced = true,
             Event::FailWrite(error) | Event::Conclude(error) => {
                 self.output_error.get_or_insert_with(|| error.clone());
             }
-            Event::Drain | Event::Stop(_) => {}
+            Event::Drain | Event::Stop(_) | Event::SendGoAway => {}
         }
         self.phase = core::mem::take(&mut self.phase).next(event);
     }
@@ -211,6 +221,19 @@ impl Connection {
     pub(super) fn note_peer_go_away(&mut self, error: Error) -> bool {
         self.peer_go_away = Some(error);
         !core::mem::replace(&mut self.is_end_announced, true)
+    }
+
+    pub(super) fn note_own_go_away(&mut self) {
+        self.is_end_announced = true;
+        if let Some(handshake) = &mut self.handshake {
+            handshake.has_sent_go_away = true;
+        }
+    }
+
+    pub(super) fn is_in_close_handshake(&self) -> bool {
+        self.handshake
+            .as_ref()
+            .is_some_and(|it| it.has_sent_go_away)
     }
 
     pub(super) fn has_peer_go_away(&self) -> bool {

@@ -8,6 +8,7 @@ use super::tuning::Link;
 use crate::batch::Batch;
 use crate::error::Error;
 use crate::key::{Slot, StreamId};
+use crate::trace::note_reset;
 
 /// What the wire can take at this moment.
 #[derive(Clone, Copy, Debug)]
@@ -120,6 +121,10 @@ impl<P: Policy> Engine<P> {
             },
             Task::WindowUpdate => self.write_window_update(slot, writer, batch),
             Task::Reset => {
+                match turn.stream().error() {
+                    Some(error) => note_reset(turn.stream().id(), error),
+                    None => note_reset(turn.stream().id(), &"nobody reads the stream"),
+                }
                 writer.reset(turn, batch);
                 self.streams.close(slot, None);
                 self.outbox.hasten_flush();

@@ -9,7 +9,6 @@ use crate::time::{Time, earliest};
 pub(super) struct Lifetime {
     max_idle: Duration,
     max_age: Duration,
-    close_timeout: Duration,
     started_at: Option<Time>,
     /// `None` while there are streams.
     idle_since: Option<Time>,
@@ -23,7 +22,6 @@ impl Lifetime {
         max_idle.or(max_age).map(|_| Self {
             max_idle: max_idle.unwrap_or(Duration::MAX),
             max_age: max_age.unwrap_or(Duration::MAX),
-            close_timeout: settings.close_timeout,
             started_at: None,
             idle_since: None,
             has_begun_close: false,
@@ -47,9 +45,10 @@ impl Lifetime {
         self.started_at.is_some_and(|at| at + self.max_age <= now)
     }
 
-    /// How long the graceful close may take, if it is due. It is due once.
-    pub(super) fn take_due_close(&mut self, now: Time) -> Option<Duration> {
-        self.has_begun_close = self.deadline()? <= now;
-        self.has_begun_close.then_some(self.close_timeout)
+    /// True once, when the graceful close is due.
+    pub(super) fn take_due_close(&mut self, now: Time) -> bool {
+        let is_due = self.deadline().is_some_and(|at| at <= now);
+        self.has_begun_close |= is_due;
+        is_due
     }
 }

@@ -34,8 +34,6 @@ use core::task::{Poll, ready};
 use core::time::Duration;
 
 pub(crate) use account::Claim;
-#[cfg(feature = "driver")]
-pub(crate) use activity::IDLE_PERIOD;
 pub(crate) use chain::{Chain, grow_gently};
 pub(crate) use flow::{Credit, FlowRules};
 pub(crate) use framing::{Allowance, FrameWriter, Opening};
@@ -59,7 +57,7 @@ use self::outbox::Outbox;
 use self::pings::Pings;
 use self::streams::{SETTINGS, StreamSet};
 use crate::error::Error;
-use crate::key::{MachineId, Slot, StreamKey};
+use crate::key::{ConnectionId, Slot, StreamKey};
 use crate::settings::Settings;
 use crate::stats::ConnectionStats;
 use crate::time::{Countdown, Time, earliest};
@@ -68,7 +66,7 @@ use crate::trace::event;
 #[derive(Debug)]
 pub(crate) struct Engine<P: Policy> {
     pub(crate) streams: StreamSet<P>,
-    id: MachineId,
+    id: ConnectionId,
     now: Time,
     connection: Connection,
     outbox: Outbox,
@@ -76,6 +74,7 @@ pub(crate) struct Engine<P: Policy> {
     pings: Pings,
     liveness: Liveness,
     lifetime: Option<Lifetime>,
+    close_timeout: Duration,
     /// The wire's own timer, at whose end it is asked for frames.
     wire_timer: Countdown,
     are_settings_awaited: bool,
@@ -83,7 +82,7 @@ pub(crate) struct Engine<P: Policy> {
 
 impl<P: Policy> Engine<P> {
     pub(crate) fn new(settings: &Settings, rules: FlowRules, policy: P) -> Self {
-        let id = MachineId::unique();
+        let id = ConnectionId::unique();
         event!(DEBUG, id, "connection started");
         Self {
             streams: StreamSet::new(id, settings, rules, policy),
@@ -95,13 +94,13 @@ impl<P: Policy> Engine<P> {
             pings: Pings::default(),
             liveness: Liveness::new(settings),
             lifetime: Lifetime::new(settings),
+            close_timeout: settings.close_timeout,
             wire_timer: Countdown::default(),
             are_settings_awaited: false,
         }
     }
 
-    #[cfg(feature = "tracing")]
-    pub(crate) fn id(&self) -> MachineId {
+    pub(crate) fn id(&self) -> ConnectionId {
         self.id
     }
 
@@ -113,6 +112,21 @@ impl<P: Policy> Engine<P> {
     #[inline]
     pub(crate) fn needs_poll(&self) -> bool {
         self.streams.activity().needs_poll()
+    }
+
+    #[cfg(any(feature = "driver", feature = "handles"))]
+    pub(crate) fn needs(&self) -> crate::machine::Needs {
+        crate::machine::Needs {
+            id: self.id,
+            close_timeout: self.close_timeout,
+            high_watermark: self.streams.high_watermark(),
+            has_budget: self.streams.has_budget(),
+        }
+    }
+
+    #[cfg(any(feature = "driver", feature = "handles"))]
+    pub(crate) fn is_at_rest(&self) -> bool {
+        self.streams.activity().deadline(self.now).is_none()
     }
 
     /// Has the driver come, for a frame or a deadline that the engine does not know of.
@@ -215,7 +229,10 @@ impl<P: Policy> Engine<P> {
     /// The timeout of a graceful close that is due for the connection's idle time or its age.
     pub(crate) fn take_due_close(&mut self) -> Option<Duration> {
         self.running_lifetime()?;
-        self.lifetime.as_mut()?.take_due_close(self.now)
+        self.lifetime
+            .as_mut()?
+            .take_due_close(self.now)
+            .then_some(self.close_timeout)
     }
 
     /// A close with no timeout of its own still gets one at these limits.

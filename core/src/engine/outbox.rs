@@ -8,7 +8,7 @@ use bytes::Buf;
 use super::drain::Drain;
 use super::queue::MAX_BLOCK_LEN;
 use crate::batch::Batch;
-use crate::key::{MachineId, Slot};
+use crate::key::{ConnectionId, Slot};
 use crate::machine::Action;
 use crate::time::Time;
 
@@ -88,7 +88,7 @@ impl Outbox {
     #[inline]
     pub(super) fn start_action(
         &mut self,
-        machine: MachineId,
+        machine: ConnectionId,
         now: Time,
         fit: impl FnOnce(usize) -> (usize, bool),
     ) -> Start {

@@ -111,6 +111,11 @@ impl Pings {
         (self.sent < self.behind_payload).then(|| self.send(now, false))
     }
 
+    /// A ping to frame at once. No limit holds it back.
+    pub(super) fn take_now(&mut self, now: Time) -> Ping {
+        self.send(now, false)
+    }
+
     /// Takes a pong, which `answers` compares with the number of a ping. False for a stray one.
     pub(super) fn receive_pong(&mut self, now: Time, answers: impl Fn(u64) -> bool) -> bool {
         let index = (self.answered() + 1..=self.sent).position(answers);

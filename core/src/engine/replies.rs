@@ -2,7 +2,8 @@
 
 use alloc::collections::VecDeque;
 
-use crate::error::{Error, ErrorKind};
+use crate::error::Error;
+use crate::misbehaviour::Misbehaviour;
 
 const KEPT_CAPACITY: usize = 16;
 
@@ -46,7 +47,7 @@ impl<R> Replies<R> {
             let reason = alloc::format!(
                 "the peer asked for more than {limit} replies without reading them (max_owed_replies)"
             );
-            return Err(Error::peer(ErrorKind::LimitExceeded, reason));
+            return Err(Error::blaming(Misbehaviour::UnreadReplies, reason));
         }
         self.queue.push_back(reply);
         Ok(())

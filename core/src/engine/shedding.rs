@@ -20,10 +20,10 @@ const MARGIN_DIVISOR: usize = 8;
 const BLOCKED_TIME: Duration = Duration::from_secs(2);
 
 /// Pongs and credit wait behind input that is deferred, so that ends well within any peer's keep-alive.
-#[cfg(feature = "driver")]
+#[cfg(any(feature = "driver", feature = "handles"))]
 const LONGEST_DEFERRAL: Duration = Duration::from_secs(3);
 
-#[cfg(feature = "driver")]
+#[cfg(any(feature = "driver", feature = "handles"))]
 const LEAST_WORK: usize = 4 * 1024;
 
 /// What becomes of payload that has arrived.
@@ -75,7 +75,7 @@ impl<P: Policy> Engine<P> {
     }
 
     /// Whether the driver may have a read buffer of `len` bytes beyond its smallest.
-    #[cfg(feature = "driver")]
+    #[cfg(any(feature = "driver", feature = "handles"))]
     pub(crate) fn claim_read_buffer(&mut self, len: usize) -> bool {
         let Some(memory) = self.streams.memory_mut() else {
             return true;
@@ -97,7 +97,7 @@ impl<P: Policy> Engine<P> {
     /// Reserves for `len` bytes that the driver has read, and says how much work they may do. With 0 they wait, and
     /// the transport holds the peer back, since something would be shed for them. That gives what is queued time to
     /// drain, and hoarders time to be found.
-    #[cfg(feature = "driver")]
+    #[cfg(any(feature = "driver", feature = "handles"))]
     #[inline]
     pub(crate) fn room_to_decode(&mut self, len: usize) -> usize {
         let Some(memory) = self.streams.memory_mut() else {

@@ -4,6 +4,7 @@ use core::time::Duration;
 
 use super::violation::over_limit;
 use crate::error::Error;
+use crate::misbehaviour::Misbehaviour;
 use crate::time::Time;
 
 /// A spent allowance is whole again after this long.
@@ -15,16 +16,23 @@ pub(super) struct Allowance {
     limit: u32,
     spent: u32,
     refilled_at: Time,
+    how: Misbehaviour,
     what: &'static str,
     setting: &'static str,
 }
 
 impl Allowance {
-    pub(super) fn new(limit: u32, what: &'static str, setting: &'static str) -> Self {
+    pub(super) fn new(
+        limit: u32,
+        how: Misbehaviour,
+        what: &'static str,
+        setting: &'static str,
+    ) -> Self {
         Self {
             limit,
             spent: 0,
             refilled_at: Time::ZERO,
+            how,
             what,
             setting,
         }
@@ -45,7 +53,7 @@ impl Allowance {
         }
         if count > self.limit - self.spent {
             let what = format_args!("{} more than {} times", self.what, self.limit);
-            return Err(over_limit(what, self.setting));
+            return Err(over_limit(self.how, what, self.setting));
         }
         self.spent += count;
         Ok(())

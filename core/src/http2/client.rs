@@ -87,12 +87,6 @@ impl ClientSession {
 
     session_methods!();
 
-    /// The error that every further request will get, if there is one.
-    #[cfg(feature = "http")]
-    pub(crate) fn check_opens_allowed(&self) -> Result<(), Error> {
-        self.0.engine.streams.check_opens_allowed()
-    }
-
     fn open_request(&mut self, head: Headers, may_wait: bool) -> Result<StreamKey, Error> {
         let request = check_request(&head).map_err(Malformed::by_caller)?;
         if request.extended && !self.0.peer.extended_connect {

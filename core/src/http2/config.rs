@@ -1,4 +1,5 @@
 use super::settings::{Setting, Values};
+use crate::config_values::ConfigValues;
 use crate::error::Error;
 use crate::settings::{Settings, common_setters};
 
@@ -119,6 +120,27 @@ impl Config {
     pub fn max_empty_frames(mut self, limit: u32) -> Self {
         self.max_empty_frames = limit;
         self
+    }
+
+    /// Reads the settings, as a connection has them: a small budget lowers some sizes.
+    pub fn values(&self) -> ConfigValues {
+        let Self {
+            settings,
+            announced,
+            ..
+        } = self.clone().fitted_to_budget();
+        ConfigValues {
+            header_table_size: Some(announced.header_table_size),
+            max_frame_size: Some(announced.max_frame_size),
+            max_header_list_size: announced.max_header_list_size,
+            extended_connect: Some(announced.extended_connect),
+            strict_field_values: Some(self.strict_field_values),
+            max_continuations: Some(self.max_continuations),
+            max_peer_resets: Some(self.max_peer_resets),
+            max_provoked_resets: Some(self.max_provoked_resets),
+            max_empty_frames: Some(self.max_empty_frames),
+            ..ConfigValues::new(&settings)
+        }
     }
 
     /// Lowers the sizes that the peer is told to what a small budget has room for.

@@ -5,7 +5,8 @@ use core::time::Duration;
 
 use super::code::{ENHANCE_YOUR_CALM, SETTINGS_TIMEOUT};
 use super::endpoint::Endpoint;
-use crate::error::{Error, ErrorKind};
+use crate::error::Error;
+use crate::misbehaviour::Misbehaviour;
 use crate::time::{Time, earliest};
 
 /// Each byte of a header block adds this to its deadline, which allows for a link of 8 kbit/s.
@@ -24,17 +25,15 @@ impl Endpoint {
         if !has_passed(self.peer_deadline()) {
             return;
         }
-        let (reason, code) = if has_passed(self.block_deadline()) {
-            (
-                "the peer took too long over a header block",
-                ENHANCE_YOUR_CALM,
-            )
+        let error = if has_passed(self.block_deadline()) {
+            let reason = "the peer took too long over a header block";
+            Error::blaming(Misbehaviour::SlowHeaderBlock, reason).with_code(Some(ENHANCE_YOUR_CALM))
         } else {
             let reason = "the peer has not acknowledged SETTINGS in time (RFC 9113, 6.5.3)";
-            (reason, SETTINGS_TIMEOUT)
+            Error::blaming(Misbehaviour::UnacknowledgedSettings, reason)
+                .with_code(Some(SETTINGS_TIMEOUT))
         };
         self.reader.abandon_block();
-        let error = Error::peer(ErrorKind::TimedOut, reason).with_code(Some(code));
         self.engine.fail_input(error);
     }
 

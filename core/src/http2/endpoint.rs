@@ -24,6 +24,7 @@ use crate::batch::Batch;
 use crate::engine::{Credit, Engine, FlowRules, Replies};
 use crate::error::{Error, ErrorCode};
 use crate::key::{Slot, StreamId, StreamKey};
+use crate::misbehaviour::Misbehaviour;
 use crate::mux::{Input, Layers, Mux, Wire};
 use crate::time::Time;
 use crate::urgency::Urgency;
@@ -122,11 +123,13 @@ impl Endpoint {
             max_continuations: config.max_continuations,
             peer_resets: Allowance::new(
                 config.max_peer_resets,
+                Misbehaviour::RapidReset,
                 "reset an unanswered request",
                 "max_peer_resets",
             ),
             provoked_resets: Allowance::new(
                 config.max_provoked_resets,
+                Misbehaviour::ProvokedResets,
                 "made this end reset a stream",
                 "max_provoked_resets",
             ),

@@ -4,6 +4,7 @@ use super::code::FRAME_SIZE_ERROR;
 use super::violation::{protocol_error, violation};
 use crate::error::{Error, ErrorCode};
 use crate::key::StreamId;
+use crate::misbehaviour::Misbehaviour;
 
 pub(super) const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 pub(super) const HEADER_LEN: usize = 9;
@@ -95,7 +96,11 @@ impl Header {
                 "{} has {len} bytes, over SETTINGS_MAX_FRAME_SIZE of {max_frame_size} (RFC 9113, 4.2)",
                 self.name()
             );
-            return Err(violation(FRAME_SIZE_ERROR, rule));
+            return Err(violation(
+                Misbehaviour::MalformedFrame,
+                FRAME_SIZE_ERROR,
+                rule,
+            ));
         }
         let is_placed = match self.kind {
             DATA | HEADERS | PRIORITY | RST_STREAM | PUSH_PROMISE | CONTINUATION => on_stream,
@@ -108,7 +113,7 @@ impl Header {
                 self.name(),
                 self.id
             );
-            return Err(protocol_error(rule));
+            return Err(protocol_error(Misbehaviour::MalformedFrame, rule));
         }
         Ok(())
     }
@@ -136,7 +141,7 @@ impl Header {
             self.name(),
             self.len
         );
-        violation(FRAME_SIZE_ERROR, rule)
+        violation(Misbehaviour::MalformedFrame, FRAME_SIZE_ERROR, rule)
     }
 
     fn exactly<const N: usize>(self, payload: &[u8]) -> Result<[u8; N], Error> {
@@ -155,17 +160,20 @@ impl Header {
             .split_first_chunk()
             .ok_or_else(|| self.wrong_length())?;
         let len = rest.len().checked_sub(padding).ok_or_else(|| {
-            protocol_error(format_args!(
-                "the padding of {} does not fit in it (RFC 9113, 6.1)",
-                self.name()
-            ))
+            protocol_error(
+                Misbehaviour::MalformedFrame,
+                format_args!(
+                    "the padding of {} does not fit in it (RFC 9113, 6.1)",
+                    self.name()
+                ),
+            )
         })?;
         Ok((*fixed, &rest[..len]))
     }
 
     fn self_dependency(self, [id @ .., _weight]: [u8; 5]) -> Option<Error> {
         let rule = "a stream depends on itself (RFC 7540, 5.3.1)";
-        (low_31_bits(id) == self.id.0).then(|| protocol_error(rule))
+        (low_31_bits(id) == self.id.0).then(|| protocol_error(Misbehaviour::MalformedFrame, rule))
     }
 }
 
@@ -203,6 +211,7 @@ impl<'a> Frame<'a> {
                 promised if promised != 0 && promised % 2 == 0 => Self::PushPromise,
                 _ => {
                     return Err(protocol_error(
+                        Misbehaviour::MalformedFrame,
                         "PUSH_PROMISE names no id of a server (RFC 9113, 6.6)",
                     ));
                 }
@@ -245,5 +254,8 @@ fn low_31_bits(bytes: [u8; 4]) -> u32 {
 }
 
 fn zero_increment() -> Error {
-    protocol_error("WINDOW_UPDATE has an increment of 0 (RFC 9113, 6.9)")
+    protocol_error(
+        Misbehaviour::MalformedFrame,
+        "WINDOW_UPDATE has an increment of 0 (RFC 9113, 6.9)",
+    )
 }

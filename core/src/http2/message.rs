@@ -6,6 +6,7 @@ use super::headers::{Field, Headers, parse_status};
 use super::priority::Priority;
 use super::violation::protocol_error;
 use crate::error::{Error, ErrorKind};
+use crate::misbehaviour::Misbehaviour;
 
 /// The methods that change what a stream may carry.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -50,7 +51,7 @@ impl Malformed {
     }
 
     pub(super) fn by_peer(self) -> Error {
-        protocol_error(self)
+        protocol_error(Misbehaviour::MalformedMessage, self)
     }
 
     pub(super) fn by_caller(self) -> Error {

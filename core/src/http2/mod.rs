@@ -43,6 +43,8 @@ pub use config::Config;
 #[cfg(feature = "http")]
 pub(crate) use headers::SharedHeaders;
 pub use headers::{Field, Headers};
+#[cfg(feature = "testing")]
+pub(crate) use hpack::Decoder;
 pub use server::ServerSession;
 pub use settings::{PeerSettings, Setting};
 #[cfg(feature = "http")]

@@ -4,6 +4,7 @@ use super::frame::PREFACE;
 use super::role::Role;
 use super::violation::protocol_error;
 use crate::error::Error;
+use crate::misbehaviour::Misbehaviour;
 use crate::mux::Input;
 
 const TLS_ALERT: u8 = 0x15;
@@ -62,12 +63,18 @@ fn wrong_byte(at: usize, byte: u8) -> Error {
     match (at, byte) {
         (0, TLS_HANDSHAKE) => mistaken("a TLS hello"),
         (0..=3, b'A'..=b'Z') => mistaken("an HTTP/1 request"),
-        _ => protocol_error("the client's connection preface is wrong (RFC 9113, 3.4)"),
+        _ => protocol_error(
+            Misbehaviour::WrongProtocol,
+            "the client's connection preface is wrong (RFC 9113, 3.4)",
+        ),
     }
 }
 
 fn mistaken(what: &str) -> Error {
-    protocol_error(format_args!(
-        "the peer sent what looks like {what}, not the HTTP/2 preface (RFC 9113, 3.4)"
-    ))
+    protocol_error(
+        Misbehaviour::WrongProtocol,
+        format_args!(
+            "the peer sent what looks like {what}, not the HTTP/2 preface (RFC 9113, 3.4)"
+        ),
+    )
 }

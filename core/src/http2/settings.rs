@@ -9,6 +9,7 @@ use super::frame::SETTING_LEN;
 use super::headers::Headers;
 use super::violation::{protocol_error, violation};
 use crate::error::{Error, ErrorKind};
+use crate::misbehaviour::Misbehaviour;
 use crate::settings::{MAX_WINDOW, in_range};
 use crate::time::Time;
 
@@ -129,9 +130,10 @@ impl Values {
         let [high, low, value @ ..] = entry;
         let (id, value) = (u16::from_be_bytes([high, low]), u32::from_be_bytes(value));
         let invalid = |name, source| {
-            Err(protocol_error(format_args!(
-                "SETTINGS_{name} cannot be {value} (RFC {source})"
-            )))
+            Err(protocol_error(
+                Misbehaviour::InvalidSetting,
+                format_args!("SETTINGS_{name} cannot be {value} (RFC {source})"),
+            ))
         };
         match id {
             HEADER_TABLE_SIZE => self.header_table_size = value,
@@ -141,7 +143,11 @@ impl Values {
             MAX_CONCURRENT_STREAMS => self.max_concurrent_streams = Some(value),
             INITIAL_WINDOW_SIZE if value > MAX_WINDOW => {
                 let rule = "SETTINGS_INITIAL_WINDOW_SIZE is over 2^31-1 (RFC 9113, 6.5.2)";
-                return Err(violation(FLOW_CONTROL_ERROR, rule));
+                return Err(violation(
+                    Misbehaviour::InvalidSetting,
+                    FLOW_CONTROL_ERROR,
+                    rule,
+                ));
             }
             INITIAL_WINDOW_SIZE => self.initial_window_size = value,
             MAX_FRAME_SIZE if FRAME_SIZES.contains(&value) => self.max_frame_size = value,

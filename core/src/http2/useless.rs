@@ -4,6 +4,7 @@ use core::time::Duration;
 
 use super::allowance::Allowance;
 use crate::error::Error;
+use crate::misbehaviour::Misbehaviour;
 use crate::time::Time;
 
 /// A frame counts once, and once more for each so much of its work, in bytes of decoded fields.
@@ -35,7 +36,12 @@ impl UselessFrames {
     pub(super) fn new(limit: u32) -> Self {
         let what = "sent a frame that moves no message on";
         Self {
-            allowance: Allowance::new(limit, what, "max_empty_frames"),
+            allowance: Allowance::new(
+                limit,
+                Misbehaviour::EmptyFrameFlood,
+                what,
+                "max_empty_frames",
+            ),
             answers: 0,
             racing: 0,
             racing_without_payload: 0,

@@ -66,7 +66,7 @@ pub(crate) fn receive(
 }
 
 /// Like [`receive`], as far as a budget has room.
-#[cfg(feature = "driver")]
+#[cfg(any(feature = "driver", feature = "handles"))]
 #[inline]
 pub(crate) fn receive_some(
     wire: &mut impl Wire,
@@ -140,7 +140,7 @@ pub(crate) fn deadline(wire: &impl Wire) -> Option<Time> {
 
 /// The next deadline but for the one that frees spare memory.
 #[inline]
-pub(crate) fn next_timeout(wire: &impl Wire) -> Option<Time> {
+fn next_timeout(wire: &impl Wire) -> Option<Time> {
     let engine = wire.engine();
     let negotiations = wire.layers().negotiations.deadline(engine.now());
     earliest([engine.next_timeout(), wire.next_timeout(), negotiations])

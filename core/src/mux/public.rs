@@ -11,7 +11,7 @@ macro_rules! implement_machine {
             use $crate::mux::{Wire, machine};
             use $crate::negotiate::{Plan, Step};
             use $crate::{
-                Action, Batch, Cause, ConnectionStats, Error, ErrorCode, Event, PingKey, StreamKey,
+                Action, Batch, Cause, ConnectionId, ConnectionStats, Error, ErrorCode, Event, PingKey, StreamKey,
                 StreamStats, Time, Urgency,
             };
 
@@ -32,14 +32,18 @@ macro_rules! implement_machine {
                 }
             }
 
-            #[cfg(feature = "driver")]
+            #[cfg(any(feature = "driver", feature = "handles"))]
             impl $crate::machine::Driven for $session {
                 fn withhold(&mut self, key: StreamKey, is_withheld: bool) {
                     wire_mut(self).mux().engine.streams.withhold(key, is_withheld);
                 }
 
-                fn has_timeout_by(&self, now: Time) -> bool {
-                    machine::next_timeout(wire(self)).is_some_and(|at| at <= now)
+                fn needs(&self) -> $crate::machine::Needs {
+                    wire(self).engine().needs()
+                }
+
+                fn is_at_rest(&self) -> bool {
+                    wire(self).engine().is_at_rest()
                 }
 
                 fn awaits_writer(&mut self) -> bool {
@@ -85,6 +89,10 @@ macro_rules! implement_machine {
 
                 fn set_vectored(&mut self, vectored: bool) {
                     wire_mut(self).mux().engine.set_vectored(vectored);
+                }
+
+                fn set_half_close(&mut self, has_half_close: bool) {
+                    wire_mut(self).mux().engine.set_half_close(has_half_close);
                 }
 
                 fn receive(&mut self, now: Time, bytes: &[u8]) {
@@ -209,7 +217,11 @@ macro_rules! implement_machine {
                 }
 
                 fn reset(&mut self, key: StreamKey, code: Option<ErrorCode>) {
-                    wire_mut(self).mux().reset(key, code);
+                    wire_mut(self).mux().reset(key, code, None);
+                }
+
+                fn reset_with_cause(&mut self, key: StreamKey, code: Option<ErrorCode>, cause: Cause) {
+                    wire_mut(self).mux().reset(key, code, Some(cause));
                 }
 
                 fn ended(&self, key: StreamKey) -> Poll<Result<(), Error>> {
@@ -233,6 +245,15 @@ macro_rules! implement_machine {
                 #[inline]
                 fn stream_stats(&self, key: StreamKey) -> Option<StreamStats> {
                     wire(self).engine().streams.lookup(key).ok().map(|(stream, _)| stream.stats())
+                }
+
+                fn connection_id(&self) -> ConnectionId {
+                    wire(self).engine().id()
+                }
+
+                #[inline]
+                fn draining(&self) -> Poll<Error> {
+                    wire(self).engine().streams.check_opens_allowed().err().map_or(Poll::Pending, Poll::Ready)
                 }
 
                 fn stats(&self) -> ConnectionStats {

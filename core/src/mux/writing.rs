@@ -8,7 +8,7 @@ use super::negotiation::Call;
 use super::{Mux, SendRules};
 use crate::engine::state::SendState;
 use crate::engine::{Policy, Sender};
-use crate::error::{Error, ErrorCode, ErrorKind};
+use crate::error::{Cause, Error, ErrorCode, ErrorKind};
 use crate::key::StreamKey;
 
 impl<P: Policy<WireState: SendRules>> Mux<'_, P> {
@@ -51,10 +51,16 @@ impl<P: Policy<WireState: SendRules>> Mux<'_, P> {
         self.engine.flush(key)
     }
 
-    pub(crate) fn reset(&mut self, key: StreamKey, code: Option<ErrorCode>) {
+    pub(crate) fn reset(&mut self, key: StreamKey, code: Option<ErrorCode>, cause: Option<Cause>) {
+        const REASON: &str = "the stream was reset by this end";
         if self.engine.streams.lookup(key).is_ok() {
-            let error = Error::local(ErrorKind::Reset, "the stream was reset by this end");
-            self.engine.streams.reset(key.slot, error.with_code(code));
+            let error = match &cause {
+                Some(cause) => Error::local(ErrorKind::Reset, alloc::format!("{REASON}: {cause}")),
+                None => Error::local(ErrorKind::Reset, REASON),
+            };
+            self.engine
+                .streams
+                .reset(key.slot, error.with_code(code).with_cause(cause));
         }
     }
 

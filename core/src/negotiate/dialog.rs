@@ -11,6 +11,7 @@ use super::multistream::{self, HEADER, LIST, REFUSAL};
 use super::plan::{Entry, Plan, Role};
 use super::tentacle;
 use crate::error::{Error, ErrorKind};
+use crate::misbehaviour::Misbehaviour;
 
 /// What two ends have agreed on.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -48,6 +49,25 @@ pub enum Step {
     Asked(String),
     /// It is over, with the answer to [`Plan::list`].
     Listed(Vec<String>),
+}
+
+#[cfg(any(feature = "driver", feature = "handles"))]
+impl Step {
+    pub(crate) fn into_agreement(self) -> Result<Agreement, Error> {
+        match self {
+            Self::Agreed(agreement) | Self::Assumed(agreement) => Ok(agreement),
+            _ => Err(Error::misuse(
+                "a plan that lists agrees on nothing; use list_protocols",
+            )),
+        }
+    }
+
+    pub(crate) fn into_list(self) -> Result<Vec<String>, Error> {
+        match self {
+            Self::Listed(names) => Ok(names),
+            _ => Err(Error::misuse("the plan does not list")),
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -295,7 +315,7 @@ impl Dialog {
                 "the dialer made more than {} proposals (max_proposals)",
                 self.answered
             );
-            return Err(Error::peer(ErrorKind::LimitExceeded, reason));
+            return Err(Error::blaming(Misbehaviour::ProposalFlood, reason));
         }
         self.answered += 1;
         let valid = str::from_utf8(proposal)

@@ -3,6 +3,7 @@
 use core::fmt;
 
 use crate::error::{Error, ErrorKind};
+use crate::misbehaviour::Misbehaviour;
 
 /// A protocol name in an error message. It may come from the peer, so it is truncated, and escaped
 /// against log injection.
@@ -34,4 +35,5 @@ pub(super) fn unsupported(what: fmt::Arguments<'_>) -> Error {
 pub(super) fn too_long(limit: usize) -> Error {
     let reason = alloc::format!("the peer sent a negotiation message of over {limit} bytes");
     Error::peer(ErrorKind::LimitExceeded, reason)
+        .with_misbehaviour(Misbehaviour::MalformedNegotiation)
 }

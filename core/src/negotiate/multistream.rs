@@ -6,7 +6,8 @@ use core::fmt::Display;
 use core::ops::Range;
 
 use super::failure::too_long;
-use crate::error::{Error, ErrorKind};
+use crate::error::Error;
+use crate::misbehaviour::Misbehaviour;
 
 pub(super) const HEADER: &[u8] = b"/multistream/1.0.0";
 pub(super) const REFUSAL: &[u8] = b"na";
@@ -101,8 +102,8 @@ pub(super) fn parse_list(mut list: &[u8]) -> Result<Vec<String>, Error> {
 }
 
 pub(super) fn violation(rule: impl Display) -> Error {
-    Error::peer(
-        ErrorKind::Protocol,
+    Error::blaming(
+        Misbehaviour::MalformedNegotiation,
         alloc::format!("multistream-select error: {rule}"),
     )
 }

@@ -6,7 +6,7 @@ use super::dialog::{Dialog, Step};
 use super::plan::Plan;
 use crate::batch::Batch;
 use crate::error::{Cause, Error, ErrorKind};
-use crate::key::MachineId;
+use crate::key::ConnectionId;
 use crate::machine::{Action, Machine, Sealed};
 use crate::time::{Countdown, Time};
 
@@ -25,7 +25,7 @@ const MAX_EARLY: usize = 64 * 1024;
 #[derive(Debug)]
 pub struct Negotiator {
     dialog: Dialog,
-    id: MachineId,
+    id: ConnectionId,
     now: Time,
     timeout: Countdown,
     writing: WriteState,
@@ -56,7 +56,7 @@ impl Negotiator {
         timeout.request(dialog.timeout());
         Self {
             dialog,
-            id: MachineId::unique(),
+            id: ConnectionId::unique(),
             now: Time::ZERO,
             timeout,
             writing: WriteState::Idle,
@@ -237,6 +237,8 @@ impl Machine for Negotiator {
     }
 
     fn set_vectored(&mut self, _vectored: bool) {}
+
+    fn set_half_close(&mut self, _has_half_close: bool) {}
 
     fn receive(&mut self, now: Time, bytes: &[u8]) {
         self.advance(now);

@@ -7,7 +7,8 @@ use core::fmt::Display;
 use core::ops::Range;
 
 use super::failure::too_long;
-use crate::error::{Error, ErrorKind};
+use crate::error::Error;
+use crate::misbehaviour::Misbehaviour;
 
 /// Bounds what a peer can make us buffer. A typical offer is about 50 bytes.
 pub(super) const MAX_MESSAGE: usize = 16 * 1024;
@@ -70,8 +71,8 @@ pub(super) fn put(output: &mut Vec<u8>, name: &[u8], versions: &[Arc<str>]) {
 }
 
 pub(super) fn violation(rule: impl Display) -> Error {
-    Error::peer(
-        ErrorKind::Protocol,
+    Error::blaming(
+        Misbehaviour::MalformedNegotiation,
         alloc::format!("tentacle select error: {rule}"),
     )
 }

@@ -6,21 +6,25 @@ use std::panic::Location;
 use std::pin::{Pin, pin};
 use std::rc::Rc;
 use std::string::{String, ToString};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 use std::vec::Vec;
 use std::{eprintln, fmt, format, thread};
 
+use super::lock::Lock;
 use super::network::Network;
-use super::random::Random;
 use super::report::{SEED_VARIABLE, Stuck};
 use super::task::Task;
 use super::time::{SimClock, Timeline};
-use crate::driver::Registry;
+use crate::handles::Registry;
 
 const DEFAULT_STEP_LIMIT: u64 = 5_000_000;
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// A wake that another runtime holds cannot be told from a lost one.
+const FOREIGN_WAKES: &str = "no other thread or runtime is waited for; under #[tokio::test], tokio's channels and locks \
+    hold their wakes back after 128 operations: use #[test], or wrap the test in tokio::task::unconstrained";
 
 /// A single-thread executor whose seed picks the next task, and whose clock jumps to the next
 /// timer when no task can run. Clones share one simulation.
@@ -31,9 +35,7 @@ pub struct Sim(Rc<State>);
 
 struct State {
     seed: u64,
-    random: RefCell<Random>,
-    timeline: Rc<Timeline>,
-    network: Network,
+    network: Arc<Network>,
     registry: Registry,
     tasks: RefCell<BTreeMap<u64, Spawned>>,
     next_task: Cell<u64>,
@@ -49,8 +51,7 @@ struct Spawned {
     origin: &'static Location<'static>,
 }
 
-#[derive(Default)]
-struct ReadyList(Mutex<Vec<u64>>);
+type ReadyList = Lock<Vec<u64>>;
 
 struct TaskWaker {
     task: u64,
@@ -64,10 +65,8 @@ impl Sim {
         registry.make_current();
         Self(Rc::new(State {
             registry,
-            network: Network::default(),
+            network: Arc::new(Network::new(seed)),
             seed,
-            random: RefCell::new(Random::new(seed)),
-            timeline: Rc::default(),
             tasks: RefCell::default(),
             next_task: Cell::new(0),
             ready: Arc::default(),
@@ -94,7 +93,7 @@ impl Sim {
 
     /// A seeded number below `bound`, or 0 if there is none.
     pub fn random(&self, bound: usize) -> usize {
-        self.0.random.borrow_mut().below(bound)
+        self.0.network.random(bound)
     }
 
     /// Runs all tasks until `main` completes, then drops those that are left.
@@ -102,11 +101,11 @@ impl Sim {
     /// # Errors
     /// [`Stuck`], as soon as it is certain that `main` will not complete within the limits.
     #[track_caller]
-    pub fn run<T: 'static>(&self, main: impl Future<Output = T> + 'static) -> Result<T, Stuck> {
+    pub fn run<T>(&self, main: impl Future<Output = T>) -> Result<T, Stuck> {
         self.0.registry.make_current();
+        self.0.network.make_current();
         let _report = PanicReport(self.clone());
-        let main = self.spawn(main);
-        let outcome = self.run_until(&main);
+        let outcome = self.run_until(pin!(main));
         drop(self.0.tasks.take());
         outcome
     }
@@ -114,10 +113,7 @@ impl Sim {
     /// Starts a task. It runs on if the handle is dropped.
     #[track_caller]
     pub fn spawn<T: 'static>(&self, future: impl Future<Output = T> + 'static) -> Task<T> {
-        let task = self.0.next_task.replace(self.0.next_task.get() + 1);
-        let ready = Arc::clone(&self.0.ready);
-        let waker = Waker::from(Arc::new(TaskWaker { task, ready }));
-        waker.wake_by_ref();
+        let (task, waker) = self.next_task();
         let (handle, future) = Task::wrap(future);
         let spawned = Spawned {
             future: Box::pin(future),
@@ -168,7 +164,7 @@ impl Sim {
 
     /// A clock for one connection.
     pub fn clock(&self) -> SimClock {
-        SimClock::new(Rc::clone(self.timeline()))
+        SimClock::new(self.timeline().clone())
     }
 
     /// The fake time since the start.
@@ -192,7 +188,7 @@ impl Sim {
     /// The latest frames that were written to any link, one a line, for people to read. The ends are
     /// numbered from 1 in the order in which they were made.
     pub fn transcript(&self) -> String {
-        self.network().transcript.borrow().to_string()
+        self.network().transcript.lock().to_string()
     }
 
     pub(super) fn stuck(&self, is_hang: bool, mut waits: Vec<String>) -> Stuck {
@@ -200,11 +196,11 @@ impl Sim {
         Stuck::new(is_hang, waits, &self.replay_report())
     }
 
-    pub(super) fn timeline(&self) -> &Rc<Timeline> {
-        &self.0.timeline
+    pub(super) fn timeline(&self) -> &Arc<Timeline> {
+        &self.0.network.timeline
     }
 
-    pub(super) fn network(&self) -> &Network {
+    pub(super) fn network(&self) -> &Arc<Network> {
         &self.0.network
     }
 
@@ -216,16 +212,30 @@ impl Sim {
         self.0.time_limit.get()
     }
 
-    fn run_until<T>(&self, main: &Task<T>) -> Result<T, Stuck> {
+    /// The number and the waker of a new task, which is ready to run.
+    fn next_task(&self) -> (u64, Waker) {
+        let task = self.0.next_task.replace(self.0.next_task.get() + 1);
+        let ready = Arc::clone(&self.0.ready);
+        let waker = Waker::from(Arc::new(TaskWaker { task, ready }));
+        waker.wake_by_ref();
+        (task, waker)
+    }
+
+    fn run_until<T>(&self, mut main: Pin<&mut impl Future<Output = T>>) -> Result<T, Stuck> {
+        let (main_task, waker) = self.next_task();
         let mut steps = 0;
         while steps < self.0.step_limit.get() {
             steps += 1;
             match self.pick_ready() {
+                Some(task) if task == main_task => {
+                    if let Poll::Ready(output) =
+                        main.as_mut().poll(&mut Context::from_waker(&waker))
+                    {
+                        return Ok(output);
+                    }
+                }
                 Some(task) => self.poll_task(task),
                 None => self.on_idle()?,
-            }
-            if let Some(output) = main.take_output() {
-                return Ok(output);
             }
         }
         Err(self.stuck(false, self.waits()))
@@ -258,10 +268,12 @@ impl Sim {
                 woke = true;
             }
         }
-        if woke || self.0.timeline.jump_to_next_timer(self.0.time_limit.get()) {
+        if woke || self.timeline().jump_to_next_timer(self.0.time_limit.get()) {
             return Ok(());
         }
-        Err(self.stuck(true, self.waits()))
+        let mut waits = self.waits();
+        waits.push(FOREIGN_WAKES.into());
+        Err(self.stuck(true, waits))
     }
 
     fn waits(&self) -> Vec<String> {
@@ -298,12 +310,6 @@ impl Drop for PanicReport {
         if thread::panicking() {
             eprintln!("{}", self.0.replay_report());
         }
-    }
-}
-
-impl ReadyList {
-    fn lock(&self) -> MutexGuard<'_, Vec<u64>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

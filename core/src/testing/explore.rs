@@ -6,7 +6,8 @@ use super::Sim;
 use super::report::SEED_VARIABLE;
 
 /// Runs `scenario` on a fresh [`Sim`] for each of `seeds`, or only for the seed in the environment
-/// variable `SANSMUX_SEED`, which replays a failure.
+/// variable `SANSMUX_SEED`, which replays a failure. The scenario may borrow from its surroundings; one that
+/// owns or changes what it captures needs [`explore_mut`].
 ///
 /// ```
 /// use sansmux::testing::{Faults, explore};
@@ -29,10 +30,16 @@ use super::report::SEED_VARIABLE;
 /// # Panics
 /// If the scenario panics or is [`Stuck`](super::Stuck), or the variable is not a number.
 #[track_caller]
-pub fn explore<F: Future<Output = ()> + 'static>(
-    seeds: Range<u64>,
-    mut scenario: impl FnMut(Sim) -> F,
-) {
+pub fn explore<F: Future<Output = ()>>(seeds: Range<u64>, mut scenario: impl FnMut(Sim) -> F) {
+    explore_mut(seeds, async |sim| scenario(sim).await);
+}
+
+/// [`explore`] for an async closure that owns or changes what it captures.
+///
+/// # Panics
+/// As for [`explore`].
+#[track_caller]
+pub fn explore_mut(seeds: Range<u64>, mut scenario: impl AsyncFnMut(Sim)) {
     let chosen = env::var(SEED_VARIABLE).ok().filter(|seed| !seed.is_empty());
     let chosen = chosen.map(|seed| seed.parse::<u64>().expect("SANSMUX_SEED is not a number"));
     let seeds: Box<dyn Iterator<Item = u64>> = match chosen {

@@ -1,6 +1,12 @@
 use std::io::{self, IoSlice};
+use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
+use futures_io::{AsyncRead, AsyncWrite};
+
+use super::lock::Lock;
+use super::network::Network;
 use super::pipe::wake;
 use super::{Faults, Pipe, Sim, SimClock};
 use crate::Transport;
@@ -12,7 +18,9 @@ use crate::Transport;
 /// [`Faults::send_buffer`] makes it behave like a socket instead.
 #[derive(Debug)]
 pub struct End {
-    sim: Sim,
+    network: Arc<Network>,
+    /// Held by the calls that lock both directions, which the other end does in the other order.
+    both: Arc<Lock<()>>,
     faults: Faults,
     arrival_timer: SimClock,
     room_timer: SimClock,
@@ -20,18 +28,24 @@ pub struct End {
     outgoing: Pipe,
 }
 
+/// An [`End`] with the traits of futures-io, so that TLS or noise can run on it.
+#[derive(Debug)]
+pub struct EndIo(End);
+
 impl Sim {
     /// The two ends of a new link.
     pub fn link(&self, faults: Faults) -> (End, End) {
+        let both = Arc::<Lock<()>>::default();
         let end = |incoming: &Pipe, outgoing: &Pipe| End {
-            sim: self.clone(),
+            network: self.network().clone(),
+            both: both.clone(),
             faults,
             arrival_timer: self.clock(),
             room_timer: self.clock(),
             incoming: incoming.clone(),
             outgoing: outgoing.clone(),
         };
-        let [there, back] = self.network().add_link(faults, self.timeline());
+        let [there, back] = self.network().add_link(faults);
         (end(&back, &there), end(&there, &back))
     }
 }
@@ -42,9 +56,14 @@ impl End {
         self.outgoing.clone()
     }
 
+    /// Gives it `AsyncRead` and `AsyncWrite` in place of `Transport`.
+    pub fn into_io(self) -> EndIo {
+        EndIo(self)
+    }
+
     /// Injects a spurious `Pending`, if the faults ask for that.
     fn poll_spurious_pending(&self, cx: &Context<'_>) -> Poll<()> {
-        if self.faults.pending && self.sim.random(3) == 0 {
+        if self.faults.pending && self.network.random(3) == 0 {
             cx.waker().wake_by_ref();
             return Poll::Pending;
         }
@@ -53,14 +72,14 @@ impl End {
 
     /// Waits until there is room to write, and returns how much.
     fn poll_room(&mut self, cx: &Context<'_>) -> Poll<io::Result<usize>> {
-        let mut pipe = self.outgoing.0.borrow_mut();
-        let reset_arrives = self.incoming.0.borrow().reset_arrives();
-        if reset_arrives.is_some_and(|at| at <= self.sim.elapsed()) {
+        let mut pipe = self.outgoing.0.lock();
+        let reset_arrives = self.incoming.0.lock().reset_arrives();
+        if reset_arrives.is_some_and(|at| at <= self.network.timeline.now()) {
             return Poll::Ready(Err(io::ErrorKind::BrokenPipe.into()));
         }
         pipe.drain_send_buffer();
         if pipe.unflushed.len() == self.faults.capacity {
-            pipe.transmit(self.sim.elapsed());
+            pipe.transmit(self.network.timeline.now());
         }
         let room = match &pipe.socket {
             Some(buffer) => buffer.room(),
@@ -83,15 +102,15 @@ impl End {
         if !self.faults.short_io {
             return len;
         }
-        let bound = if self.sim.random(2) == 0 { 16 } else { len };
-        len.min(1 + self.sim.random(bound))
+        let bound = if self.network.random(2) == 0 { 16 } else { len };
+        len.min(1 + self.network.random(bound))
     }
 }
 
 impl Transport for End {
     fn poll_read(&mut self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
         ready!(self.poll_spurious_pending(cx));
-        let mut pipe = self.incoming.0.borrow_mut();
+        let mut pipe = self.incoming.0.lock();
         pipe.drain_send_buffer();
         pipe.reader = Some(cx.waker().clone());
         if pipe.stalled {
@@ -107,7 +126,7 @@ impl Transport for End {
         // Only a pending call may be woken. A spare wake could hide a lost one.
         pipe.reader = None;
         let len = self.shorten(buffer.len().min(pipe.in_flight.len()));
-        Poll::Ready(pipe.take_arrived(self.sim.elapsed(), &mut buffer[..len]))
+        Poll::Ready(pipe.take_arrived(self.network.timeline.now(), &mut buffer[..len]))
     }
 
     fn poll_write(
@@ -116,12 +135,14 @@ impl Transport for End {
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
         ready!(self.poll_spurious_pending(cx));
-        self.outgoing.0.borrow().check_writable()?;
-        if self.outgoing.0.borrow().write_result == Some(Ok(())) {
+        let both = self.both.clone();
+        let _both = both.lock();
+        self.outgoing.0.lock().check_writable()?;
+        if self.outgoing.0.lock().write_result == Some(Ok(())) {
             return Poll::Ready(Ok(0));
         }
         let room = ready!(self.poll_room(cx))?;
-        let mut pipe = self.outgoing.0.borrow_mut();
+        let mut pipe = self.outgoing.0.lock();
         let usable = if self.faults.vectored { usize::MAX } else { 1 };
         let slices = slices.iter().filter(|slice| !slice.is_empty()).take(usable);
         let offered: usize = slices.clone().map(|slice| slice.len()).sum();
@@ -131,22 +152,22 @@ impl Transport for End {
             let part = &slice[..left.min(slice.len())];
             pipe.accept(
                 part,
-                self.sim.elapsed(),
-                &mut self.sim.network().transcript.borrow_mut(),
+                self.network.timeline.now(),
+                &mut self.network.transcript.lock(),
             );
             left -= part.len();
         }
         pipe.drain_send_buffer();
-        self.incoming.0.borrow_mut().reset_if_dropped(&pipe);
+        self.incoming.0.lock().reset_if_dropped(&pipe);
         Poll::Ready(Ok(accepted))
     }
 
     fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         ready!(self.poll_spurious_pending(cx));
-        let mut pipe = self.outgoing.0.borrow_mut();
+        let mut pipe = self.outgoing.0.lock();
         pipe.check_writable()?;
         if !pipe.flushes_held {
-            pipe.transmit(self.sim.elapsed());
+            pipe.transmit(self.network.timeline.now());
             if pipe.unflushed.is_empty() {
                 return Poll::Ready(Ok(()));
             }
@@ -157,7 +178,7 @@ impl Transport for End {
 
     fn poll_shutdown(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         ready!(self.poll_spurious_pending(cx));
-        self.outgoing.0.borrow_mut().end();
+        self.outgoing.0.lock().end();
         Poll::Ready(Ok(()))
     }
 
@@ -166,12 +187,52 @@ impl Transport for End {
     }
 }
 
+impl AsyncRead for EndIo {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffer: &mut [u8],
+    ) -> Poll<io::Result<usize>> {
+        self.0.poll_read(cx, buffer)
+    }
+}
+
+impl AsyncWrite for EndIo {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        data: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(cx, &[IoSlice::new(data)])
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        self.0.poll_write(cx, slices)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.0.poll_flush(cx)
+    }
+
+    fn poll_close(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        if self.0.outgoing.unflushed() > 0 {
+            ready!(self.0.poll_flush(cx))?;
+        }
+        self.0.poll_shutdown(cx)
+    }
+}
+
 impl Drop for End {
     fn drop(&mut self) {
-        let mut outgoing = self.outgoing.0.borrow_mut();
+        let _both = self.both.lock();
+        let mut outgoing = self.outgoing.0.lock();
         if let Some(buffer) = &mut outgoing.socket {
             buffer.mark_dropped();
-            let mut incoming = self.incoming.0.borrow_mut();
+            let mut incoming = self.incoming.0.lock();
             incoming.drain_send_buffer();
             outgoing.reset_if_dropped(&incoming);
             wake(&mut incoming.writer);

@@ -3,6 +3,7 @@
 //! - [`explore()`] runs async code on a [`Sim`], which has an executor, a clock and in-memory links.
 //! - A [`Pair`] connects two machines with no async at all.
 //! - [`Faults`] and [`Pipe`] make a link misbehave.
+//! - [`script`] has a peer for each wire that sends whatever frames a test gives it.
 //! - [`conformance`] checks a port's own `Transport` and `Clock`.
 //!
 //! A hang is found without waiting, and [`Stuck`] says what each end waits for. A panic prints the
@@ -13,12 +14,14 @@ mod executor;
 mod explore;
 mod faults;
 mod link;
+mod lock;
 mod network;
 mod pair;
 mod pattern;
 mod pipe;
 mod random;
 mod report;
+pub mod script;
 mod socket;
 mod task;
 #[cfg(test)]
@@ -27,9 +30,10 @@ mod time;
 mod transcript;
 
 pub use executor::Sim;
-pub use explore::explore;
+pub use explore::{explore, explore_mut};
 pub use faults::Faults;
-pub use link::End;
+pub use link::{End, EndIo};
+pub(crate) use network::note_reset;
 pub use pair::Pair;
 pub use pattern::Pattern;
 pub use pipe::Pipe;

@@ -1,13 +1,13 @@
-use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::rc::Rc;
 use std::string::String;
+use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 use std::vec::Vec;
 use std::{format, io};
 
 use super::Faults;
+use super::lock::Lock;
 use super::socket::SendBuffer;
 use super::time::Timeline;
 use super::transcript::{Direction, Splitter, Transcript};
@@ -17,7 +17,7 @@ pub(super) const PACKET: usize = 1024;
 
 /// One direction of a link, to watch or break while it is in use.
 #[derive(Clone, Debug)]
-pub struct Pipe(pub(super) Rc<RefCell<PipeState>>);
+pub struct Pipe(pub(super) Arc<Lock<PipeState>>);
 
 #[derive(Debug, Default)]
 pub(super) struct PipeState {
@@ -25,7 +25,7 @@ pub(super) struct PipeState {
     pub(super) from: usize,
     /// This direction's own copy, since its bandwidth and delay can change.
     pub(super) faults: Faults,
-    pub(super) timeline: Rc<Timeline>,
+    pub(super) timeline: Arc<Timeline>,
     /// On a link that is shaped like a socket, it takes the place of `unflushed`.
     pub(super) socket: Option<SendBuffer>,
     pub(super) splitter: Splitter,
@@ -93,32 +93,32 @@ impl Pipe {
 
     /// How many bytes writes have accepted.
     pub fn written(&self) -> u64 {
-        self.0.borrow().written
+        self.0.lock().written
     }
 
     /// How many of them wait for a flush.
     pub fn unflushed(&self) -> usize {
-        self.0.borrow().unflushed.len()
+        self.0.lock().unflushed.len()
     }
 
     /// How many bytes reads have taken.
     pub fn delivered(&self) -> u64 {
-        self.0.borrow().delivered
+        self.0.lock().delivered
     }
 
     /// From now on keeps the bytes that writes accept.
     pub fn record(&self) {
-        self.0.borrow_mut().recorded.get_or_insert_default();
+        self.0.lock().recorded.get_or_insert_default();
     }
 
     /// Takes the bytes that have been kept since [`record`](Self::record) or the last call.
     pub fn take_recorded(&self) -> Vec<u8> {
-        let mut pipe = self.0.borrow_mut();
+        let mut pipe = self.0.lock();
         pipe.recorded.as_mut().map_or_else(Vec::new, std::mem::take)
     }
 
-    pub(super) fn new(from: usize, faults: Faults, timeline: Rc<Timeline>) -> Self {
-        Self(Rc::new(RefCell::new(PipeState {
+    pub(super) fn new(from: usize, faults: Faults, timeline: Arc<Timeline>) -> Self {
+        Self(Arc::new(Lock::new(PipeState {
             from,
             faults,
             timeline,
@@ -128,7 +128,7 @@ impl Pipe {
     }
 
     fn change(&self, change: impl FnOnce(&mut PipeState)) {
-        let mut pipe = self.0.borrow_mut();
+        let mut pipe = self.0.lock();
         pipe.drain_send_buffer();
         change(&mut pipe);
         wake(&mut pipe.reader);

@@ -35,7 +35,7 @@ impl<T> Task<T> {
         })
     }
 
-    pub(super) fn take_output(&self) -> Option<T> {
+    fn take_output(&self) -> Option<T> {
         self.0.output.take()
     }
 }

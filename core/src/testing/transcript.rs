@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fmt;
+use std::string::String;
 use std::time::Duration;
 
 use smallvec::SmallVec;
@@ -30,6 +31,8 @@ enum Format {
 pub(super) struct Transcript {
     lines: VecDeque<Line>,
     dropped: u64,
+    /// The stream and the reason of each reset that is made and not yet written.
+    resets: VecDeque<(u32, String)>,
 }
 
 #[derive(Debug)]
@@ -41,6 +44,7 @@ struct Line {
     start: Start,
     len: usize,
     later_pings: u64,
+    reason: Option<String>,
 }
 
 /// Cuts what one end writes into frames.
@@ -83,6 +87,7 @@ impl Splitter {
                 start,
                 len,
                 later_pings: 0,
+                reason: None,
             });
             if format == Format::Preface {
                 self.format = Format::Http2;
@@ -122,7 +127,19 @@ impl Splitter {
 }
 
 impl Transcript {
-    fn push(&mut self, line: Line) {
+    pub(super) fn expect_reset(&mut self, stream: u32, reason: String) {
+        if self.resets.len() == FRAMES_KEPT {
+            self.resets.pop_front();
+        }
+        self.resets.push_back((stream, reason));
+    }
+
+    fn push(&mut self, mut line: Line) {
+        if let Some(stream) = line.reset_stream()
+            && let Some(index) = self.resets.iter().rposition(|(id, _)| *id == stream)
+        {
+            line.reason = self.resets.remove(index).map(|(_, reason)| reason);
+        }
         let pings_in_a_row = self
             .lines
             .iter()
@@ -157,6 +174,9 @@ impl fmt::Display for Transcript {
                 Direction(line.from)
             )?;
             line.write_frame(f)?;
+            if let Some(reason) = &line.reason {
+                write!(f, " ({reason})")?;
+            }
             writeln!(f)?;
             if line.later_pings > 0 {
                 writeln!(f, "({} more pings and pongs)", line.later_pings)?;
@@ -184,6 +204,16 @@ impl Line {
             (self.format, &self.start[..]),
             (Format::Yamux, [_, 2, ..]) | (Format::Http2, [_, _, _, 6, ..])
         )
+    }
+
+    fn reset_stream(&self) -> Option<u32> {
+        match (self.format, &self.start[..]) {
+            (Format::Yamux, [_, 0 | 1, _, flags, ..]) if flags & 8 != 0 => {
+                Some(number(&self.start, 4..8))
+            }
+            (Format::Http2, [_, _, _, 3, ..]) => Some(number(&self.start, 5..9)),
+            _ => None,
+        }
     }
 
     fn write_frame(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

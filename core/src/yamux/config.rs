@@ -1,4 +1,5 @@
 use super::frame::INITIAL_CREDIT;
+use crate::config_values::ConfigValues;
 use crate::settings::{Settings, common_setters};
 
 /// Room for the window that one stream is given unasked, and for as much on its way back.
@@ -36,5 +37,14 @@ impl Config {
     pub fn early_go_away(mut self, early: bool) -> Self {
         self.early_go_away = early;
         self
+    }
+
+    /// Reads the settings.
+    pub fn values(&self) -> ConfigValues {
+        ConfigValues {
+            send_reset_codes: Some(self.send_reset_codes),
+            early_go_away: Some(self.early_go_away),
+            ..ConfigValues::new(&self.settings)
+        }
     }
 }

@@ -1,7 +1,8 @@
 //! The twelve bytes that start every frame.
 
-use crate::error::{Error, ErrorCode, ErrorKind};
+use crate::error::{Error, ErrorCode};
 use crate::key::StreamId;
+use crate::misbehaviour::Misbehaviour;
 
 pub(super) const HEADER_LEN: usize = 12;
 
@@ -61,7 +62,16 @@ pub(super) enum Violation {
 impl From<Violation> for Error {
     fn from(violation: Violation) -> Self {
         let reason = alloc::format!("yamux protocol error: {violation}");
-        Self::peer(ErrorKind::Protocol, reason).with_code(Some(PROTOCOL_ERROR))
+        let how = match violation {
+            Violation::Version(_) => Misbehaviour::WrongProtocol,
+            Violation::Kind(_) => Misbehaviour::MalformedFrame,
+            Violation::ForeignId(_) | Violation::OpenedTwice(_) => Misbehaviour::InvalidStreamId,
+            Violation::CreditExceeded { .. } | Violation::CreditOverflow(_) => {
+                Misbehaviour::FlowControl
+            }
+            Violation::DataAfterFin(_) => Misbehaviour::DataAfterFinish,
+        };
+        Self::blaming(how, reason).with_code(Some(PROTOCOL_ERROR))
     }
 }
 

@@ -7,7 +7,7 @@ use crate::engine::state::Quota;
 use crate::error::{Error, ErrorCode, ErrorKind};
 use crate::key::Slot;
 use crate::mux::{Input, Wire};
-use crate::trace::event;
+use crate::trace::{event, note_reset};
 
 impl Session {
     pub(super) fn decode(&mut self, input: &mut Input<'_>) -> Result<(), Error> {
@@ -133,6 +133,11 @@ impl Session {
             ));
         }
         self.engine.streams.count_refusal();
+        let reason = match self.engine.streams.takes_peer_streams() {
+            true => "there is no room for it (max_peer_streams, or the budget)",
+            false => "the connection is closing",
+        };
+        note_reset(id, &reason);
         self.owe(Reply::Refusal(id))?;
         Ok(None)
     }
@@ -198,6 +203,7 @@ impl Session {
 
     fn read_ping(&mut self, header: Header) -> Result<(), Error> {
         if header.has(SYN) {
+            self.engine.note_ping();
             return self.owe(Reply::Pong(header.length));
         }
         if header.has(ACK) {

@@ -11,15 +11,20 @@ use sansmux::http2::Config;
 use super::machine::GREETING;
 use super::verify::{expect_pattern, send_pattern};
 use super::{CLOSE_TIMEOUT, Failure, Load, echo, run_streams, spawn_driver};
-use crate::runtime::Runtime;
+use crate::runtime::{Runtime, Spawn};
 
 /// Gives every request of one connection its [`answer`].
 pub async fn serve<R: Runtime>(transport: R::Tcp, config: Config) {
     let (server, driver) = Server::new(transport, R::Clock::default(), config);
     spawn_driver::<R>(driver);
+    answer_all::<R>(&server).await;
+}
+
+/// [`serve`] for a connection that is running already.
+pub async fn answer_all<R: Spawn>(server: &Server) {
     while let Ok(Some((request, responder))) = server.accept().await {
         // The client learns of a failure from the reset.
-        R::spawn(answer(request, responder).map(drop));
+        R::start(answer(request, responder).map(drop));
     }
 }
 
@@ -47,13 +52,11 @@ pub fn answer(
     }
 }
 
-pub(super) async fn check<R: Runtime>(
-    transport: R::Tcp,
+pub(super) async fn check<R: Spawn>(
+    client: Client,
     server: SocketAddr,
     load: Load,
 ) -> Result<(), Failure> {
-    let (client, driver) = Client::new(transport, R::Clock::default(), Config::default());
-    spawn_driver::<R>(driver);
     // A server with a low limit would refuse requests that leave before its SETTINGS are here.
     client.peer_settings().await?;
     let streams = run_streams::<R, _>(load, |number| {

@@ -1,9 +1,9 @@
 //! An echo server and a client that verifies it, on any runtime.
 
+pub mod blocking;
+pub mod completion;
 pub mod http2;
-#[path = "../../../core/examples/blocking/echo.rs"]
 pub mod machine;
-pub mod ported;
 mod verify;
 pub mod yamux;
 
@@ -12,10 +12,11 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::channel::mpsc;
+use sansmux::http::Client;
 use sansmux::negotiate::Plan;
-use sansmux::{Budget, RecvHalf, SendHalf};
+use sansmux::{Budget, Connection, RecvHalf, SendHalf};
 
-use crate::runtime::{Runtime, next_connection};
+use crate::runtime::{Runtime, Spawn, next_connection};
 
 /// Any error, with its text.
 pub type Failure = Box<dyn std::error::Error + Send + Sync>;
@@ -36,6 +37,13 @@ pub enum Protocol {
 }
 
 impl Protocol {
+    fn dialer(self) -> Option<Plan> {
+        match self {
+            Self::NegotiatingYamux(how) => Some(how.dialer()),
+            Self::Yamux | Self::Http2 => None,
+        }
+    }
+
     fn listener(self) -> Option<Plan> {
         match self {
             Self::NegotiatingYamux(how) => Some(how.listener()),
@@ -127,15 +135,20 @@ pub async fn check<R: Runtime>(
     wire: Protocol,
     load: Load,
 ) -> Result<(), Failure> {
-    let socket = TcpStream::connect(server)
-        .map_err(|error| format!("cannot connect to {server}: {error}"))?;
-    match wire {
-        Protocol::Yamux => yamux::check::<R>(R::adopt(socket)?, None, load).await,
-        Protocol::NegotiatingYamux(how) => {
-            yamux::check::<R>(R::adopt(socket)?, Some(how.dialer()), load).await
-        }
-        Protocol::Http2 => http2::check::<R>(R::adopt(socket)?, server, load).await,
+    let transport = R::adopt(connect(server)?)?;
+    let clock = R::Clock::default();
+    if let Protocol::Http2 = wire {
+        let (client, driver) = Client::new(transport, clock, Default::default());
+        spawn_driver::<R>(driver);
+        return http2::check::<R>(client, server, load).await;
     }
+    let (connection, driver) = Connection::client(transport, clock, Default::default());
+    spawn_driver::<R>(driver);
+    yamux::check::<R>(connection, wire.dialer(), load).await
+}
+
+fn connect(server: SocketAddr) -> Result<TcpStream, String> {
+    TcpStream::connect(server).map_err(|error| format!("cannot connect to {server}: {error}"))
 }
 
 /// Sends back what arrives, and finishes after the other end does.
@@ -147,14 +160,14 @@ pub async fn echo(mut send: SendHalf, mut recv: RecvHalf) -> Result<(), sansmux:
 }
 
 /// Runs a task for each stream, and gives the first failure.
-async fn run_streams<R: Runtime, F>(load: Load, stream: impl Fn(u32) -> F) -> Result<(), Failure>
+async fn run_streams<R: Spawn, F>(load: Load, stream: impl Fn(u32) -> F) -> Result<(), Failure>
 where
     F: Future<Output = Result<(), Failure>> + Send + 'static,
 {
     let (report, mut reports) = mpsc::unbounded();
     for number in 0..load.streams {
         let (report, task) = (report.clone(), stream(number));
-        R::spawn(async move {
+        R::start(async move {
             let result = task.await;
             let _ = report.unbounded_send(result.map_err(|e| format!("stream {number}: {e}")));
         });

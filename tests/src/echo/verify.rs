@@ -7,8 +7,7 @@ use super::Failure;
 const PIECE: u64 = 64 * 1024;
 
 pub(super) async fn send_pattern(mut send: SendHalf, stream: u32, len: u64) -> Result<(), Failure> {
-    for offset in (0..len).step_by(PIECE as usize) {
-        let piece = pattern(stream, offset, PIECE.min(len - offset) as usize);
+    for piece in pieces(stream, len) {
         send.send(piece.into()).await?;
     }
     Ok(send.finish()?)
@@ -19,24 +18,66 @@ pub(super) async fn expect_pattern(
     stream: u32,
     len: u64,
 ) -> Result<(), Failure> {
-    let mut offset = 0;
-    while let Some(piece) = (recv.recv().await).map_err(|e| format!("after {offset} bytes: {e}"))? {
+    let mut expected = Expected::new(stream, len);
+    while let Some(piece) = recv.recv().await.map_err(|it| expected.interrupted(it))? {
+        expected.take(&piece)?;
+    }
+    Ok(expected.end()?)
+}
+
+pub(super) fn pieces(stream: u32, len: u64) -> impl Iterator<Item = Vec<u8>> {
+    let offsets = (0..len).step_by(PIECE as usize);
+    offsets.map(move |offset| pattern(stream, offset, PIECE.min(len - offset) as usize))
+}
+
+/// The echo of a stream's [`pieces`].
+pub(super) struct Expected {
+    stream: u32,
+    len: u64,
+    offset: u64,
+}
+
+impl Expected {
+    pub(super) fn new(stream: u32, len: u64) -> Self {
+        Self {
+            stream,
+            len,
+            offset: 0,
+        }
+    }
+
+    pub(super) fn take(&mut self, piece: &[u8]) -> Result<(), String> {
+        let Self {
+            stream,
+            len,
+            offset,
+        } = *self;
         if piece != pattern(stream, offset, piece.len()) {
             return Err(format!(
                 "the echo differs within {} bytes of offset {offset}",
                 piece.len()
-            )
-            .into());
+            ));
         }
-        offset += piece.len() as u64;
-        if offset > len {
-            return Err(format!("the echo is longer than the {len} bytes that were sent").into());
+        self.offset += piece.len() as u64;
+        if self.offset > len {
+            return Err(format!(
+                "the echo is longer than the {len} bytes that were sent"
+            ));
+        }
+        Ok(())
+    }
+
+    pub(super) fn interrupted(&self, error: impl std::fmt::Display) -> String {
+        format!("after {} bytes: {error}", self.offset)
+    }
+
+    pub(super) fn end(self) -> Result<(), String> {
+        let Self { len, offset, .. } = self;
+        match offset < len {
+            true => Err(format!("the echo ended after {offset} of {len} bytes")),
+            false => Ok(()),
         }
     }
-    if offset < len {
-        return Err(format!("the echo ended after {offset} of {len} bytes").into());
-    }
-    Ok(())
 }
 
 fn pattern(stream: u32, offset: u64, len: usize) -> Vec<u8> {

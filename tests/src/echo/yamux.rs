@@ -6,7 +6,7 @@ use sansmux::{Connection, Stream, Transport};
 
 use super::verify::{expect_pattern, send_pattern};
 use super::{CLOSE_TIMEOUT, Failure, Load, echo, run_streams, spawn_driver};
-use crate::runtime::Runtime;
+use crate::runtime::{Runtime, Spawn};
 
 /// Echoes every stream of one connection.
 pub async fn serve<R: Runtime>(
@@ -16,9 +16,14 @@ pub async fn serve<R: Runtime>(
 ) {
     let (connection, driver) = Connection::server(transport, R::Clock::default(), config);
     spawn_driver::<R>(driver);
+    answer_all::<R>(&connection, plan).await;
+}
+
+/// [`serve`] for a connection that is running already.
+pub async fn answer_all<R: Spawn>(connection: &Connection, plan: Option<Plan>) {
     while let Ok(Some(stream)) = connection.accept().await {
         let plan = plan.clone();
-        R::spawn(async move {
+        R::start(async move {
             // The client learns of a failure from the reset.
             let _ = answer(stream, plan).await;
         });
@@ -33,12 +38,12 @@ async fn answer(mut stream: Stream, plan: Option<Plan>) -> Result<(), sansmux::E
     echo(send, recv).await
 }
 
-pub(super) async fn check<R: Runtime>(
-    transport: R::Tcp,
+pub(super) async fn check<R: Spawn>(
+    connection: Connection,
     plan: Option<Plan>,
     load: Load,
 ) -> Result<(), Failure> {
-    check_with::<R, _>(transport, load, move |mut stream, number| async move {
+    check_streams::<R, _>(connection, load, move |mut stream, number| async move {
         if let Some(plan) = plan {
             stream.negotiate(&plan).await?;
         }
@@ -59,6 +64,17 @@ where
     let (connection, driver) =
         Connection::client(transport, R::Clock::default(), Config::default());
     spawn_driver::<R>(driver);
+    check_streams::<R, F>(connection, load, check).await
+}
+
+async fn check_streams<R: Spawn, F>(
+    connection: Connection,
+    load: Load,
+    check: impl FnOnce(Stream, u32) -> F + Clone + Send + 'static,
+) -> Result<(), Failure>
+where
+    F: Future<Output = Result<(), Failure>> + Send,
+{
     let streams = run_streams::<R, _>(load, |number| {
         let (connection, check) = (connection.clone(), check.clone());
         async move { check(connection.open().await?, number).await }

@@ -5,6 +5,7 @@ mod uploads;
 use std::time::Duration;
 
 use self::uploads::Uploads;
+use crate::raw_http2::FrameExt;
 use crate::raw_http2::flag::END_HEADERS;
 use crate::raw_http2::kind::{CONTINUATION, HEADERS};
 use crate::raw_http2::{self as h2, Frame, MAX_FRAME, PREFACE, block, encoded, literal};

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{REFERENCES, echo_request};
+use crate::raw_http2::FrameExt;
 use crate::raw_http2::flag::END_HEADERS;
 use crate::raw_http2::setting::{INITIAL_WINDOW_SIZE, MAX_CONCURRENT_STREAMS};
 use crate::raw_http2::{self as h2, MAX_FRAME, kind};

@@ -4,6 +4,7 @@ use sansmux::http2::{self, ClientSession, Headers, ServerSession};
 use sansmux::{ErrorKind, Machine, Streams, Time, yamux};
 use sansmux_tests::on_every_pure_wire;
 use sansmux_tests::pure_wire::{POST, PureWire};
+use sansmux_tests::raw_http2::FrameExt;
 use sansmux_tests::raw_http2::flag::END_HEADERS;
 use sansmux_tests::raw_http2::kind::{CONTINUATION, HEADERS};
 use sansmux_tests::raw_http2::{Frame, MAX_FRAME, block, encoded, literal};

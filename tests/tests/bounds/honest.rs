@@ -5,6 +5,7 @@ use sansmux::negotiate::{Plan, Step};
 use sansmux::{Machine, Streams, Time, yamux};
 use sansmux_tests::by_hand::{output_at, ready};
 use sansmux_tests::on_every_pure_wire;
+use sansmux_tests::raw_http2::FrameExt;
 use sansmux_tests::raw_http2::{Frame, encoded};
 
 use crate::formula::{Bounded, Limits};

@@ -10,4 +10,6 @@ mod buffered_reads;
 mod faults;
 mod http;
 mod kit;
+mod library;
 mod negotiation;
+mod port;

@@ -10,6 +10,7 @@ use std::task::{Context, Poll, ready};
 use sansmux::Transport;
 use sansmux::testing::End;
 use sansmux_tests::handle_wire::{HandleWire, Http};
+use sansmux_tests::raw_http2::FrameExt;
 use sansmux_tests::raw_http2::{self as h2, flag, kind};
 use sansmux_tests::raw_yamux::{self as yamux, ACK, Kind, SYN};
 

@@ -1,5 +1,6 @@
 //! What the frames of either wire mean, parsed with no code of the library.
 
+use sansmux_tests::raw_http2::FrameExt;
 use sansmux_tests::raw_http2::{self, code, flag, kind, setting};
 use sansmux_tests::raw_yamux::{self, ACK, FIN, Kind, RST, SYN};
 

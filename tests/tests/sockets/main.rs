@@ -1,5 +1,6 @@
 //! Tests that need a real runtime, real time or sockets on loopback: the adapters and the ports.
 
+mod blocking;
 mod conformance;
 mod ports;
 mod runtimes;

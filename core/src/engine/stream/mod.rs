@@ -162,6 +162,7 @@ impl Stream {
             send_credit: self.send.credit() as u64,
             receive_window: self.recv.window.size().into(),
             credit_stalls: self.send.stalls().into(),
+            has_peer_finished: self.has_received_fin(),
         }
     }
 }

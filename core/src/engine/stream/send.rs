@@ -96,6 +96,13 @@ impl SendBuffer {
         self.is_blocked = self.unwritten > high_watermark;
     }
 
+    /// The credit that no queued byte needs. With none, the writer is blocked.
+    pub(in crate::engine) fn spare_credit_or_block(&mut self) -> usize {
+        let spare = self.credit().saturating_sub(self.queued());
+        self.is_blocked |= spare == 0;
+        spare
+    }
+
     /// For want of room in the budget.
     pub(in crate::engine) fn block(&mut self) {
         self.is_blocked = true;

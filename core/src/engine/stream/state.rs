@@ -111,7 +111,7 @@ pub(crate) enum Event {
     /// The opening frame is made.
     SendOpening,
     /// An async `open` has to wait for the limit.
-    #[cfg_attr(not(feature = "driver"), allow(dead_code))]
+    #[cfg_attr(not(any(feature = "driver", feature = "handles")), allow(dead_code))]
     Withhold,
     /// `accept`, or that `open`, returns the stream.
     HandOver,

@@ -3,7 +3,7 @@
 use core::task::Poll;
 use core::time::Duration;
 
-use super::events::INCOMING;
+use super::events::{DRAINING, INCOMING};
 use super::limits::{Line, Place};
 use super::{Parts, StreamSet};
 use crate::engine::policy::Policy;
@@ -40,7 +40,7 @@ impl<P: Policy> StreamSet<P> {
     }
 
     /// Keeps a queued stream off the wire for as long as its `open` may be cancelled.
-    #[cfg(feature = "driver")]
+    #[cfg(any(feature = "driver", feature = "handles"))]
     pub(crate) fn withhold(&mut self, key: StreamKey, is_withheld: bool) {
         if self.table.lookup(key).is_ok() {
             let event = if is_withheld {
@@ -55,13 +55,9 @@ impl<P: Policy> StreamSet<P> {
     /// Makes a stream that the peer has opened. The wire has checked its limit.
     #[inline]
     pub(crate) fn add_incoming(&mut self, id: StreamId, wire_state: P::WireState) -> Slot {
-        event!(
-            DEBUG,
-            self.table.machine(),
-            stream = id.0,
-            "stream opened by the peer"
-        );
-        let slot = self.insert(State::INCOMING, id, wire_state).slot;
+        let key = self.insert(State::INCOMING, id, wire_state);
+        event!(DEBUG, key.machine, stream = id.0, %key, "stream opened by the peer");
+        let slot = key.slot;
         self.table.bind(id, slot);
         self.parts.events.announce(INCOMING);
         slot
@@ -145,10 +141,12 @@ impl<P: Policy> StreamSet<P> {
 
     /// Every further open gets `error`. The streams that are made already go on.
     pub(in crate::engine) fn stop_opens(&mut self, error: &Error) {
+        if !self.parts.limits.are_opens_stopped() {
+            self.parts.events.announce(DRAINING);
+        }
         self.parts.limits.stop_opens(error);
     }
 
-    #[cfg(any(test, feature = "http"))]
     pub(crate) fn check_opens_allowed(&self) -> Result<(), Error> {
         self.parts.limits.check_opens_allowed()
     }
@@ -167,6 +165,11 @@ impl<P: Policy> StreamSet<P> {
     #[inline]
     pub(crate) fn has_unopened(&self) -> bool {
         self.count(Place::Queued) > 0 || self.count(Place::Admitted) > 0
+    }
+
+    /// It changes with each new stream.
+    pub(in crate::engine) fn next_serial(&self) -> u32 {
+        self.table.next_serial()
     }
 
     /// No stream is on the wire, or on its way there.

@@ -20,6 +20,7 @@ pub(super) const ENDED: u8 = 1 << 5;
 pub(super) const INCOMING: u8 = 1;
 pub(in crate::engine) const PONG: u8 = 1 << 1;
 pub(in crate::engine) const SETTINGS: u8 = 1 << 2;
+pub(super) const DRAINING: u8 = 1 << 3;
 
 #[derive(Debug, Default)]
 pub(super) struct Events {
@@ -68,7 +69,8 @@ impl Events {
             return Some(match take_lowest(&mut self.connection) {
                 INCOMING => Event::Incoming,
                 PONG => Event::Pong,
-                _ => Event::Settings,
+                SETTINGS => Event::Settings,
+                _ => Event::Draining,
             });
         }
         let key = table.key(self.streams.front(0)?)?;

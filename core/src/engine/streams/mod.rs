@@ -46,7 +46,7 @@ use super::queue::Pool;
 use super::stream::Stream;
 use super::stream::state::{Event, Lifecycle};
 use crate::error::Error;
-use crate::key::{MachineId, Slot, StreamId, StreamKey};
+use crate::key::{ConnectionId, Slot, StreamId, StreamKey};
 use crate::settings::Settings;
 use crate::stats::ConnectionStats;
 use crate::time::Time;
@@ -75,6 +75,7 @@ struct Parts {
     totals: Totals,
     low_watermark: usize,
     high_watermark: usize,
+    waits_for_credit: bool,
     #[cfg(debug_assertions)]
     calls_since_check: usize,
 }
@@ -94,7 +95,7 @@ struct Totals {
 
 impl<P: Policy> StreamSet<P> {
     pub(super) fn new(
-        machine: MachineId,
+        machine: ConnectionId,
         settings: &Settings,
         rules: FlowRules,
         policy: P,
@@ -115,6 +116,7 @@ impl<P: Policy> StreamSet<P> {
                 totals: Totals::default(),
                 low_watermark: settings.low_watermark,
                 high_watermark: settings.high_watermark,
+                waits_for_credit: settings.wait_for_credit,
                 #[cfg(debug_assertions)]
                 calls_since_check: 0,
             },
@@ -125,6 +127,11 @@ impl<P: Policy> StreamSet<P> {
     #[inline]
     pub(crate) fn get(&self, slot: Slot) -> Option<&Stream> {
         Some(&self.table.get(slot)?.stream)
+    }
+
+    #[cfg(any(feature = "driver", feature = "handles"))]
+    pub(super) fn high_watermark(&self) -> usize {
+        self.parts.high_watermark
     }
 
     /// A stream, and what the wire keeps for it.

@@ -154,7 +154,13 @@ impl<P: Policy> StreamSet<P> {
         match after.lifecycle {
             Lifecycle::Queued | Lifecycle::Admitted => {}
             Lifecycle::Open => {
-                event!(DEBUG, self.table.machine(), stream = id.0, "stream opened");
+                event!(
+                    DEBUG,
+                    self.table.machine(),
+                    stream = id.0,
+                    key = self.table.key(slot).map(tracing::field::display),
+                    "stream opened"
+                );
                 self.table.bind(id, slot);
             }
             Lifecycle::ResetQueued => parts.schedule_control(slot),
@@ -208,6 +214,7 @@ impl<P: Policy> StreamSet<P> {
                 DEBUG,
                 self.table.machine(),
                 stream = _stream.id.0,
+                key = self.table.key(slot).map(tracing::field::display),
                 sent = _stream.send.total(),
                 received = _stream.recv.total(),
                 failure = crate::trace::failure(_stream.error()),

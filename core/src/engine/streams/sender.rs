@@ -65,6 +65,9 @@ impl<W> Sender<'_, W> {
             .high_watermark
             .saturating_sub(self.stream.send.unwritten());
         let mut len = data.len().min(room.saturating_add(1));
+        if self.parts.waits_for_credit && len > 0 {
+            len = len.min(self.stream.send.spare_credit_or_block());
+        }
         if self.parts.memory.is_some() && len > 0 && !self.stream.send.is_blocked() {
             len = self.parts.room_to_write(self.slot, self.stream, len);
         }
@@ -74,6 +77,9 @@ impl<W> Sender<'_, W> {
     /// Takes all of `data`. The half is [open](Self::check_open).
     #[inline]
     pub(crate) fn send(&mut self, data: &mut Bytes) -> Poll<usize> {
+        if self.parts.waits_for_credit && !data.is_empty() {
+            self.stream.send.spare_credit_or_block();
+        }
         if self.parts.memory.is_some() && !data.is_empty() {
             return self.send_within_budget(data);
         }
@@ -242,6 +248,11 @@ impl<P: Policy> StreamSet<P> {
                 memory.account.progress.note_credit(granted);
             }
             self.parts.scheduler.offer(slot, &mut entry.stream);
+            if self.parts.waits_for_credit
+                && entry.stream.send.note_written(0, self.parts.low_watermark)
+            {
+                self.parts.events.raise(slot, &mut entry.stream, WRITABLE);
+            }
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use super::ids::Ids;
 use crate::engine::chain::grow_gently;
 use crate::engine::stream::Stream;
 use crate::error::Error;
-use crate::key::{MachineId, Slot, StreamId, StreamKey};
+use crate::key::{ConnectionId, Slot, StreamId, StreamKey};
 
 /// How many boxes of freed streams are kept for reuse until the connection is idle.
 const MAX_SPARE: usize = 128;
@@ -20,7 +20,7 @@ pub(super) struct Entry<W> {
 
 #[derive(Debug)]
 pub(super) struct Table<W> {
-    machine: MachineId,
+    machine: ConnectionId,
     /// Boxed, so that a burst of streams gives its memory back as they end.
     slots: Vec<Option<Box<Entry<W>>>>,
     vacant: Vec<Slot>,
@@ -31,7 +31,7 @@ pub(super) struct Table<W> {
 }
 
 impl<W: Default> Table<W> {
-    pub(super) fn new(machine: MachineId) -> Self {
+    pub(super) fn new(machine: ConnectionId) -> Self {
         Self {
             machine,
             slots: Vec::new(),
@@ -42,8 +42,12 @@ impl<W: Default> Table<W> {
         }
     }
 
+    pub(super) fn next_serial(&self) -> u32 {
+        self.next_serial
+    }
+
     #[cfg(feature = "tracing")]
-    pub(super) fn machine(&self) -> MachineId {
+    pub(super) fn machine(&self) -> ConnectionId {
         self.machine
     }
 

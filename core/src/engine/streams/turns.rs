@@ -73,7 +73,7 @@ impl<W> Turn<'_, W> {
 
 impl<P: Policy> StreamSet<P> {
     /// See [`Scheduler::awaits_writer`](super::scheduler::Scheduler::awaits_writer).
-    #[cfg(feature = "driver")]
+    #[cfg(any(feature = "driver", feature = "handles"))]
     #[inline]
     pub(crate) fn awaits_writer(&mut self) -> bool {
         self.parts.scheduler.awaits_writer()

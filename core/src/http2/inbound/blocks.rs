@@ -15,6 +15,7 @@ use crate::http2::reader::OpenBlock;
 use crate::http2::settings::Values;
 use crate::http2::text::Text;
 use crate::http2::violation::{over_limit, violation};
+use crate::misbehaviour::Misbehaviour;
 use crate::mux::Wire;
 
 /// A list over the limit is still decoded, to keep the table right, unless it is this many times over.
@@ -60,7 +61,11 @@ impl Endpoint {
         if block.continuations > most {
             let what =
                 format_args!("sent more than {most} CONTINUATION frames for one header block");
-            return Err(over_limit(what, "max_continuations"));
+            return Err(over_limit(
+                Misbehaviour::ContinuationFlood,
+                what,
+                "max_continuations",
+            ));
         }
         let hard_limit = limit.saturating_mul(TOLERANCE);
         if block.bytes.len() + fragment.len() > hard_limit {
@@ -125,7 +130,7 @@ impl Endpoint {
                 ControlFlow::Continue(())
             },
         );
-        decoded.map_err(|error| violation(COMPRESSION_ERROR, error))?;
+        decoded.map_err(|error| violation(Misbehaviour::Compression, COMPRESSION_ERROR, error))?;
         self.work += size;
         if size > hard_limit {
             return Err(too_large(limit));
@@ -158,6 +163,7 @@ fn push_trimmed(headers: &mut Headers, name: Text<'_>, value: Text<'_>, sensitiv
 
 fn too_large(limit: usize) -> Error {
     over_limit(
+        Misbehaviour::HeadersTooLarge,
         format_args!("sent a header list of over {limit} bytes"),
         "max_header_list_size",
     )

@@ -11,6 +11,7 @@ use crate::http2::reader::{Body, Unfinished};
 use crate::http2::role::Role;
 use crate::http2::violation::violation;
 use crate::key::{Slot, StreamId};
+use crate::misbehaviour::Misbehaviour;
 use crate::mux::{Input, Wire};
 
 impl Endpoint {
@@ -132,6 +133,7 @@ impl Endpoint {
         code: ErrorCode,
     ) -> Result<(), Error> {
         self.provoked_resets.spend(self.engine.now())?;
+        crate::trace::note_reset(id, &"a frame came on the closed stream");
         self.owe(Reply::Reset(id, code))
     }
 
@@ -162,6 +164,7 @@ impl Endpoint {
 
 pub(super) fn after_end(frame: &str) -> Error {
     violation(
+        Misbehaviour::DataAfterFinish,
         STREAM_CLOSED,
         format_args!("{frame} came after END_STREAM (RFC 9113, 5.1)"),
     )
@@ -172,5 +175,5 @@ fn exceeded(header: Header, level: &str, credit: usize) -> Error {
         "DATA of {} bytes exceeds the {level} window of {credit} (RFC 9113, 6.9.1)",
         header.len
     );
-    violation(FLOW_CONTROL_ERROR, rule)
+    violation(Misbehaviour::FlowControl, FLOW_CONTROL_ERROR, rule)
 }

@@ -10,6 +10,7 @@ use crate::http2::role::Role;
 use crate::http2::settings::{HEADER_TABLE_SIZE, NO_RFC7540_PRIORITIES, Sent};
 use crate::http2::violation::{protocol_error, violation};
 use crate::key::{Slot, StreamId};
+use crate::misbehaviour::Misbehaviour;
 use crate::settings::MAX_WINDOW;
 
 /// Priorities for more idle streams than this are ignored, however high the stream limit is.
@@ -132,6 +133,7 @@ impl Endpoint {
     pub(super) fn read_priority_update(&mut self, id: StreamId, value: &[u8]) -> Result<(), Error> {
         if self.role == Role::Client || id.0.is_multiple_of(2) {
             return Err(protocol_error(
+                Misbehaviour::UnexpectedFrame,
                 "PRIORITY_UPDATE is for a client's request alone (RFC 9218, 7.1)",
             ));
         }
@@ -144,6 +146,7 @@ impl Endpoint {
             let named = open.saturating_add(self.early_priorities.len() as u32);
             if named > self.in_force.max_concurrent_streams.unwrap_or(u32::MAX) {
                 return Err(protocol_error(
+                    Misbehaviour::UnexpectedFrame,
                     "PRIORITY_UPDATE names more streams than SETTINGS_MAX_CONCURRENT_STREAMS (RFC 9218, 7.1)",
                 ));
             }
@@ -179,5 +182,5 @@ impl Endpoint {
 
 fn overflow(frame: &str, whose: &str) -> Error {
     let rule = format_args!("{frame} takes the window of {whose} past 2^31-1 (RFC 9113, 6.9.1)");
-    violation(FLOW_CONTROL_ERROR, rule)
+    violation(Misbehaviour::FlowControl, FLOW_CONTROL_ERROR, rule)
 }

@@ -14,6 +14,7 @@ use super::reader::Unfinished;
 use super::violation::protocol_error;
 use crate::error::Error;
 use crate::key::Slot;
+use crate::misbehaviour::Misbehaviour;
 use crate::mux::Input;
 use crate::trace::event;
 
@@ -69,17 +70,22 @@ impl Endpoint {
     fn check_order(&self, header: Header) -> Result<(), Error> {
         if !self.has_peer_settings && (header.kind != SETTINGS || header.has(ACK)) {
             return Err(protocol_error(
+                Misbehaviour::WrongProtocol,
                 "the peer's preface has no SETTINGS frame (RFC 9113, 3.4)",
             ));
         }
         let continued = (header.kind == CONTINUATION).then_some(header.id);
         match &self.reader.block {
-            Some(block) if continued != Some(block.first.id) => Err(protocol_error(format_args!(
-                "{} on stream {} came within a header block, not its CONTINUATION (RFC 9113, 6.10)",
-                header.name(),
-                header.id
-            ))),
+            Some(block) if continued != Some(block.first.id) => Err(protocol_error(
+                Misbehaviour::UnexpectedFrame,
+                format_args!(
+                    "{} on stream {} came within a header block, not its CONTINUATION (RFC 9113, 6.10)",
+                    header.name(),
+                    header.id
+                ),
+            )),
             None if continued.is_some() => Err(protocol_error(
+                Misbehaviour::UnexpectedFrame,
                 "CONTINUATION came with no header block open (RFC 9113, 6.10)",
             )),
             _ => Ok(()),
@@ -135,9 +141,13 @@ impl Endpoint {
             Frame::Settings(entries) => self.read_settings(entries),
             Frame::SettingsAck => self.read_settings_ack(),
             Frame::PushPromise => Err(protocol_error(
+                Misbehaviour::UnexpectedFrame,
                 "PUSH_PROMISE came, and push is off (RFC 9113, 8.4)",
             )),
-            Frame::Ping(value) => self.owe(Reply::Pong(value)),
+            Frame::Ping(value) => {
+                self.engine.note_ping();
+                self.owe(Reply::Pong(value))
+            }
             Frame::Pong(value) => {
                 self.ping_allowance.note_pong(value);
                 self.engine.receive_pong(|number| number == value);
@@ -168,9 +178,10 @@ impl Endpoint {
     fn find_stream(&self, header: Header) -> Result<Option<Slot>, Error> {
         if self.is_idle(header.id) {
             let (name, id) = (header.name(), header.id);
-            return Err(protocol_error(format_args!(
-                "{name} came on stream {id}, which is idle (RFC 9113, 5.1)"
-            )));
+            return Err(protocol_error(
+                Misbehaviour::UnexpectedFrame,
+                format_args!("{name} came on stream {id}, which is idle (RFC 9113, 5.1)"),
+            ));
         }
         Ok(self.engine.streams.find_open(header.id))
     }

@@ -14,7 +14,8 @@ use crate::http2::priority::Priority;
 use crate::http2::role::Role;
 use crate::http2::violation::{over_limit, protocol_error};
 use crate::key::{Slot, StreamId};
-use crate::trace::event;
+use crate::misbehaviour::Misbehaviour;
+use crate::trace::{event, note_reset};
 
 /// A decoded header block (RFC 9113, 4.3).
 pub(super) struct FieldSection {
@@ -46,9 +47,12 @@ impl Endpoint {
             return match self.history.take(id) {
                 Some(Fate::Finished) => Err(after_end("HEADERS")),
                 Some(Fate::Reset) => self.reset_closed_stream(id, STREAM_CLOSED),
-                Some(Fate::Skipped) => Err(protocol_error(format_args!(
-                    "the peer opened stream {id} after a higher one (RFC 9113, 5.1.1)"
-                ))),
+                Some(Fate::Skipped) => Err(protocol_error(
+                    Misbehaviour::InvalidStreamId,
+                    format_args!(
+                        "the peer opened stream {id} after a higher one (RFC 9113, 5.1.1)"
+                    ),
+                )),
                 None => Ok(()),
             };
         };
@@ -72,9 +76,12 @@ impl Endpoint {
 
     fn read_request(&mut self, id: StreamId, section: FieldSection) -> Result<(), Error> {
         if id.0.is_multiple_of(2) {
-            return Err(protocol_error(format_args!(
-                "the client opened stream {id}, and its ids are odd (RFC 9113, 5.1.1)"
-            )));
+            return Err(protocol_error(
+                Misbehaviour::InvalidStreamId,
+                format_args!(
+                    "the client opened stream {id}, and its ids are odd (RFC 9113, 5.1.1)"
+                ),
+            ));
         }
         let expected = StreamId((self.highest_id.0 + 1) | 1);
         if id > expected {
@@ -157,6 +164,7 @@ impl Endpoint {
             failure = crate::trace::failure(Some(&error)),
             "request rejected"
         );
+        note_reset(id, &error);
         self.last_rejection = Some(error);
         if !is_whole {
             self.expect_late_frames(self.in_force.initial_window_size as usize);
@@ -199,7 +207,11 @@ impl Endpoint {
             if stream.state().has_reader() && !exchange.push_interim(headers, limit) {
                 let what =
                     format_args!("sent over {limit} bytes of 1xx responses that were not taken");
-                return Err(over_limit(what, "max_header_list_size"));
+                return Err(over_limit(
+                    Misbehaviour::HeadersTooLarge,
+                    what,
+                    "max_header_list_size",
+                ));
             }
             Stored::Interim
         } else {

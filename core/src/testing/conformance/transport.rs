@@ -59,9 +59,16 @@ async fn check_all<T: Transport>(
     let duplex = |end| watch(both(receive(end, bulk), send(end, bulk)));
     let saturated = both(duplex(&near), duplex(&far));
     check("a read and a write can be in progress together", saturated).await?;
+    if !near.borrow().has_half_close() {
+        return check("a shutdown completes", shut_down(&near)).await;
+    }
     let ended = both(expect_end(&far), shut_down(&near));
     check("after a shutdown the peer reads the end of input", ended).await?;
-    check("reading goes on after a shutdown", transfer(&far, &near, 5)).await?;
+    check(
+        "reading goes on after a shutdown, unless has_half_close is false",
+        transfer(&far, &near, 5),
+    )
+    .await?;
 
     let (near, far) = connect().await;
     let far = RefCell::new(far);

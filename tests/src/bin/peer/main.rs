@@ -5,7 +5,9 @@ use std::process::ExitCode;
 
 use clap::{Args, Parser, ValueEnum};
 use sansmux::Budget;
-use sansmux_tests::echo::{self, Configs, Failure, Load, Negotiation, Protocol, ported};
+use sansmux_tests::echo::{
+    self, Configs, Failure, Load, Negotiation, Protocol, blocking, completion,
+};
 use sansmux_tests::runtime::{AsyncStd, Runtime, Smol, Tokio};
 
 /// Speaks a sansmux wire, by default with the default configuration.
@@ -70,9 +72,9 @@ enum RuntimeName {
     Smol,
     /// On one thread
     AsyncStd,
-    /// Threads and no async (serve only)
+    /// Threads and no async
     Blocking,
-    /// On one thread, with io_uring where it is allowed (serve only)
+    /// On one thread, with io_uring where it is allowed
     Compio,
 }
 
@@ -80,13 +82,19 @@ fn main() -> ExitCode {
     let command = Command::parse();
     let (Command::Serve { setup, .. } | Command::Check { setup, .. }) = command;
     let result = match setup.runtime {
-        RuntimeName::Tokio => run::<Tokio>(command),
-        RuntimeName::Smol => run::<Smol>(command),
-        RuntimeName::AsyncStd => run::<AsyncStd>(command),
-        RuntimeName::Blocking => serve_only(command, |listener, wire, configs| {
-            ported::serve_blocking(&listener, wire, &configs)
-        }),
-        RuntimeName::Compio => serve_only(command, serve_compio),
+        RuntimeName::Tokio => run_on::<Tokio>(command),
+        RuntimeName::Smol => run_on::<Smol>(command),
+        RuntimeName::AsyncStd => run_on::<AsyncStd>(command),
+        RuntimeName::Blocking => run(
+            command,
+            |listener, wire, configs| blocking::serve(&listener, wire, &configs),
+            blocking::check,
+        ),
+        RuntimeName::Compio => run(
+            command,
+            |listener, wire, configs| on_compio(completion::serve(listener, wire, configs)),
+            |server, wire, load| on_compio(completion::check(server, wire, load)),
+        ),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,
@@ -97,51 +105,51 @@ fn main() -> ExitCode {
     }
 }
 
-fn run<R: Runtime>(command: Command) -> Result<(), Failure> {
+fn run_on<R: Runtime>(command: Command) -> Result<(), Failure> {
+    run(
+        command,
+        |listener, wire, configs| R::block_on(echo::serve::<R>(listener, wire, configs)),
+        |server, wire, load| R::block_on(echo::check::<R>(server, wire, load)),
+    )
+}
+
+fn run(
+    command: Command,
+    serve: fn(TcpListener, Protocol, Configs) -> Result<(), Failure>,
+    check: fn(SocketAddr, Protocol, Load) -> Result<(), Failure>,
+) -> Result<(), Failure> {
     match command {
-        Command::Serve { .. } => serve_only(command, |listener, wire, configs| {
-            R::block_on(echo::serve::<R>(listener, wire, configs))
-        }),
+        Command::Serve {
+            setup,
+            listen,
+            budget,
+        } => {
+            let wire = setup.wire()?;
+            let configs = match budget {
+                Some(mib) => Configs::untrusted(&Budget::new(mib.saturating_mul(1 << 20)))?,
+                None => Configs::default(),
+            };
+            serve(bind(&listen)?, wire, configs)
+        }
         Command::Check {
             setup,
             connect,
             streams,
             bytes,
         } => {
-            let load = Load { streams, bytes };
-            R::block_on(echo::check::<R>(resolve(&connect)?, setup.wire()?, load))?;
+            check(resolve(&connect)?, setup.wire()?, Load { streams, bytes })?;
             println!("ok: {streams} streams of {bytes} bytes");
             Ok(())
         }
     }
 }
 
-fn serve_only(
-    command: Command,
-    serve: fn(TcpListener, Protocol, Configs) -> Result<(), Failure>,
-) -> Result<(), Failure> {
-    let Command::Serve {
-        setup,
-        listen,
-        budget,
-    } = command
-    else {
-        return Err("check needs --runtime tokio, smol or async-std".into());
-    };
-    let wire = setup.wire()?;
-    let configs = match budget {
-        Some(mib) => Configs::untrusted(&Budget::new(mib.saturating_mul(1 << 20)))?,
-        None => Configs::default(),
-    };
-    serve(bind(&listen)?, wire, configs)
-}
-
-fn serve_compio(listener: TcpListener, wire: Protocol, configs: Configs) -> Result<(), Failure> {
+fn on_compio(work: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
     let runtime = compio::runtime::Runtime::new()?;
     if !runtime.driver_type().is_iouring() {
         eprintln!("peer: io_uring is not available here, so compio runs without it");
     }
-    runtime.block_on(ported::serve_compio(listener, wire, configs))
+    runtime.block_on(work)
 }
 
 fn bind(address: &str) -> Result<TcpListener, Failure> {

@@ -6,6 +6,7 @@ use sansmux::testing::Sim;
 use sansmux::{Budget, ErrorKind, http2, yamux};
 use sansmux_tests::hoarder::Trick;
 use sansmux_tests::pure_wire::POST;
+use sansmux_tests::raw_http2::FrameExt;
 use sansmux_tests::raw_http2::flag::END_HEADERS;
 use sansmux_tests::raw_http2::kind::{GOAWAY, HEADERS, SETTINGS};
 use sansmux_tests::raw_http2::{Frame, MAX_FRAME, PREFACE, block, encoded, literal};

@@ -34,7 +34,7 @@ impl Scripted {
         let mut scripted = Self {
             connection,
             driver: sim.spawn(driver),
-            peer: RawPeer::new(sim, far),
+            peer: RawPeer::yamux(sim, far),
             to_peer,
         };
         assert_eq!(scripted.frames().await, []);

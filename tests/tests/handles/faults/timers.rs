@@ -133,7 +133,7 @@ async fn a_trickle_does_not_extend_the_handshake_deadline(sim: Sim) {
     sim.set_time_limit(HOUR);
     let (near, far) = sim.link(faults(&sim).capacity(1).bandwidth(1));
     let (_server, driver) = Connection::start(Role::Server, far, sim.clock());
-    let mut peer = sansmux_tests::raw_yamux::RawPeer::new(&sim, near);
+    let mut peer = sansmux_tests::raw_yamux::RawPeer::yamux(&sim, near);
     sim.spawn(async move { (peer.send([Frame::ping(1)]).await, peer) });
     assert_timed_out(driver.await);
     assert_eq!(sim.elapsed(), HANDSHAKE_TIMEOUT);

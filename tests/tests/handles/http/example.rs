@@ -15,7 +15,7 @@ tests!(
     the_example_fails_if_its_upload_does,
 );
 
-include!("../../../../core/src/driver/http/example.rs");
+include!("../../../../core/src/handles/http/example.rs");
 
 /// A client whose thread is held up after an open, so that the server can answer before the first write.
 struct Client(Ends);

@@ -56,6 +56,12 @@ fn it_echoes_on_every_wire() {
                     let load = Load { streams, bytes };
                     (echo::check::<Tokio>(address, wire, load).await)
                         .unwrap_or_else(|error| panic!("{runtime} {options}, {load:?}: {error}"));
+                    let check = format!(
+                        "check --runtime {runtime} {options} --connect {address} --streams {streams} --bytes {bytes}"
+                    );
+                    let mut peer = Command::new(env!("CARGO_BIN_EXE_peer"));
+                    let output = peer.args(check.split(' ')).output().unwrap();
+                    assert!(output.status.success(), "{check}: {output:?}");
                 }
             });
         }

@@ -9,12 +9,13 @@ use std::time::Duration;
 use futures::executor::LocalPool;
 use futures::join;
 use futures::task::LocalSpawnExt;
+use sansmux::blocking::Blocking;
 use sansmux::http2::ServerSession;
 use sansmux::yamux::Session;
 use sansmux::{Connection, Error, http, http2, yamux};
 use sansmux_smol::Clock;
-use sansmux_tests::echo::{self, Protocol, machine, ported};
-use sansmux_tests::examples::{blocking, completion, local::LocalTcp};
+use sansmux_tests::echo::{self, Protocol, blocking, completion::Compio};
+use sansmux_tests::examples::{completion, local::LocalTcp};
 use smol::channel;
 
 use crate::ports::PATIENCE;
@@ -87,42 +88,44 @@ impl Control {
 }
 
 pub fn blocking(config: Config, socket: TcpStream, control: Control) {
-    fn serve(machine: impl machine::Server, wire: Protocol, socket: TcpStream, control: Control) {
-        let port = blocking::Port::new(machine);
+    let supervise = |run: &(dyn Fn() -> Result<(), Error> + Sync), abort: &dyn Fn()| {
         thread::scope(|scope| {
-            scope.spawn(|| {
-                control
-                    .outcome
-                    .send(ported::on_threads(&port, socket, wire))
-            });
+            scope.spawn(|| control.outcome.send(run()));
             while control.aborts.recv_blocking().is_ok() {
-                port.call(|machine| machine.abort("the test asked for it"));
+                abort();
             }
         });
-    }
+    };
     match config {
-        Config::Yamux(config) => serve(Session::server(config), Protocol::Yamux, socket, control),
+        Config::Yamux(config) => {
+            let server = Blocking::server(socket, config).unwrap();
+            supervise(&|| blocking::answer_streams(&server, None), &|| {
+                server.abort()
+            });
+        }
         Config::Http2(config) => {
-            serve(ServerSession::new(config), Protocol::Http2, socket, control)
+            let server = Blocking::http_server(socket, config).unwrap();
+            supervise(&|| blocking::answer_requests(&server), &|| server.abort());
         }
     }
 }
 
 pub fn completion(config: Config, socket: TcpStream, control: Control) {
-    fn serve(machine: impl machine::Server, wire: Protocol, socket: TcpStream, control: Control) {
-        compio_runtime().block_on(async {
-            let port = completion::Port::new(machine);
-            let socket = compio::net::TcpStream::from_std(socket).unwrap();
-            let abort = || port.call(|machine| machine.abort("the test asked for it"));
-            (control.supervise(ported::on_compio(&port, socket, wire), abort)).await;
-        });
-    }
-    match config {
-        Config::Yamux(config) => serve(Session::server(config), Protocol::Yamux, socket, control),
-        Config::Http2(config) => {
-            serve(ServerSession::new(config), Protocol::Http2, socket, control)
+    compio_runtime().block_on(async {
+        let socket = compio::net::TcpStream::from_std(socket).unwrap();
+        match config {
+            Config::Yamux(config) => {
+                let (server, port) = Connection::with_port(Session::server(config));
+                let run = control.supervise(completion::run(port, socket), || server.abort());
+                join!(run, echo::yamux::answer_all::<Compio>(&server, None));
+            }
+            Config::Http2(config) => {
+                let (server, port) = http::Server::with_port(ServerSession::new(config));
+                let run = control.supervise(completion::run(port, socket), || server.abort());
+                join!(run, echo::http2::answer_all::<Compio>(&server));
+            }
         }
-    }
+    });
 }
 
 fn compio_runtime() -> compio::runtime::Runtime {

@@ -1,0 +1,84 @@
+//! Waiting on the calling thread for a call that is polled.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Context, Poll, Wake, Waker};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+use crate::driver::timed_out;
+use crate::error::Error;
+
+struct Signal {
+    thread: Thread,
+    is_woken: AtomicBool,
+}
+
+std::thread_local! {
+    static OF_THIS_THREAD: (Arc<Signal>, Waker) = new_signal();
+}
+
+pub(super) fn for_future<T>(
+    timeout: Option<Duration>,
+    future: impl Future<Output = Result<T, Error>>,
+) -> Result<T, Error> {
+    let mut future = pin!(future);
+    for_poll(timeout, |cx| future.as_mut().poll(cx))?
+}
+
+/// Repeats `poll` at each wake. An error is the timeout.
+pub(super) fn for_poll<T>(
+    timeout: Option<Duration>,
+    mut poll: impl FnMut(&mut Context<'_>) -> Poll<T>,
+) -> Result<T, Error> {
+    // The fallback serves a call from the destructor of another thread-local.
+    OF_THIS_THREAD
+        .try_with(|signal| repeat(signal, timeout, &mut poll))
+        .unwrap_or_else(|_| repeat(&new_signal(), timeout, &mut poll))
+}
+
+fn repeat<T>(
+    (signal, waker): &(Arc<Signal>, Waker),
+    timeout: Option<Duration>,
+    mut poll: impl FnMut(&mut Context<'_>) -> Poll<T>,
+) -> Result<T, Error> {
+    let mut since = None;
+    let mut is_overdue = false;
+    loop {
+        if let Poll::Ready(output) = poll(&mut Context::from_waker(waker)) {
+            return Ok(output);
+        }
+        // A call that only yields wakes itself, and gets one more poll even if it has no time to wait.
+        loop {
+            let left = timeout
+                .map(|it| it.saturating_sub(since.get_or_insert_with(Instant::now).elapsed()));
+            let is_woken = signal.is_woken.swap(false, Ordering::Acquire);
+            if left == Some(Duration::ZERO)
+                && (std::mem::replace(&mut is_overdue, true) || !is_woken)
+            {
+                return Err(timed_out(timeout.unwrap_or_default()));
+            }
+            match left {
+                _ if is_woken => break,
+                Some(left) => thread::park_timeout(left),
+                None => thread::park(),
+            }
+        }
+    }
+}
+
+fn new_signal() -> (Arc<Signal>, Waker) {
+    let signal = Arc::new(Signal {
+        thread: thread::current(),
+        is_woken: AtomicBool::new(false),
+    });
+    (signal.clone(), signal.into())
+}
+
+impl Wake for Signal {
+    fn wake(self: Arc<Self>) {
+        self.is_woken.store(true, Ordering::Release);
+        self.thread.unpark();
+    }
+}

@@ -1,0 +1,112 @@
+//! What the tasks that send request bodies and responses have in common.
+
+use std::boxed::Box;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use bytes::{Buf, Bytes};
+use http_body::Body;
+
+use super::adapt::trim_values;
+use crate::error::{Cause, Error, ErrorKind};
+use crate::handles::{SendHalf, WaitReset};
+use crate::http2::code::INTERNAL_ERROR;
+
+pub(super) type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// Copies an `http_body::Body` to a send half.
+pub(super) struct BodySender<B> {
+    body: Pin<Box<B>>,
+    /// Data taken from the body that the stream has not accepted yet.
+    piece: Bytes,
+}
+
+impl<B: Body<Error: Into<BoxError>>> BodySender<B> {
+    pub(super) fn new(body: B) -> Self {
+        Self {
+            body: Box::pin(body),
+            piece: Bytes::new(),
+        }
+    }
+
+    pub(super) fn poll(
+        &mut self,
+        cx: &mut Context<'_>,
+        send: &mut SendHalf,
+    ) -> Poll<Result<(), Error>> {
+        loop {
+            // An empty piece is sent too. It counts towards the half's ready streak, so a body of
+            // only empty frames still yields.
+            ready!(send.poll_send(cx, &mut self.piece))?;
+            let Some(frame) = ready!(self.body.as_mut().poll_frame(cx)) else {
+                return Poll::Ready(send.finish());
+            };
+            let frame = frame.map_err(|cause| failed("the body failed", Some(cause.into())))?;
+            match frame.into_data() {
+                Ok(mut data) => self.piece = data.copy_to_bytes(data.remaining()),
+                Err(frame) => {
+                    if let Ok(mut trailers) = frame.into_trailers() {
+                        trim_values(&mut trailers);
+                        return Poll::Ready(send.finish_with_trailers(trailers));
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// The application's work on one stream. A reset of the stream cancels the work, and an error or a
+/// panic in the work resets only that stream.
+pub(super) struct StreamTask<W> {
+    /// The work is dropped before the send half, so it counts against the stream limit for as long
+    /// as it exists. Otherwise Rapid Reset (CVE-2023-44487) could pile up handlers.
+    running: Option<(W, SendHalf)>,
+    reset: Option<WaitReset>,
+}
+
+impl<W> StreamTask<W> {
+    pub(super) fn new(work: W, send: SendHalf) -> Self {
+        Self {
+            running: Some((work, send)),
+            reset: None,
+        }
+    }
+
+    pub(super) fn poll(
+        &mut self,
+        cx: &mut Context<'_>,
+        poll: impl FnOnce(&mut W, &mut Context<'_>, &mut SendHalf) -> Poll<Result<(), Error>>,
+    ) -> Poll<Result<(), Error>> {
+        let Some((work, send)) = &mut self.running else {
+            return Poll::Ready(Err(Error::misuse("the task was polled after its end")));
+        };
+        let polled = catch_panic(|| poll(work, cx, send));
+        let result = match polled.unwrap_or_else(|panic| Poll::Ready(Err(panic))) {
+            Poll::Ready(result) => result.inspect_err(|error| fail(send, error.clone())),
+            Poll::Pending => {
+                let reset = self.reset.get_or_insert_with(|| send.wait_reset());
+                ready!(Pin::new(reset).poll(cx)).map_or(Ok(()), Err)
+            }
+        };
+        let ended = (self.running.take(), self.reset.take());
+        let _ = catch_panic(|| drop(ended));
+        Poll::Ready(result)
+    }
+}
+
+/// Turns a panic into an error. Asserting unwind safety is sound because callers never poll a
+/// future or a body again after it has panicked.
+pub(super) fn catch_panic<T>(call: impl FnOnce() -> T) -> Result<T, Error> {
+    catch_unwind(AssertUnwindSafe(call)).map_err(|_| failed("a handler or a body panicked", None))
+}
+
+/// Resets the stream, unless it has failed already.
+pub(super) fn fail(send: &SendHalf, error: Error) {
+    let error = error.with_code(Some(INTERNAL_ERROR));
+    send.half.call(|machine, key| machine.http_fail(key, error));
+}
+
+pub(super) fn failed(reason: &'static str, cause: Option<BoxError>) -> Error {
+    Error::local(ErrorKind::Reset, reason).with_cause(cause.map(Cause::new))
+}
