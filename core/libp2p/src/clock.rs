@@ -19,7 +19,10 @@ pub(crate) struct Clock {
 
 impl Clock {
     pub(crate) fn new() -> Self {
-        Self { origin: Instant::now(), timer: None }
+        Self {
+            origin: Instant::now(),
+            timer: None,
+        }
     }
 }
 

@@ -38,7 +38,10 @@ impl Config {
     ///
     /// # Errors
     /// Those of `change`.
-    pub fn with(self, change: impl FnOnce(yamux::Config) -> Result<yamux::Config, sansmux::Error>) -> Result<Self, sansmux::Error> {
+    pub fn with(
+        self,
+        change: impl FnOnce(yamux::Config) -> Result<yamux::Config, sansmux::Error>,
+    ) -> Result<Self, sansmux::Error> {
         change(self.0).map(Self)
     }
 }

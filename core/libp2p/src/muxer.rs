@@ -39,7 +39,12 @@ enum Closing {
 
 impl<T> Muxer<T> {
     pub(crate) fn new(connection: Connection, driver: Driver<FuturesIo<T>, Clock>) -> Self {
-        Self { connection, driver, closing: Closing::No, owes_a_round: true }
+        Self {
+            connection,
+            driver,
+            closing: Closing::No,
+            owes_a_round: true,
+        }
     }
 
     /// Moves the close on by a stage, if that one is over.
@@ -47,7 +52,9 @@ impl<T> Muxer<T> {
         let has_written_all = self.connection.stats().queued_to_send == 0;
         self.closing = match &mut self.closing {
             Closing::No => Closing::Writing(Delay::new(WRITE_TIME)),
-            Closing::Writing(_) if has_written_all => Closing::Confirming(Delay::new(CONFIRMATION_TIME)),
+            Closing::Writing(_) if has_written_all => {
+                Closing::Confirming(Delay::new(CONFIRMATION_TIME))
+            }
             Closing::Writing(delay) => {
                 ready!(Pin::new(delay).poll(cx));
                 Closing::Ending { has_written_all }
@@ -56,7 +63,9 @@ impl<T> Muxer<T> {
                 if self.connection.poll_ping(cx).is_pending() {
                     ready!(Pin::new(delay).poll(cx));
                 }
-                Closing::Ending { has_written_all: true }
+                Closing::Ending {
+                    has_written_all: true,
+                }
             }
             Closing::Ending { .. } => {
                 // The driver gives the outcome.
@@ -81,7 +90,10 @@ impl<T: AsyncRead + AsyncWrite + Unpin> StreamMuxer for Muxer<T> {
         Poll::Ready(Ok(Substream::new(stream)))
     }
 
-    fn poll_outbound(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<Substream>> {
+    fn poll_outbound(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<io::Result<Substream>> {
         let stream = ready!(self.connection.poll_open(cx))?;
         Poll::Ready(Ok(Substream::new(stream)))
     }
@@ -90,9 +102,17 @@ impl<T: AsyncRead + AsyncWrite + Unpin> StreamMuxer for Muxer<T> {
         // The swarm no longer calls `poll`, so the driver runs here.
         let outcome = Pin::new(&mut self.driver).poll(cx);
         while outcome.is_pending() && self.poll_stage(cx).is_ready() {}
-        let has_written_all = matches!(self.closing, Closing::Confirming(_) | Closing::Ending { has_written_all: true });
+        let has_written_all = matches!(
+            self.closing,
+            Closing::Confirming(_)
+                | Closing::Ending {
+                    has_written_all: true
+                }
+        );
         Poll::Ready(match ready!(outcome) {
-            Err(error) if !has_written_all && error.kind() != ErrorKind::ConnectionLost => Err(error.into()),
+            Err(error) if !has_written_all && error.kind() != ErrorKind::ConnectionLost => {
+                Err(error.into())
+            }
             _ => Ok(()),
         })
     }
@@ -106,7 +126,10 @@ impl<T: AsyncRead + AsyncWrite + Unpin> StreamMuxer for Muxer<T> {
         }
         outcome?;
         // A `StreamMuxer` can report even a clean end only as an error.
-        Poll::Ready(Err(io::Error::new(io::ErrorKind::NotConnected, "the connection is closed")))
+        Poll::Ready(Err(io::Error::new(
+            io::ErrorKind::NotConnected,
+            "the connection is closed",
+        )))
     }
 }
 

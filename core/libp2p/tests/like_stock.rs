@@ -20,8 +20,13 @@ fn on_each_pair(scenario: impl Fn(Link)) {
     macro_rules! muxer {
         ($is_ours:expr, $upgrade:ident, $end:expr) => {
             Some(match $is_ours {
-                true => StreamMuxerBox::new(block_on(sansmux_libp2p::Config::default().$upgrade($end.into_io(), "")).unwrap()),
-                false => StreamMuxerBox::new(block_on(libp2p_yamux::Config::default().$upgrade($end.into_io(), "")).unwrap()),
+                true => StreamMuxerBox::new(
+                    block_on(sansmux_libp2p::Config::default().$upgrade($end.into_io(), ""))
+                        .unwrap(),
+                ),
+                false => StreamMuxerBox::new(
+                    block_on(libp2p_yamux::Config::default().$upgrade($end.into_io(), "")).unwrap(),
+                ),
             })
         };
     }
@@ -29,14 +34,20 @@ fn on_each_pair(scenario: impl Fn(Link)) {
         println!("sansmux at the dialer and at the listener: {are_ours:?}");
         let sim = Sim::new(0);
         let (near, far) = sim.link(Faults::default());
-        let ends = [muxer!(are_ours[0], upgrade_outbound, near), muxer!(are_ours[1], upgrade_inbound, far)];
+        let ends = [
+            muxer!(are_ours[0], upgrade_outbound, near),
+            muxer!(are_ours[1], upgrade_inbound, far),
+        ];
         scenario(Link { sim, ends });
     }
 }
 
 impl Link {
     /// Runs both muxers beside `poll`, as swarms do. `None` if it still waits when nothing moves.
-    fn until_idle<T>(&mut self, mut poll: impl FnMut(&mut [Option<StreamMuxerBox>; 2], &mut std::task::Context<'_>) -> Poll<T>) -> Option<T> {
+    fn until_idle<T>(
+        &mut self,
+        mut poll: impl FnMut(&mut [Option<StreamMuxerBox>; 2], &mut std::task::Context<'_>) -> Poll<T>,
+    ) -> Option<T> {
         let run = poll_fn(|cx| {
             for end in &mut self.ends {
                 end.take_if(|muxer| muxer.poll_unpin(cx).is_ready());
@@ -71,7 +82,9 @@ impl Link {
 
     fn read_to_end(&mut self, stream: &mut SubstreamBox) -> Vec<u8> {
         let mut bytes = Vec::new();
-        self.attempt(stream.read_to_end(&mut bytes)).expect("no end comes").unwrap();
+        self.attempt(stream.read_to_end(&mut bytes))
+            .expect("no end comes")
+            .unwrap();
         bytes
     }
 
@@ -93,7 +106,10 @@ fn an_answer_that_is_dropped_after_the_peers_close_ends_with_fin() {
         drop(far);
         assert_eq!(link.read_to_end(&mut near), b"answer");
         let frames = link.sim.transcript();
-        assert!(frames.matches("FIN").count() == 2 && !frames.contains("RST"), "{frames}");
+        assert!(
+            frames.matches("FIN").count() == 2 && !frames.contains("RST"),
+            "{frames}"
+        );
     });
 }
 
@@ -168,6 +184,7 @@ fn many_windows_pass_both_ways_at_once() {
             assert!(read == data);
         };
         let (near, far) = link.stream();
-        link.attempt(join(exchange(near), exchange(far))).expect("it hangs");
+        link.attempt(join(exchange(near), exchange(far)))
+            .expect("it hangs");
     });
 }

@@ -1,5 +1,6 @@
 //! Measures sansmux beside raw TCP and other multiplexers. `--help` gives the method and options.
 
+mod blocking;
 mod cargo;
 mod chart;
 mod client;

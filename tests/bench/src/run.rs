@@ -7,6 +7,7 @@ use futures_util::future::BoxFuture;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use crate::{
+    blocking,
     client::Task,
     contestants::{
         Contestant, H2, Kind, Library, RawTcp, SansmuxHttp2, SansmuxYamux, Setup, TokioYamux, Yamux,
@@ -33,6 +34,9 @@ pub fn run(workload: &Workload, contestant: Contestant) -> Result<Vec<f64>> {
     );
     if workload.load == Load::Requests {
         return Ok(vec![requests::measure(contestant.kind, workload.duration)?]);
+    }
+    if workload.load == Load::Blocking {
+        return blocking::measure(contestant.kind, workload.duration);
     }
     let idle = workload.load.idle_streams();
     let setup = Setup {

@@ -85,6 +85,9 @@ pub fn of(workload: &str) -> Vec<Target> {
             .map(|figure| both(figure, AtMost(32.0), Nothing))
             .concat(),
         "requests" => vec![http2(0, AtLeast(1.5), H2), http2(0, AtLeast(1.0), NGHTTPD)],
+        "blocking" => [0, 1]
+            .map(|figure| both(figure, AtLeast(0.8), RAW))
+            .concat(),
         "small-10k" | "churn-10k" => both(0, AtLeast(0.8), Own("its rate alone")),
         "small-100k" | "churn-100k" => both(0, AtLeast(0.7), Own("its rate alone")),
         "bulk1-io" | "bulk64-io" => both(0, AtLeast(0.75), Own("its rate as `Bytes`")),

@@ -49,6 +49,13 @@ pub fn all() -> Vec<Workload> {
             .about("h2load -c 4 -m 100 against a server with one thread")
             .rounds(15)
             .millis(500),
+        Workload::new(
+            "blocking",
+            Load::Blocking,
+            &[MEGABYTES.of("copied"), MEGABYTES.of("as Bytes")],
+        )
+        .about("`bulk1` on blocking sockets, through Read and Write and as Bytes")
+        .rounds(15),
     ]);
     all.extend(slow_links());
     all.extend(beside_idle("small", Load::SmallBeside));
@@ -207,6 +214,7 @@ impl Workload {
             (Load::Requests, kind) => {
                 !it.tuned && matches!(kind, Kind::SansmuxHttp2 | Kind::H2 | Kind::Nghttpd)
             }
+            (Load::Blocking, _) => !it.is_peer(),
             (_, Kind::Nghttpd) => false,
             (load, Kind::RawTcp) => load.fits_one_stream(),
             // Idle streams change the stream limits, and nothing else.

@@ -1,4 +1,5 @@
-# rust-libp2p swarms over TCP and noise: one on sansmux pings and identifies one on the stock yamux.
+# rust-libp2p swarms over TCP and noise, on sansmux-libp2p and on the stock muxer: ping, identify, request-response,
+# gossipsub, and 64 MiB each way.
 
 build_rust libp2p-swarms
 

@@ -52,6 +52,8 @@ pub enum Load {
     ChurnBeside(u32),
     /// From `h2load`.
     Requests,
+    /// One bulk stream between threads.
+    Blocking,
 }
 
 impl Load {
@@ -157,7 +159,7 @@ impl Meter {
             Load::IdleConnection => self.heap_of_connection()?.into(),
             Load::SmallBeside(count) => self.beside_idle(count, Self::small)?.into(),
             Load::ChurnBeside(count) => self.beside_idle(count, Self::churn)?.into(),
-            Load::Requests => bail!("only h2load makes this load"),
+            Load::Requests | Load::Blocking => bail!("this load has no tasks"),
         })
     }
 
