@@ -36,6 +36,9 @@ pub(crate) trait Driven {
 
     fn needs(&self) -> Needs;
 
+    /// Whether a tick at `now` would do more than free spare memory.
+    fn has_timeout_by(&self, now: Time) -> bool;
+
     /// Whether there has been no traffic for so long that spare memory is to be freed.
     fn is_at_rest(&self) -> bool;
 

@@ -86,7 +86,7 @@ impl Shared {
         let now = self.now();
         if let Some(deadline) = deadline.filter(|at| *at <= now) {
             // The process was suspended, and the other thread may have the answer that meets the deadline.
-            if now.duration_since(deadline) >= LATE {
+            if now.duration_since(deadline) >= LATE && port.has_timeout_by(now) {
                 thread::sleep(CATCH_UP);
             }
             port.tick(self.now());

@@ -190,7 +190,7 @@ impl<T: Transport, C: Clock> NegotiationDriver<T, C> {
             let Some(deadline) = self.negotiator.deadline() else {
                 return Poll::Pending;
             };
-            ready!(self.timer.poll(&mut self.clock, cx, deadline));
+            ready!(self.timer.poll(&mut self.clock, cx, deadline, |_| true));
             self.negotiator.tick(self.clock.now().max(deadline));
         }
     }

@@ -79,9 +79,11 @@ impl<T: Transport, C: Clock> Driver<T, C> {
         self.write(cx, &mut write_budget);
         // A fired timer is handled only after one more read and write, since that I/O may meet the
         // deadline.
-        let timer_fired = self
-            .timer_deadline
-            .is_some_and(|at| self.timer.poll(&mut self.clock, cx, at).is_ready());
+        let timer_fired = self.timer_deadline.is_some_and(|at| {
+            let times_out_by = |now| self.port.has_timeout_by(now);
+            let polled = self.timer.poll(&mut self.clock, cx, at, times_out_by);
+            polled.is_ready()
+        });
         let was_writing = self.action.is_some();
         let has_more_input = self.read(cx);
         if !was_writing || timer_fired {

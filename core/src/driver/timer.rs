@@ -29,18 +29,23 @@ enum Delay {
 }
 
 impl Timer {
-    /// Ready once `deadline` has passed. The runtime first gets a chance to poll for I/O.
+    /// Ready once `deadline` has passed. If `times_out_by` says that a timeout would result, the
+    /// runtime first gets a chance to poll for I/O.
     #[inline]
     pub(super) fn poll(
         &mut self,
         clock: &mut impl Clock,
         cx: &mut Context<'_>,
         deadline: Time,
+        times_out_by: impl FnOnce(Time) -> bool,
     ) -> Poll<()> {
         if self.passed.is_none_or(|(known, _)| known != deadline) {
             self.passed = None;
             ready!(clock.poll_until(cx, deadline));
             let now = clock.now().max(deadline);
+            if !times_out_by(now) {
+                return Poll::Ready(());
+            }
             if now.duration_since(deadline) < LATE {
                 self.passed = Some((deadline, Delay::Yield));
                 clock.yield_now(cx);

@@ -110,6 +110,13 @@ impl Port {
         !self.needs.has_budget || self.shared.with_machine(|it| it.claim_read_buffer(len))
     }
 
+    /// Whether a [`tick`](Machine::tick) at `now` would do more than free spare memory. Input that may have come meanwhile
+    /// is then worth a short wait.
+    #[must_use]
+    pub fn has_timeout_by(&self, now: Time) -> bool {
+        self.shared.with_machine(|it| it.has_timeout_by(now))
+    }
+
     /// Starts one poll of a loop that is a task, and stands in for [`poll_needed`](Self::poll_needed). Until
     /// [`end_turn`](Self::end_turn) no task is woken, each call takes the lock at most once, and
     /// [`needs_poll`](Machine::needs_poll) says whether an action waits.

@@ -140,7 +140,7 @@ pub(crate) fn deadline(wire: &impl Wire) -> Option<Time> {
 
 /// The next deadline but for the one that frees spare memory.
 #[inline]
-fn next_timeout(wire: &impl Wire) -> Option<Time> {
+pub(crate) fn next_timeout(wire: &impl Wire) -> Option<Time> {
     let engine = wire.engine();
     let negotiations = wire.layers().negotiations.deadline(engine.now());
     earliest([engine.next_timeout(), wire.next_timeout(), negotiations])

@@ -42,6 +42,10 @@ macro_rules! implement_machine {
                     wire(self).engine().needs()
                 }
 
+                fn has_timeout_by(&self, now: Time) -> bool {
+                    machine::next_timeout(wire(self)).is_some_and(|at| at <= now)
+                }
+
                 fn is_at_rest(&self) -> bool {
                     wire(self).engine().is_at_rest()
                 }
