@@ -33,7 +33,8 @@ fn on_each_pair(scenario: impl Fn(Link)) {
     for are_ours in [[false, false], [true, false], [false, true], [true, true]] {
         println!("sansmux at the dialer and at the listener: {are_ours:?}");
         let sim = Sim::new(0);
-        let (near, far) = sim.link(Faults::default());
+        // As on TCP, a flush cannot fail. libp2p-yamux would end there, with its input unread.
+        let (near, far) = sim.link(Faults::default().send_buffer(64 << 10));
         let ends = [
             muxer!(are_ours[0], upgrade_outbound, near),
             muxer!(are_ours[1], upgrade_inbound, far),
