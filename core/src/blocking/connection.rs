@@ -2,13 +2,16 @@
 
 use std::io;
 
-use super::{Blocking, Socket, threads, wait};
+use super::{Blocking, Socket, Threads, wait};
 use crate::yamux::{Config, Session};
 use crate::{Connection, Error, Port, Stream};
 
 impl<H> Blocking<H> {
     pub(super) fn start((handle, port): (H, Port), socket: Socket) -> io::Result<Self> {
-        threads::spawn(port, socket).map(|()| Self::new(handle))
+        Ok(Self {
+            threads: Threads::spawn(port, socket)?,
+            ..Self::new(handle)
+        })
     }
 }
 

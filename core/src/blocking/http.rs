@@ -80,9 +80,7 @@ impl Blocking<Responder> {
     /// # Errors
     /// As for [`Responder::respond`].
     pub fn respond(self, response: Response<()>) -> Result<Blocking<SendHalf>, Error> {
-        let Self { handle, timeout } = self;
-        handle
-            .respond(response)
-            .map(|handle| Blocking { handle, timeout })
+        let heir = self.hand_out(());
+        Ok(heir.hand_out(self.handle.respond(response)?))
     }
 }

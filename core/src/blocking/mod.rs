@@ -22,6 +22,7 @@
 //! ```
 
 mod connection;
+mod duty;
 #[cfg(feature = "http")]
 mod http;
 mod socket;
@@ -30,11 +31,13 @@ mod threads;
 mod wait;
 
 use std::ops::{Deref, DerefMut};
+use std::sync::Weak;
 use std::time::Duration;
 
 pub use socket::Socket;
 
 use crate::error::Error;
+use threads::Threads;
 
 /// A handle whose calls wait on the calling thread: a `Connection`, a `Stream` or a half, and with the feature `http` a
 /// `Client`, a `Server` or a `PendingResponse`. Streams and halves have `Read`, `BufRead` and `Write`.
@@ -45,6 +48,9 @@ use crate::error::Error;
 pub struct Blocking<H> {
     handle: H,
     timeout: Option<Duration>,
+    threads: Weak<Threads>,
+    /// How many bytes it has read and written.
+    moved: usize,
 }
 
 impl<H> Blocking<H> {
@@ -53,6 +59,8 @@ impl<H> Blocking<H> {
         Self {
             handle,
             timeout: None,
+            threads: Weak::new(),
+            moved: 0,
         }
     }
 
@@ -82,6 +90,8 @@ impl<H> Blocking<H> {
         Blocking {
             handle,
             timeout: self.timeout,
+            threads: self.threads.clone(),
+            moved: 0,
         }
     }
 }

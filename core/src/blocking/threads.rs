@@ -2,19 +2,24 @@
 
 use std::io::{self, IoSlice};
 use std::net::Shutdown;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
+use std::task::Waker;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use bytes::Buf;
+use bytes::{Buf, Bytes};
 
+use super::duty::Duty;
 use super::socket::Socket;
 use super::wait;
 use crate::driver::{CATCH_UP, LATE, ReadBuffer, ReadOutcome};
 use crate::{Action, Batch, Machine, Port, Time};
 
 /// A write that is blocked comes back this often, so that its thread sees a deadline or an abort.
-const WRITE_SLICE: Duration = Duration::from_millis(50);
+pub(super) const WRITE_SLICE: Duration = Duration::from_millis(50);
+
+/// How long a caller waits in a read of the socket, where no wake reaches it.
+const READ_SLICE: Duration = Duration::from_millis(2);
 
 /// A read buffer that has grown is freed after this long with no input.
 const IDLE_TIME: Duration = Duration::from_millis(100);
@@ -22,52 +27,103 @@ const IDLE_TIME: Duration = Duration::from_millis(100);
 /// How often input is offered again that a budget has had no room for.
 const ROOM_PAUSE: Duration = Duration::from_millis(10);
 
-struct Shared {
+/// Only the two threads keep it alive, so the socket closes with the connection.
+pub(super) struct Threads {
     socket: Socket,
     origin: Instant,
+    reading: Duty<Reader>,
+    writing: Duty<Writer>,
 }
 
-/// The threads end with the connection.
-pub(super) fn spawn(port: Port, socket: Socket) -> io::Result<()> {
-    socket.prepare(WRITE_SLICE)?;
-    let origin = Instant::now();
-    let shared = Arc::new(Shared { socket, origin });
-    let start = |name: &str, run: fn(&Shared, Port)| {
-        let (shared, port) = (shared.clone(), port.clone());
-        let builder = thread::Builder::new().name(name.into());
-        builder.spawn(move || run(&shared, port)).map(drop)
-    };
-    start("sansmux-read", Shared::read_to_end)?;
-    start("sansmux-write", Shared::write_to_end).inspect_err(|_| shared.hang_up())
+struct Reader {
+    port: Port,
+    buffer: ReadBuffer,
+    /// The rest of a read that a budget has had no room for.
+    undecoded: Bytes,
+    socket_timeout: Option<Duration>,
+    has_ended: bool,
 }
 
-impl Shared {
-    fn write_to_end(&self, mut port: Port) {
-        let (mut action, mut deadline) = (None, None);
+struct Writer {
+    port: Port,
+    action: Option<Action>,
+    deadline: Option<Time>,
+}
+
+impl Threads {
+    /// The threads end with the connection.
+    pub(super) fn spawn(port: Port, socket: Socket) -> io::Result<Weak<Self>> {
+        socket.prepare(WRITE_SLICE)?;
+        let threads = Arc::new(Self {
+            socket,
+            origin: Instant::now(),
+            reading: Duty::new(Reader {
+                port: port.clone(),
+                buffer: ReadBuffer::default(),
+                undecoded: Bytes::new(),
+                socket_timeout: None,
+                has_ended: false,
+            }),
+            writing: Duty::new(Writer {
+                port,
+                action: None,
+                deadline: None,
+            }),
+        });
+        let start = |name: &str, run: fn(&Self)| {
+            let threads = threads.clone();
+            let builder = thread::Builder::new().name(name.into());
+            builder.spawn(move || run(&threads)).map(drop)
+        };
+        start("sansmux-read", Self::read_to_end)?;
+        start("sansmux-write", Self::write_to_end).inspect_err(|_| threads.hang_up())?;
+        Ok(Arc::downgrade(&threads))
+    }
+
+    /// See [`Duty::step_in`].
+    pub(super) fn write_for_caller(&self, waker: &Waker) -> bool {
+        self.writing
+            .step_in(waker, |writer| self.perform(writer).unwrap_or(0))
+    }
+
+    /// See [`Duty::step_in`].
+    pub(super) fn read_for_caller(&self, waker: &Waker) -> bool {
+        self.reading
+            .step_in(waker, |reader| self.read(reader, Some(READ_SLICE)))
+    }
+
+    fn write_to_end(&self) {
+        self.writing.run(|writer| {
+            self.perform(writer).or_else(|| {
+                let timeout = writer.deadline.map(|at| at.duration_since(self.now()));
+                writer.port.outcome().is_none().then(|| {
+                    let _ = wait::for_poll(timeout, |cx| writer.port.poll_needed(cx));
+                    0
+                })
+            })
+        });
+        self.hang_up();
+    }
+
+    /// Gives the number of bytes written, or `None` if there is no write to do.
+    fn perform(&self, writer: &mut Writer) -> Option<usize> {
+        let port = &mut writer.port;
         loop {
-            self.tick_if_due(&mut port, deadline);
-            action = port.poll_action(self.now()).or(action);
-            deadline = port.deadline();
-            if port.outcome().is_some() {
-                return self.hang_up();
-            }
-            match action.take() {
-                Some(Action::NeedWrite(batch)) => action = self.write(&mut port, batch),
-                Some(Action::NeedFlush) => port.flush_done(self.now()),
-                Some(Action::NeedShutdown) => match self.socket.shutdown(Shutdown::Write) {
+            self.tick_if_due(port, writer.deadline);
+            let action = port.poll_action(self.now()).or(writer.action.take());
+            writer.deadline = port.deadline();
+            match action.filter(|_| port.outcome().is_none())? {
+                Action::NeedWrite(batch) => return Some(self.write(writer, batch)),
+                Action::NeedFlush => port.flush_done(self.now()),
+                Action::NeedShutdown => match self.socket.shutdown(Shutdown::Write) {
                     Ok(()) => port.shutdown_done(self.now()),
                     Err(error) => port.write_failed(error.into()),
                 },
-                None => {
-                    let timeout = deadline.map(|at| at.duration_since(self.now()));
-                    let _ = wait::for_poll(timeout, |cx| port.poll_needed(cx));
-                }
             }
         }
     }
 
-    /// Gives the action back if the socket has taken nothing yet.
-    fn write(&self, port: &mut Port, mut batch: Batch) -> Option<Action> {
+    fn write(&self, Writer { port, action, .. }: &mut Writer, mut batch: Batch) -> usize {
         let mut slices = [IoSlice::new(&[]); 64];
         let count = batch.chunks_vectored(&mut slices);
         match self.socket.write(&slices[..count]) {
@@ -75,11 +131,12 @@ impl Shared {
             Ok(count) => {
                 batch.advance(count);
                 port.write_done(self.now(), batch);
+                return count;
             }
-            Err(error) if is_pause(&error) => return Some(Action::NeedWrite(batch)),
+            Err(error) if is_pause(&error) => *action = Some(Action::NeedWrite(batch)),
             Err(error) => port.write_failed(error.into()),
         }
-        None
+        0
     }
 
     fn tick_if_due(&self, port: &mut Port, deadline: Option<Time>) {
@@ -93,44 +150,55 @@ impl Shared {
         }
     }
 
-    fn read_to_end(&self, mut port: Port) {
-        let (mut buffer, mut has_timeout) = (ReadBuffer::default(), false);
-        loop {
-            let result = match self.socket.read(buffer.space()) {
-                Err(error) if is_pause(&error) => None,
-                result => Some(result),
-            };
-            if let Some(result) = result {
-                let read = ReadOutcome::new(result, &mut buffer);
-                let Some(len) = read.len() else {
-                    return read.report(&mut port, self.now());
-                };
-                let taken = read.report_some(&mut port, self.now());
-                if taken < len {
-                    self.offer_until_taken(&mut port, &buffer.keep(taken..len));
-                }
-            } else {
-                buffer = ReadBuffer::default();
+    fn read_to_end(&self) {
+        self.reading.run(|reader| {
+            if reader.has_ended || reader.port.outcome().is_some() {
+                return None;
             }
-            if port.outcome().is_some() {
-                return;
+            if !reader.undecoded.is_empty() {
+                self.offer_again(reader);
+                return Some(0);
             }
-            buffer.fit(true, |len| port.reserve_buffers(len));
-            if buffer.has_grown() != has_timeout {
-                has_timeout = !has_timeout;
-                // A socket that refuses this is dead, which the next read reports.
-                let _ = self
-                    .socket
-                    .set_read_timeout(has_timeout.then_some(IDLE_TIME));
+            let len = self.read(reader, reader.buffer.has_grown().then_some(IDLE_TIME));
+            if len == 0 {
+                reader.buffer = ReadBuffer::default();
+                reader.fit_buffer();
             }
-        }
+            Some(len)
+        });
     }
 
-    fn offer_until_taken(&self, port: &mut Port, mut rest: &[u8]) {
-        while !rest.is_empty() && port.outcome().is_none() {
-            match port.receive_some(self.now(), rest) {
-                0 => thread::sleep(ROOM_PAUSE),
-                taken => rest = &rest[taken..],
+    /// Gives the number of bytes read.
+    fn read(&self, reader: &mut Reader, timeout: Option<Duration>) -> usize {
+        if reader.has_ended || !reader.undecoded.is_empty() {
+            return 0;
+        }
+        if std::mem::replace(&mut reader.socket_timeout, timeout) != timeout {
+            // A socket that refuses this is dead, which the read reports.
+            let _ = self.socket.set_read_timeout(timeout);
+        }
+        let read = match self.socket.read(reader.buffer.space()) {
+            Err(error) if is_pause(&error) => return 0,
+            result => ReadOutcome::new(result, &mut reader.buffer),
+        };
+        let len = read.len().unwrap_or(0);
+        reader.has_ended = len == 0;
+        let taken = read.report_some(&mut reader.port, self.now());
+        if taken < len {
+            reader.undecoded = reader.buffer.keep(taken..len);
+        } else {
+            reader.fit_buffer();
+        }
+        len
+    }
+
+    fn offer_again(&self, reader: &mut Reader) {
+        match reader.port.receive_some(self.now(), &reader.undecoded) {
+            0 => thread::sleep(ROOM_PAUSE),
+            taken if taken < reader.undecoded.len() => reader.undecoded.advance(taken),
+            _ => {
+                reader.undecoded = Bytes::new();
+                reader.fit_buffer();
             }
         }
     }
@@ -142,6 +210,12 @@ impl Shared {
 
     fn now(&self) -> Time {
         Time::ZERO + self.origin.elapsed()
+    }
+}
+
+impl Reader {
+    fn fit_buffer(&mut self) {
+        self.buffer.fit(true, |len| self.port.reserve_buffers(len));
     }
 }
 

@@ -18,6 +18,9 @@ const PROGRESS_REPORT: Duration = Duration::from_secs(10);
 const LEAST_STEP: u32 = 128 * 1024;
 const STEPS_PER_WINDOW: u32 = 32;
 
+/// From a gigabyte a second, the wakes that each update costs both ends matter more, and updates are this far apart.
+const BRISK_STEP: u32 = 512 * 1024;
+
 /// The numbers that a wire fixes.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct FlowRules {
@@ -191,6 +194,8 @@ pub(super) struct Window {
     /// Since they were last taken, bytes have arrived to an empty queue, and to one of over half the window.
     has_starved: bool,
     has_lagged: bool,
+    /// Its latest update was for more than a byte a nanosecond.
+    is_brisk: bool,
 }
 
 impl Window {
@@ -205,6 +210,7 @@ impl Window {
             is_lent: false,
             has_starved: false,
             has_lagged: false,
+            is_brisk: false,
         }
     }
 
@@ -293,7 +299,12 @@ impl Window {
     /// How much released capacity makes an update due.
     #[inline]
     pub(super) fn update_step(&self) -> u32 {
-        (self.size / 2).min(LEAST_STEP.max(self.size / STEPS_PER_WINDOW))
+        let least = if self.is_brisk {
+            BRISK_STEP
+        } else {
+            LEAST_STEP
+        };
+        (self.size / 2).min(least.max(self.size / STEPS_PER_WINDOW))
     }
 
     #[inline]
@@ -312,6 +323,8 @@ impl Window {
     pub(super) fn take_update(&mut self, now: Time) -> u32 {
         let increment = take(&mut self.released);
         self.credit.0 += i64::from(increment);
+        let elapsed = now.duration_since(self.updated_at).as_nanos();
+        self.is_brisk = (1..increment.into()).contains(&elapsed);
         self.updated_at = now;
         increment
     }
