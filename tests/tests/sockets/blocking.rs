@@ -5,10 +5,10 @@ use std::thread;
 use std::time::Duration;
 
 use http::{Request, Response};
-use sansmux::Connection;
 use sansmux::blocking::Blocking;
 use sansmux::testing::Pattern;
 use sansmux::yamux::Config;
+use sansmux::{Connection, Stream};
 
 use crate::socket_pair;
 
@@ -74,6 +74,82 @@ fn a_timeout_of_zero_fails_no_call_that_need_not_wait() {
         far.read_exact(&mut [0]).unwrap();
     }
     assert_eq!(far.read(&mut [0]).unwrap_err().kind(), ErrorKind::TimedOut);
+}
+
+/// Past the amount from which a handle does the socket's I/O itself.
+const BULK: usize = 24 << 20;
+
+/// Two ends of a stream that has just carried [`BULK`] from the first to the second.
+fn after_bulk(
+    client: &Blocking<Connection>,
+    server: &Blocking<Connection>,
+) -> (Blocking<Stream>, Blocking<Stream>) {
+    let (mut near, mut far) = (client.open().unwrap(), server.accept().unwrap().unwrap());
+    let (data, mut read) = (Pattern::new(2).bytes(0, BULK), vec![0; BULK]);
+    thread::scope(|scope| {
+        scope.spawn(|| far.read_exact(&mut read).unwrap());
+        near.write_all(&data).unwrap();
+    });
+    assert!(read == data);
+    (near, far)
+}
+
+#[test]
+fn bulk_is_exact_with_four_callers_doing_the_io() {
+    let (client, server) = connect(&Config::default());
+    let ends = [client.open().unwrap(), server.accept().unwrap().unwrap()];
+    let data = &Pattern::new(3).bytes(0, BULK);
+    thread::scope(|scope| {
+        for (mut send, mut recv) in ends.map(Blocking::<Stream>::into_split) {
+            scope.spawn(move || {
+                send.write_all(data).unwrap();
+                send.finish().unwrap();
+            });
+            scope.spawn(move || {
+                let mut read = Vec::new();
+                recv.read_to_end(&mut read).unwrap();
+                assert!(read == *data);
+            });
+        }
+    });
+    client.close(PATIENCE).and(server.closed()).unwrap();
+}
+
+#[test]
+fn the_threads_take_over_when_bulk_callers_stop() {
+    let (client, server) = connect(&Config::default());
+    let _idle = after_bulk(&client, &server);
+    let mut near = client.open().unwrap();
+    near.write_all(b"after").unwrap();
+    near.finish().unwrap();
+    let mut read = String::new();
+    let mut far = server.accept().unwrap().unwrap();
+    far.read_to_string(&mut read).unwrap();
+    assert_eq!(read, "after");
+}
+
+#[test]
+fn bulk_callers_keep_their_timeouts_and_see_an_abort() {
+    let (client, server) = connect(&Config::default());
+    let (mut near, mut far) = after_bulk(&client, &server);
+    let half_a_second = Some(Duration::from_millis(500));
+    far.set_timeout(half_a_second);
+    assert_eq!(far.read(&mut [0]).unwrap_err().kind(), ErrorKind::TimedOut);
+    near.set_timeout(half_a_second);
+    let unread = near.write_all(&vec![0; 2 * BULK]);
+    assert_eq!(unread.unwrap_err().kind(), ErrorKind::TimedOut);
+
+    let (mut near, mut far) = after_bulk(&client, &server);
+    thread::scope(|scope| {
+        let writer = scope.spawn(move || std::io::copy(&mut std::io::repeat(0), &mut near));
+        far.read_exact(&mut vec![0; BULK]).unwrap();
+        let reader = scope.spawn(move || std::io::copy(&mut far, &mut std::io::sink()));
+        client.abort();
+        for caller in [writer, reader] {
+            let error = caller.join().unwrap().unwrap_err();
+            assert_ne!(error.kind(), ErrorKind::TimedOut);
+        }
+    });
 }
 
 #[test]
