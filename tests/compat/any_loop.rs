@@ -104,9 +104,10 @@ fn ports() -> Result<(), sansmux::Error> {
     let (client, mut near) = Connection::with_port(yamux::Session::client(Default::default()));
     let (mut server, mut far) = Connection::with_port(yamux::Session::server(Default::default()));
     near.set_half_close(false);
-    assert!(near.clone().reserve_buffers(4096) && !near.has_timeout_by(Time::ZERO));
+    assert!(near.clone().reserve_buffers(4096));
     let _outbound = client.try_open()?;
     carry(&mut near, &mut far);
+    assert!(!near.has_timeout_by(Time::ZERO));
     let Poll::Ready(Some(inbound)) = server.poll_accept(&mut Context::from_waker(Waker::noop()))?
     else {
         panic!("no stream")

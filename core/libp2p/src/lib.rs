@@ -10,6 +10,7 @@
 mod clock;
 mod muxer;
 mod substream;
+mod transport;
 
 use std::future::{Ready, ready};
 use std::time::Duration;
@@ -17,9 +18,8 @@ use std::{io, iter};
 
 use futures_io::{AsyncRead, AsyncWrite};
 use libp2p_core::upgrade::{InboundConnectionUpgrade, OutboundConnectionUpgrade, UpgradeInfo};
-use sansmux::{Connection, FuturesIo, yamux};
+use sansmux::{Connection, yamux};
 
-use clock::Clock;
 pub use muxer::Muxer;
 pub use substream::Substream;
 
@@ -75,8 +75,7 @@ impl<T: AsyncRead + AsyncWrite + Unpin> InboundConnectionUpgrade<T> for Config {
     type Future = Ready<io::Result<Muxer<T>>>;
 
     fn upgrade_inbound(self, io: T, _: Self::Info) -> Self::Future {
-        let (connection, driver) = Connection::server(FuturesIo::new(io), Clock::new(), self.0);
-        ready(Ok(Muxer::new(connection, driver)))
+        ready(Ok(Muxer::new(io, self.0, Connection::server)))
     }
 }
 
@@ -86,7 +85,6 @@ impl<T: AsyncRead + AsyncWrite + Unpin> OutboundConnectionUpgrade<T> for Config 
     type Future = Ready<io::Result<Muxer<T>>>;
 
     fn upgrade_outbound(self, io: T, _: Self::Info) -> Self::Future {
-        let (connection, driver) = Connection::client(FuturesIo::new(io), Clock::new(), self.0);
-        ready(Ok(Muxer::new(connection, driver)))
+        ready(Ok(Muxer::new(io, self.0, Connection::client)))
     }
 }

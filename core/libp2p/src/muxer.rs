@@ -8,10 +8,11 @@ use std::{fmt, io, mem};
 use futures_io::{AsyncRead, AsyncWrite};
 use futures_timer::Delay;
 use libp2p_core::muxing::{StreamMuxer, StreamMuxerEvent};
-use sansmux::{Connection, Driver, ErrorKind, FuturesIo};
+use sansmux::{Connection, Driver, ErrorKind, yamux};
 
 use crate::clock::Clock;
 use crate::substream::Substream;
+use crate::transport::{FlushWatch, Transport};
 
 /// How long a close gives the transport for what streams have written.
 const WRITE_TIME: Duration = Duration::from_secs(30);
@@ -24,7 +25,8 @@ const CONFIRMATION_TIME: Duration = Duration::from_secs(1);
 /// Closing it sends what streams have written, and does not wait for them to end.
 pub struct Muxer<T> {
     connection: Connection,
-    driver: Driver<FuturesIo<T>, Clock>,
+    driver: Driver<Transport<T>, Clock>,
+    flushes: FlushWatch,
     closing: Closing,
     /// The swarm has had no round since the connection ended or it last took a stream.
     owes_a_round: bool,
@@ -38,10 +40,21 @@ enum Closing {
 }
 
 impl<T> Muxer<T> {
-    pub(crate) fn new(connection: Connection, driver: Driver<FuturesIo<T>, Clock>) -> Self {
+    pub(crate) fn new(
+        io: T,
+        config: yamux::Config,
+        start: impl FnOnce(
+            Transport<T>,
+            Clock,
+            yamux::Config,
+        ) -> (Connection, Driver<Transport<T>, Clock>),
+    ) -> Self {
+        let (transport, flushes) = Transport::new(io);
+        let (connection, driver) = start(transport, Clock::new(), config);
         Self {
             connection,
             driver,
+            flushes,
             closing: Closing::No,
             owes_a_round: true,
         }
@@ -49,7 +62,8 @@ impl<T> Muxer<T> {
 
     /// Moves the close on by a stage, if that one is over.
     fn poll_stage(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        let has_written_all = self.connection.stats().queued_to_send == 0;
+        let has_written_all =
+            self.connection.stats().queued_to_send == 0 && self.flushes.is_flushed();
         self.closing = match &mut self.closing {
             Closing::No => Closing::Writing(Delay::new(WRITE_TIME)),
             Closing::Writing(_) if has_written_all => {

@@ -189,3 +189,28 @@ fn many_windows_pass_both_ways_at_once() {
             .expect("it hangs");
     });
 }
+
+#[test]
+fn a_close_waits_for_a_layer_that_holds_bytes_back() {
+    let sim = Sim::new(0);
+    let (near, far) = sim.link(Faults::default().send_buffer(4 << 10));
+    let buffered = futures::io::BufWriter::with_capacity(1 << 20, near.into_io());
+    let config = sansmux_libp2p::Config::default;
+    let near = block_on(config().upgrade_outbound(buffered, "")).unwrap();
+    let far = block_on(config().upgrade_inbound(far.into_io(), "")).unwrap();
+    let ends = [StreamMuxerBox::new(near), StreamMuxerBox::new(far)].map(Some);
+    let mut link = Link { sim, ends };
+    let (mut near, mut far) = link.stream();
+    let data = Pattern::new(1).bytes(0, 200_000);
+    let paused = link.ends[1].take();
+    link.attempt(near.write_all(&data)).unwrap().unwrap();
+    let mut closing = link.ends[0].take().unwrap().close();
+    // The muxer's timers are real. These steps outlast its wait for a confirmation, and the grace after that.
+    for _ in 0..16 {
+        assert!(link.attempt(&mut closing).is_none());
+        std::thread::sleep(std::time::Duration::from_millis(100));
+    }
+    link.ends[1] = paused;
+    link.attempt(closing).expect("the close waits").unwrap();
+    assert!(link.read_to_end(&mut far) == data);
+}

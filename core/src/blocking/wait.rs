@@ -1,5 +1,6 @@
 //! Waiting on the calling thread for a call that is polled.
 
+use std::cell::RefCell;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -16,7 +17,7 @@ struct Signal {
 }
 
 std::thread_local! {
-    static OF_THIS_THREAD: (Arc<Signal>, Waker) = new_signal();
+    static OF_THIS_THREAD: RefCell<(Arc<Signal>, Waker)> = RefCell::new(new_signal());
 }
 
 pub(super) fn for_future<T>(
@@ -32,10 +33,12 @@ pub(super) fn for_poll<T>(
     timeout: Option<Duration>,
     mut poll: impl FnMut(&mut Context<'_>) -> Poll<T>,
 ) -> Result<T, Error> {
-    // The fallback serves a call from the destructor of another thread-local.
+    // A call within another, or from the destructor of a thread-local, needs a signal of its own.
     OF_THIS_THREAD
-        .try_with(|signal| repeat(signal, timeout, &mut poll))
-        .unwrap_or_else(|_| repeat(&new_signal(), timeout, &mut poll))
+        .try_with(|signal| Some(repeat(&*signal.try_borrow_mut().ok()?, timeout, &mut poll)))
+        .ok()
+        .flatten()
+        .unwrap_or_else(|| repeat(&new_signal(), timeout, &mut poll))
 }
 
 fn repeat<T>(
@@ -81,4 +84,19 @@ impl Wake for Signal {
         self.is_woken.store(true, Ordering::Release);
         self.thread.unpark();
     }
+}
+
+#[test]
+fn a_call_within_another_leaves_the_outer_wake() {
+    let mut polls = 0;
+    let outer = for_poll(Some(Duration::from_secs(5)), |cx| {
+        polls += 1;
+        if polls > 1 {
+            return Poll::Ready(());
+        }
+        cx.waker().wake_by_ref();
+        for_poll(Some(Duration::ZERO), |_| Poll::<()>::Pending).unwrap_err();
+        Poll::Pending
+    });
+    outer.unwrap();
 }

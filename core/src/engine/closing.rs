@@ -98,6 +98,17 @@ impl<P: Policy> Engine<P> {
         }
     }
 
+    pub(crate) fn has_half_close(&self) -> bool {
+        self.connection.handshake.is_none()
+    }
+
+    /// A stream of the peer is refused. If it crossed our last ping, the peer cannot know that for the last.
+    pub(crate) fn note_refusal(&mut self) {
+        if let Some(handshake) = &mut self.connection.handshake {
+            handshake.owes_ping = handshake.has_sent_go_away && self.pings.has_room();
+        }
+    }
+
     /// The peer has sent a ping, which may be the one behind its last payload.
     pub(crate) fn note_ping(&mut self) {
         if let Some(handshake) = &mut self.connection.handshake {
@@ -214,6 +225,10 @@ impl<P: Policy> Engine<P> {
         }
         if !self.connection.is_in_close_handshake() {
             self.write_ping_and_go_away(writer, batch);
+        } else if let Some(handshake) = &mut self.connection.handshake
+            && core::mem::take(&mut handshake.owes_ping)
+        {
+            writer.ping(self.pings.take_now(self.now), batch);
         } else if self.is_close_handshake_over() {
             self.transition(Event::SendGoAway);
         } else {
@@ -240,7 +255,9 @@ impl<P: Policy> Engine<P> {
         let reason = "the connection ended before the stream's bytes could be sent";
         self.close_streams(&Error::peer(ErrorKind::ConnectionLost, reason));
         self.connection.note_own_go_away();
-        writer.go_away(self.error(), batch);
+        let handshake = self.connection.handshake.as_ref();
+        let cuts_streams = handshake.is_some_and(|it| it.has_cut_streams);
+        writer.go_away(self.error(), cuts_streams, batch);
         if starts_handshake {
             self.outbox.hasten_flush();
             self.start_linger();
@@ -398,6 +415,9 @@ impl<P: Policy> Engine<P> {
 
     /// Closes every stream. One that the application still needs fails, and so does the connection.
     fn close_streams(&mut self, error: &Error) {
+        if let Some(handshake) = &mut self.connection.handshake {
+            handshake.has_cut_streams |= !self.streams.is_drained();
+        }
         for slot in self.streams.all_slots() {
             let is_needed = self.streams.get(slot).is_some_and(Stream::is_needed);
             if is_needed {

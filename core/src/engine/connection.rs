@@ -82,6 +82,10 @@ pub(super) struct CloseHandshake {
     pub(super) has_sent_go_away: bool,
     /// If the latest ping came with no stream running: the serial of the next stream then.
     pub(super) pinged_before: Option<u32>,
+    /// A refusal has followed our latest ping.
+    pub(super) owes_ping: bool,
+    /// Streams were closed with no frame of their own, so only the GOAWAY can tell the peer.
+    pub(super) has_cut_streams: bool,
 }
 
 #[derive(Debug, Default)]

@@ -47,8 +47,9 @@ pub(crate) trait FrameWriter<W> {
 
     fn reset(&mut self, turn: Turn<'_, W>, batch: &mut Batch);
 
-    /// The connection's last frame. `error` is why it is not ending gracefully.
-    fn go_away(&mut self, error: Option<&Error>, batch: &mut Batch);
+    /// The connection's last frame. `error` is why it is not ending gracefully. With `cuts_streams` it needs an error
+    /// code in any case, since no end of input will follow.
+    fn go_away(&mut self, error: Option<&Error>, cuts_streams: bool, batch: &mut Batch);
 }
 
 impl<P: Policy> Engine<P> {

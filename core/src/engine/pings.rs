@@ -134,6 +134,10 @@ impl Pings {
         number <= self.answered()
     }
 
+    pub(super) fn has_room(&self) -> bool {
+        self.unanswered.len() < MAX_UNANSWERED
+    }
+
     pub(super) fn awaits_pong(&self) -> bool {
         !self.is_answered(self.wanted.max(self.sent))
     }

@@ -19,6 +19,10 @@ const RECHECK: Duration = Duration::from_secs(1);
 /// A ping's answer holds for two rounds, and this much longer.
 const SAMPLE_LIFE: Duration = Duration::from_millis(100);
 
+/// A shorter round trip counts as this. Credit also waits for both ends' work on the bytes, such as encryption, in
+/// pauses that are too short to be seen as idle time.
+const LEAST_ROUND_TRIP: Duration = Duration::from_micros(500);
+
 /// What the connection has measured of its link.
 pub(super) struct Link<'a> {
     pub(super) now: Time,
@@ -116,7 +120,7 @@ impl Tuner {
 
     fn size_after(&mut self, round: &Round, window: &Window, link: &mut Link<'_>) -> Option<u64> {
         let (size, step) = (u64::from(window.size()), u64::from(window.update_step()));
-        let min_rtt = link.pings.min_rtt()?;
+        let min_rtt = link.pings.min_rtt()?.max(LEAST_ROUND_TRIP);
         // The shortest round trip has no queue in it, so a stream may have this even on a full link, where it
         // would otherwise never catch up with older ones.
         let by_min_rtt = Some((round.read_in(min_rtt * 3 / 2).saturating_add(step)).min(2 * size))

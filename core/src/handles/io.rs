@@ -76,6 +76,10 @@ impl SendHalf {
             let mut total = 0;
             for slice in slices.iter().filter(|slice| !slice.is_empty()) {
                 match machine.write(key, slice) {
+                    // A budget can shorten a write and yet have room for a smaller slice behind it.
+                    Poll::Ready(Ok(count)) if count < slice.len() => {
+                        return Poll::Ready(Ok(total + count));
+                    }
                     Poll::Ready(Ok(count)) => total += count,
                     other if total == 0 => return other,
                     _ => break,

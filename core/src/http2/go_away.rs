@@ -92,8 +92,9 @@ impl Endpoint {
         if self.role == Role::Client && last < self.highest_id {
             self.fail_unprocessed(last, &error);
         }
-        // A server may go on with the requests that it has taken, whatever the code (6.8). nghttp2 does.
-        if !is_graceful && self.role == Role::Server {
+        // A server may go on with the requests that it has taken, whatever the code (6.8). nghttp2 does. With
+        // no half-close, nothing else would show that it has stopped.
+        if !is_graceful && (self.role == Role::Server || !self.engine.has_half_close()) {
             return Err(error);
         }
         self.engine.receive_go_away(error);

@@ -171,7 +171,7 @@ impl FrameWriter<Exchange> for Writer<'_> {
     }
 
     /// Requests that the application has not seen are dropped by now, so the client may retry them.
-    fn go_away(&mut self, error: Option<&Error>, batch: &mut Batch) {
+    fn go_away(&mut self, error: Option<&Error>, cuts_streams: bool, batch: &mut Batch) {
         let is_peers_fault = |error: &&Error| match error.kind() {
             ErrorKind::Protocol | ErrorKind::LimitExceeded => true,
             ErrorKind::TimedOut => error.code().is_some(),
@@ -180,6 +180,8 @@ impl FrameWriter<Exchange> for Writer<'_> {
         if let Some(error) = error.filter(is_peers_fault) {
             let code = error.code().unwrap_or(code::INTERNAL_ERROR);
             put_go_away(batch, self.last_accepted, code, &alloc::format!("{error}"));
+        } else if cuts_streams {
+            put_go_away(batch, self.last_accepted, code::CANCEL, "");
         } else if !self.has_sent_final_go_away {
             put_go_away(batch, self.last_accepted, NO_ERROR, "");
         }

@@ -18,6 +18,7 @@ pub(super) const RST: u16 = 8;
 pub(super) const SESSION: StreamId = StreamId(0);
 
 pub(super) const PROTOCOL_ERROR: ErrorCode = ErrorCode::new(1);
+pub(super) const INTERNAL_ERROR: ErrorCode = ErrorCode::new(2);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {

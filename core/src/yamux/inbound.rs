@@ -139,6 +139,7 @@ impl Session {
         };
         note_reset(id, &reason);
         self.owe(Reply::Refusal(id))?;
+        self.engine.note_refusal();
         Ok(None)
     }
 

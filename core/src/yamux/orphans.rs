@@ -48,7 +48,7 @@ impl Session {
             }
         }
         while let Some(slot) = self.next_parked_end().and_then(due) {
-            if self.engine.is_draining() {
+            if self.engine.is_draining() && self.engine.has_half_close() {
                 // The connection's end tells the peer, and unlike a reset it discards nothing there.
                 self.lingering_mut().cancel(slot);
                 self.fail_if_unaccepted(slot);

@@ -2,7 +2,7 @@
 
 use super::backlog::Backlog;
 use super::config::Config;
-use super::frame::{ACK, FIN, Kind, PROTOCOL_ERROR, RST, SESSION, SYN, encode};
+use super::frame::{ACK, FIN, INTERNAL_ERROR, Kind, PROTOCOL_ERROR, RST, SESSION, SYN, encode};
 use super::session::{Handshake, StreamState};
 use crate::batch::Batch;
 use crate::engine::{FrameWriter, Opening, Ping, Turn};
@@ -157,9 +157,10 @@ impl FrameWriter<StreamState> for Writer<'_> {
         self.backlog.remove(id);
     }
 
-    fn go_away(&mut self, error: Option<&Error>, batch: &mut Batch) {
+    fn go_away(&mut self, error: Option<&Error>, cuts_streams: bool, batch: &mut Batch) {
         let code = match error.map(Error::kind) {
             Some(ErrorKind::Protocol | ErrorKind::LimitExceeded) => PROTOCOL_ERROR.get(),
+            _ if cuts_streams => INTERNAL_ERROR.get(),
             _ => 0,
         };
         if self.sent.go_away != GoAway::Sent || code != 0 {

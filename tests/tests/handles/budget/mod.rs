@@ -4,6 +4,7 @@ mod lifetime;
 mod serving;
 mod shedding;
 mod turns;
+mod writes;
 
 use std::time::Duration;
 

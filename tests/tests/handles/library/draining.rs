@@ -145,7 +145,48 @@ async fn a_close_on_a_dead_line_says_that_bytes_may_be_lost<W: HandleWire>(sim: 
     assert!(sim.elapsed() < 6 * SECOND);
 }
 
+async fn a_close_at_its_deadline_ends_the_peers_streams_on_a_line<W: HandleWire>(sim: Sim) {
+    for (is_client, is_dropped) in [(true, false), (false, false), (true, true), (false, true)] {
+        let pair = over_a_line::<W>(&sim).await;
+        let (near, far) = pair.stream().await;
+        let (closer, other, mut own, _held) = match is_client {
+            true => (&pair.client, pair.server_driver, near, far),
+            false => (&pair.server, pair.client_driver, far, near),
+        };
+        if is_dropped {
+            own.tx.finish().unwrap();
+        }
+        let _own = (!is_dropped).then_some(own);
+        let start = sim.elapsed();
+        let closed = closer.close(SECOND).await;
+        assert!(is_dropped || closed.unwrap_err().kind() == ErrorKind::CutOff);
+        let ended = other.await;
+        assert!(is_dropped || ended.unwrap_err().kind() == ErrorKind::Aborted);
+        assert!(sim.elapsed() - start < 2 * SECOND);
+    }
+}
+
+async fn a_stream_that_crosses_a_close_on_a_line_delays_no_end<W: HandleWire>(sim: Sim) {
+    for head_start in (0..50).step_by(4) {
+        let (pair, start) = (over_a_line::<W>(&sim).await, sim.elapsed());
+        let open = async {
+            sim.sleep(SECOND / 1000 * head_start).await;
+            if let Ok(mut near) = pair.client.open().await {
+                let _ = near.tx.finish();
+                let _ = near.rx.recv().await;
+            }
+        };
+        let accept = async { while let Ok(Some(_)) = pair.server.accept().await {} };
+        let (closed, (), ()) = futures::join!(pair.server.close(HOUR), open, accept);
+        closed.unwrap();
+        pair.client_driver.await.unwrap();
+        assert!(sim.elapsed() - start < SECOND, "{head_start}");
+    }
+}
+
 on_every_wire! {
+    a_close_at_its_deadline_ends_the_peers_streams_on_a_line,
+    a_stream_that_crosses_a_close_on_a_line_delays_no_end,
     both_ends_of_a_line_close_well_with_no_timer,
     a_close_on_a_dead_line_says_that_bytes_may_be_lost,
 }
