@@ -309,7 +309,13 @@ impl Window {
 
     #[inline]
     pub(super) fn is_update_due(&self) -> bool {
-        self.released > 0 && self.released >= self.update_step()
+        self.is_whole_step(self.released)
+    }
+
+    #[inline]
+    fn is_whole_step(&self, len: u32) -> bool {
+        // The first comparison spares most reads the second.
+        len >= LEAST_STEP.min(self.size / 2) && len >= self.update_step().max(1)
     }
 
     /// Follows a change of the initial window, which moves the peer's credit with no window update.
@@ -341,6 +347,6 @@ impl Window {
     fn capped_update(&self, cap: u32) -> Option<u32> {
         let credit = self.credit.available() as u32;
         let increment = self.released.min(cap.saturating_sub(credit));
-        (increment > 0 && increment >= self.update_step().min(credit)).then_some(increment)
+        (self.is_whole_step(increment) || increment >= credit.max(1)).then_some(increment)
     }
 }

@@ -4,7 +4,7 @@ use alloc::boxed::Box;
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 
-use bytes::{Buf, Bytes, BytesMut};
+use bytes::{Buf, BufMut, Bytes, BytesMut};
 
 use crate::batch::Batch;
 
@@ -144,12 +144,18 @@ impl Pool {
     /// Follows every change of a storage.
     #[inline]
     fn book(&mut self, storage: &mut Storage) {
-        if core::mem::take(&mut storage.is_unbooked) {
-            let now = (storage.pinned, storage.footprint());
-            let (pinned, footprint) = core::mem::replace(&mut storage.booked, now);
-            self.pinned = self.pinned - pinned + now.0;
-            self.held = self.held - footprint + now.1;
+        if storage.is_unbooked {
+            self.rebook(storage);
         }
+    }
+
+    #[inline(never)]
+    fn rebook(&mut self, storage: &mut Storage) {
+        storage.is_unbooked = false;
+        let now = (storage.pinned, storage.footprint());
+        let (pinned, footprint) = core::mem::replace(&mut storage.booked, now);
+        self.pinned = self.pinned - pinned + now.0;
+        self.held = self.held - footprint + now.1;
     }
 }
 
@@ -237,9 +243,14 @@ impl Queue {
     /// queue pins stays within twice its bytes plus two blocks, and that of all queues within a limit.
     #[inline]
     pub(crate) fn push_received(&mut self, data: &[u8], block: Option<Block<'_>>, pool: &mut Pool) {
-        let Some(block) = block.filter(|_| data.len() >= WORTH_A_SLICE) else {
-            return self.push_copy(data, pool);
-        };
+        match block.filter(|_| data.len() >= WORTH_A_SLICE) {
+            Some(block) => self.push_slice(data, block, pool),
+            None => self.push_copy(data, pool),
+        }
+    }
+
+    #[inline(never)]
+    fn push_slice(&mut self, data: &[u8], block: Block<'_>, pool: &mut Pool) {
         let storage = self.storage(pool);
         let same_block = storage.last_block == Some(block.number) && storage.tail.is_empty();
         let allowance = (storage.len + data.len())
@@ -323,6 +334,27 @@ impl Queue {
         }
     }
 
+    /// Moves as much into `into` as that takes, and says how much.
+    #[inline]
+    pub(crate) fn copy_into(
+        &mut self,
+        into: &mut (impl BufMut + ?Sized),
+        pool: &mut Pool,
+    ) -> usize {
+        let Some(storage) = &mut self.0 else { return 0 };
+        let count = storage.len.min(into.remaining_mut());
+        let mut left = count;
+        while left > 0 {
+            let front = storage.front();
+            let step = front.len().min(left);
+            into.put_slice(&front[..step]);
+            storage.advance(step);
+            left -= step;
+        }
+        self.settle_with(pool);
+        count
+    }
+
     #[inline]
     pub(crate) fn move_into(&mut self, batch: &mut Batch, mut count: usize, pool: &mut Pool) {
         let Some(storage) = &mut self.0 else { return };
@@ -354,7 +386,7 @@ impl Queue {
     }
 
     /// Follows every removal: has the pool book it, and take the storage if it is empty.
-    #[inline]
+    #[inline(always)]
     fn settle_with(&mut self, pool: &mut Pool) {
         if let Some(storage) = &mut self.0 {
             pool.book(storage);
@@ -412,8 +444,17 @@ impl Storage {
     #[inline]
     fn push_copy(&mut self, mut data: &[u8], max_tail: usize) {
         self.len += data.len();
+        if self.room() < data.len() {
+            data = self.make_room(data, max_tail);
+        }
+        self.tail.extend_from_slice(data);
+    }
+
+    /// Gives the part of `data` that is still to be appended.
+    #[inline(never)]
+    fn make_room<'a>(&mut self, mut data: &'a [u8], max_tail: usize) -> &'a [u8] {
         let room = self.room();
-        if room < data.len() && !self.tail.try_reclaim(data.len()) {
+        if !self.tail.try_reclaim(data.len()) {
             // Filling the old buffer first keeps every sealed one full, so none pins more than it holds.
             if self.len > data.len() {
                 self.tail.extend_from_slice(&data[..room]);
@@ -421,7 +462,7 @@ impl Storage {
             }
             self.replace_tail(tail_size(self.len, data.len(), max_tail));
         }
-        self.tail.extend_from_slice(data);
+        data
     }
 
     #[cold]

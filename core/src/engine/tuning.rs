@@ -120,7 +120,11 @@ impl Tuner {
 
     fn size_after(&mut self, round: &Round, window: &Window, link: &mut Link<'_>) -> Option<u64> {
         let (size, step) = (u64::from(window.size()), u64::from(window.update_step()));
-        let min_rtt = link.pings.min_rtt()?.max(LEAST_ROUND_TRIP);
+        let min_rtt = match link.pings.min_rtt()? {
+            // A clock that shows no round trip shows no rate either.
+            Duration::ZERO => Duration::ZERO,
+            measured => measured.max(LEAST_ROUND_TRIP),
+        };
         // The shortest round trip has no queue in it, so a stream may have this even on a full link, where it
         // would otherwise never catch up with older ones.
         let by_min_rtt = Some((round.read_in(min_rtt * 3 / 2).saturating_add(step)).min(2 * size))

@@ -68,6 +68,12 @@ impl Deferred {
         Some((waker, is_wake))
     }
 
+    /// Queues the tasks whose flush is complete behind the others that are to be woken.
+    pub(super) fn promote_flushed(&mut self) {
+        let [wake, flushed, ..] = &mut self.queues;
+        wake.append(flushed);
+    }
+
     pub(super) fn run_all(&mut self) {
         self.queue(Purpose::Discard).clear();
         for queue in &mut self.queues {

@@ -102,18 +102,14 @@ impl Pacing {
         };
         quota = quota.max((ready + flushed).saturating_sub(MAX_POSTPONED));
         for purpose in [Purpose::Wake, Purpose::Flushed] {
-            while quota > 0
-                && let Some(waker) = deferred.queue(purpose).pop_front()
-            {
-                quota -= 1;
-                waker.wake();
-            }
+            let queue = deferred.queue(purpose);
+            let count = quota.min(queue.len());
+            quota -= count;
+            queue.drain(..count).for_each(Waker::wake);
         }
         // Postponed flush wakes go first in the next turn. By then the task's response has often
         // arrived too, which saves it a second wake.
-        while let Some(waker) = deferred.queue(Purpose::Flushed).pop_front() {
-            deferred.queue(Purpose::Wake).push_back(waker);
-        }
+        deferred.promote_flushed();
         deferred.has_wakers = !deferred.queue(Purpose::Wake).is_empty();
         ready + flushed > 1
     }

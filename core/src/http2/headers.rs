@@ -147,6 +147,13 @@ impl Headers {
         self.iter().map(size).fold(0, usize::saturating_add)
     }
 
+    /// Whether [`list_size`](Self::list_size) is over `limit`, which most lists show without a count.
+    #[inline]
+    pub(super) fn is_larger_than(&self, limit: usize) -> bool {
+        let is_short = self.packed.len() <= limit / (FIELD_OVERHEAD / (2 * WORD));
+        (!is_short || self.shared.is_some()) && self.list_size() > limit
+    }
+
     /// At least the heap that it holds, also as a request or a response of the `http` crate, which copies names
     /// and cookies.
     pub(super) fn footprint(&self) -> usize {
@@ -166,6 +173,7 @@ impl Headers {
         }
     }
 
+    #[inline]
     pub(super) fn push_copy(&mut self, name: &[u8], value: &[u8], sensitive: bool) {
         self.pack(copied(name), copied(value), sensitive);
     }
@@ -271,6 +279,20 @@ fn unpack<'a>(
         let (name_word, tail) = rest.split_first_chunk::<WORD>()?;
         let (value_word, tail) = tail.split_first_chunk::<WORD>()?;
         let [name_word, value_word] = [*name_word, *value_word].map(usize::from_ne_bytes);
+        let sensitive = name_word & IS_SENSITIVE != 0;
+        if (name_word | value_word) & IS_SHARED == 0 {
+            let (name, tail) = tail.split_at_checked(name_word >> MARK_BITS)?;
+            let value;
+            (value, rest) = tail.split_at_checked(value_word >> MARK_BITS)?;
+            return Some((
+                Field {
+                    name,
+                    value,
+                    sensitive,
+                },
+                Text::Borrowed(value),
+            ));
+        }
         rest = tail;
         let mut next = |word: usize| match word & IS_SHARED {
             0 => rest
@@ -284,7 +306,7 @@ fn unpack<'a>(
         let field = Field {
             name,
             value,
-            sensitive: name_word & IS_SENSITIVE != 0,
+            sensitive,
         };
         Some((field, text))
     })

@@ -296,7 +296,8 @@ fn is_token(text: &[u8]) -> bool {
 }
 
 fn is_valid_value(value: &[u8]) -> bool {
-    is_all(VALUE, value) && trim_blanks(value).len() == value.len()
+    // With no control character in it, only a blank can be at an edge.
+    is_all(VALUE, value) && !has_blank_edge(value)
 }
 
 /// A quick test for values that [`trim_blanks`] may change.

@@ -27,10 +27,10 @@ impl Endpoint {
                 self.write_graceful_go_away(batch);
             }
             let has_sent_final_go_away = self.has_sent_final_go_away();
-            let allowance = Allowance {
+            let mut allowance = Allowance {
                 may_open: true,
                 may_close: self.role == Role::Client || has_sent_final_go_away,
-                max_data: self.credit.available().min(MAX_TURN),
+                max_data: 0,
             };
             let mut writer = Writer {
                 role: self.role,
@@ -45,8 +45,15 @@ impl Endpoint {
                 has_sent_final_go_away,
                 reset_credit: None,
             };
-            if !self.engine.write_next(&mut writer, allowance, batch) {
-                break;
+            // One writer serves until a frame may have changed what it was made from.
+            loop {
+                allowance.max_data = writer.credit.available().min(MAX_TURN);
+                if !self.engine.write_next(&mut writer, allowance, batch) {
+                    return;
+                }
+                if !batch.has_room() || writer.reset_credit.is_some() || self.engine.is_draining() {
+                    break;
+                }
             }
             if let Some(credit) = writer.reset_credit {
                 self.expect_late_frames(credit);

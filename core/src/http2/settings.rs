@@ -78,7 +78,7 @@ impl Values {
     /// Some peers end the whole connection over a header list that is too large.
     pub(super) fn check_fits(&self, headers: &Headers) -> Result<(), Error> {
         match self.max_header_list_size {
-            Some(limit) if headers.list_size() > limit as usize => {
+            Some(limit) if headers.is_larger_than(limit as usize) => {
                 let reason = alloc::format!(
                     "the header list is over the peer's SETTINGS_MAX_HEADER_LIST_SIZE of {limit}"
                 );

@@ -47,18 +47,7 @@ impl<P: Policy> Mux<'_, P> {
         key: StreamKey,
         into: &mut dyn BufMut,
     ) -> Poll<Result<usize, Error>> {
-        let count = ready!(self.take(key, |queue, pool| {
-            let count = queue.len().min(into.remaining_mut());
-            let mut left = count;
-            while left > 0 {
-                let front = queue.front();
-                let step = front.len().min(left);
-                into.put_slice(&front[..step]);
-                queue.advance(step, pool);
-                left -= step;
-            }
-            Some(count)
-        }))?;
+        let count = ready!(self.take(key, |queue, pool| Some(queue.copy_into(into, pool))))?;
         Poll::Ready(Ok(count.unwrap_or(0)))
     }
 
