@@ -196,7 +196,7 @@ impl Scheduler {
         self.turns = turns;
         if full_len > 0 && (!has_small || self.small_turns[level] >= SMALL_TURNS) {
             self.small_turns[level] = 0;
-            let full_len = self.shorten_if_awaited(full_len);
+            let full_len = full_len.min(self.shorten_if_awaited(max_data));
             if let Some(slot) = self.next_full_turn(level) {
                 return Some((slot, full_len));
             }

@@ -1,4 +1,4 @@
-//! Writes that a full budget shortens.
+//! Writes that a budget shortens.
 
 use std::io::IoSlice;
 
@@ -8,37 +8,30 @@ use sansmux::testing::{Pattern, Sim};
 use sansmux_tests::harness::*;
 use sansmux_tests::on_every_wire;
 
-use super::{Limits, Untrusting, connect_over};
+use super::{Untrusting, connect};
 
-async fn vectored_writes_stay_in_order<W: Untrusting>(sim: Sim) {
-    let link = faults(&sim).delay(SECOND / 100);
-    let pair = connect_over::<W>(&sim, &Budget::new(2 * MIB), Limits::default(), link).await;
-    let data = &Pattern::new(1).bytes(0, 400 * KIB);
-    let transfers = pair
-        .streams(12)
-        .await
-        .into_iter()
-        .map(async |(mut near, mut far)| {
-            let write = async {
-                let mut rest = &data[..];
-                while !rest.is_empty() {
-                    let (long, short) = rest.split_at(rest.len().min(64 * KIB));
-                    let slices = [long, &short[..short.len().min(100)]].map(IoSlice::new);
-                    rest = &rest[far.tx.write_vectored(&slices).await.unwrap()..];
-                }
-                far.tx.finish().unwrap();
-            };
-            let read = async {
-                sim.sleep(SECOND / 10).await;
-                let (body, mut read) = (near.rx.body().await.unwrap(), Vec::new());
-                body.read_to_end(&mut read).await.unwrap();
-                assert!(read == *data);
-            };
-            futures::join!(write, read);
-        });
-    futures::future::join_all(transfers).await;
+async fn a_vectored_write_takes_a_prefix_of_its_slices<W: Untrusting>(sim: Sim) {
+    let budget = Budget::new(2 * MIB);
+    let data = Pattern::new(1).bytes(0, 200 * KIB);
+    let slices = [&data[..data.len() - 100], &data[data.len() - 100..]].map(IoSlice::new);
+    let mut streams = Vec::new();
+    for _ in 0..24 {
+        let pair = connect::<W>(&sim, &budget).await;
+        streams.push((pair.stream().await, pair));
+    }
+    let mut counts = Vec::new();
+    for ((_, far), _) in &mut streams {
+        counts.push(far.tx.write_vectored(&slices).await.unwrap());
+        far.tx.finish().unwrap();
+    }
+    assert!(counts.iter().any(|count| *count < 2 * KIB), "{counts:?}");
+    for (((near, _), _), count) in streams.iter_mut().zip(counts) {
+        let (body, mut read) = (near.rx.body().await.unwrap(), Vec::new());
+        body.read_to_end(&mut read).await.unwrap();
+        assert!(read == data[..count]);
+    }
 }
 
 on_every_wire! {
-    vectored_writes_stay_in_order,
+    a_vectored_write_takes_a_prefix_of_its_slices,
 }
