@@ -17,7 +17,7 @@ mod manual {
     include!(concat!(env!("OUT_DIR"), "/axum_example.rs"));
 
     pub async fn run(listener: TcpListener, router: Router) {
-        serve(listener, router).await
+        serve(listener, router, Config::default()).await
     }
 }
 
