@@ -43,6 +43,9 @@ pub(super) struct Pings {
     idle: u64,
     /// The first behind all payload so far. Its answer proves that the peer has received that.
     behind_payload: u64,
+    /// A ping whose own round trip is wanted. Later pongs can come right behind its own, with far shorter ones.
+    timed: u64,
+    timed_rtt: Option<Duration>,
     samples: u8,
     sampled_at: Time,
     /// When the latest ping was framed.
@@ -67,6 +70,16 @@ impl Pings {
     pub(super) fn request_probe(&mut self) -> u64 {
         self.request_up_to(self.next_number());
         self.wanted
+    }
+
+    /// Asks for a ping, of which [`timed_rtt`](Self::timed_rtt) then tells.
+    pub(super) fn request_timed_probe(&mut self) {
+        self.timed = self.request_probe();
+        self.timed_rtt = None;
+    }
+
+    pub(super) fn timed_rtt(&self) -> Option<Duration> {
+        self.timed_rtt
     }
 
     /// Asks for a ping to measure by, unless one is under way or the latest is under `spacing` old.
@@ -118,11 +131,17 @@ impl Pings {
 
     /// Takes a pong, which `answers` compares with the number of a ping. False for a stray one.
     pub(super) fn receive_pong(&mut self, now: Time, answers: impl Fn(u64) -> bool) -> bool {
-        let index = (self.answered() + 1..=self.sent).position(answers);
-        let Some(sent_at) = index.and_then(|index| self.unanswered.drain(..=index).next_back())
-        else {
+        let first = self.answered() + 1;
+        let Some(index) = (first..=self.sent).position(answers) else {
             return false;
         };
+        let mut sent_at = now;
+        for (number, at) in (first..).zip(self.unanswered.drain(..=index)) {
+            sent_at = at;
+            if number == self.timed {
+                self.timed_rtt = Some(now.duration_since(at));
+            }
+        }
         if self.answered() == self.idle {
             self.min_rtt = None;
         }

@@ -58,8 +58,7 @@ struct Contest {
 
 #[derive(Debug, Default)]
 struct Round {
-    /// 0 until the round has begun.
-    ping: u64,
+    has_begun: bool,
     started_at: Time,
     rtt: Option<Duration>,
     urgent_bytes: u64,
@@ -176,10 +175,8 @@ impl Contest {
         let round = &mut self.round;
         let least_end = round.started_at + SAMPLE_SPACING;
         let mut limit = None;
-        if round.ping > 0 {
-            if round.rtt.is_none() && pings.is_answered(round.ping) {
-                round.rtt = pings.latest_rtt();
-            }
+        if round.has_begun {
+            round.rtt = pings.timed_rtt();
             if round.rtt.is_none() {
                 return true;
             }
@@ -193,8 +190,9 @@ impl Contest {
             limit = self.next_limit(pings.min_rtt().unwrap_or_default());
             self.previous = Some(take(&mut self.round));
         }
+        pings.request_timed_probe();
         self.round = Round {
-            ping: pings.request_probe(),
+            has_begun: true,
             started_at: now,
             limit,
             ..Round::default()

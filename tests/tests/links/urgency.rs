@@ -12,6 +12,7 @@ use crate::rig::*;
 sansmux_tests::on_every_handle!(
     the_most_urgent_stream_gets_nine_tenths,
     it_does_on_random_links,
+    it_does_behind_a_buffer_that_outlasts_the_keep_alive,
     an_urgent_stream_with_a_slow_reader_leaves_the_rest_to_others,
     an_urgent_stream_that_is_not_read_holds_no_other_back,
 );
@@ -29,6 +30,12 @@ fn the_most_urgent_stream_gets_nine_tenths<W: HandleWire>() {
 fn it_does_on_random_links<W: HandleWire>() {
     let cases = dice(12).map(|dice| (dice.link(), dice.between(1, 16) as usize));
     check::<W>(cases.filter(|(link, _)| link.need(Down, false) < MAX_WINDOW * 0.9));
+}
+
+fn it_does_behind_a_buffer_that_outlasts_the_keep_alive<W: HandleWire>() {
+    let links = [(64, 600), (64, 1500), (200, 2048), (256, 3000), (400, 2048)];
+    let links = links.map(|(rate, buffer)| Link::even(rate * KBIT, 30).buffer(buffer));
+    check::<W>(links.into_iter().flat_map(|link| [(link, 8); 2]));
 }
 
 /// The urgent stream joins others that have filled the link already.
