@@ -17,12 +17,12 @@ const GRACE_PERIOD: Duration = Duration::from_secs(1);
 /// How much of a GOAWAY's debug data goes into an error.
 const DEBUG_SHOWN: usize = 256;
 
-/// Which GOAWAY frames of a graceful close are sent.
+/// Which GOAWAY frames of a server's graceful close are sent.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) enum GoAway {
     #[default]
     NotSent,
-    /// A server's first, which names the highest id. The answer to this ping follows the client's last request.
+    /// The first, which names the highest id. The answer to this ping follows the client's last request.
     FirstSent(PingKey),
     /// Nothing but the streams holds up the end.
     Done,
@@ -36,31 +36,26 @@ impl Endpoint {
 
     #[inline]
     pub(super) fn has_sent_final_go_away(&self) -> bool {
-        self.role == Role::Server && matches!(self.go_away, GoAway::Done)
+        matches!(self.go_away, GoAway::Done)
     }
 
-    /// Sends the GOAWAY of a graceful close that is due, if one is.
+    /// Sends the GOAWAY of a server's graceful close that is due, if one is.
+    ///
+    /// A client sends none before its last frames. A server that has one may hang up as soon as its socket has taken
+    /// the last response, as nghttp2 does. Our next window update would then reset the socket and destroy the rest.
     pub(super) fn write_graceful_go_away(&mut self, batch: &mut Batch) {
-        let last = match (self.go_away, self.role) {
-            (GoAway::NotSent, Role::Server) => {
+        let last = match self.go_away {
+            GoAway::NotSent => {
                 self.go_away = GoAway::FirstSent(self.engine.ping());
                 self.engine.set_wire_timer(GRACE_PERIOD);
                 MAX_ID
             }
-            (GoAway::FirstSent(ping), _)
+            GoAway::FirstSent(ping)
                 if self.engine.is_answered(ping) || !self.engine.is_wire_timer_running() =>
             {
                 self.go_away = GoAway::Done;
                 self.engine.streams.stop_accepts();
                 self.highest_id
-            }
-            // Servers take no request behind a GOAWAY, and some end even the client's streams above its id.
-            (GoAway::NotSent, Role::Client)
-                if !self.engine.streams.has_unopened()
-                    && self.engine.streams.open_streams() > 0 =>
-            {
-                self.go_away = GoAway::Done;
-                StreamId(MAX_ID.0 - 1)
             }
             _ => return,
         };
@@ -99,7 +94,6 @@ impl Endpoint {
         }
         self.engine.receive_go_away(error);
         if self.role == Role::Client {
-            self.go_away = GoAway::Done;
             self.engine.close(Duration::MAX);
         }
         Ok(())

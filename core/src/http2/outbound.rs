@@ -23,7 +23,7 @@ impl Endpoint {
             self.engine.hasten_flush();
         }
         while batch.has_room() {
-            if self.engine.is_draining() {
+            if self.engine.is_draining() && self.role == Role::Server {
                 self.write_graceful_go_away(batch);
             }
             let has_sent_final_go_away = self.has_sent_final_go_away();

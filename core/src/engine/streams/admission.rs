@@ -163,7 +163,7 @@ impl<P: Policy> StreamSet<P> {
     }
 
     #[inline]
-    pub(crate) fn has_unopened(&self) -> bool {
+    pub(super) fn has_unopened(&self) -> bool {
         self.count(Place::Queued) > 0 || self.count(Place::Admitted) > 0
     }
 

@@ -44,13 +44,6 @@ fn an_abandoned_body_that_loses_its_credit_still_goes_before_its_reset() {
 }
 
 #[test]
-fn a_closing_client_says_so_while_its_requests_run() {
-    let (mut client, _) = uploading();
-    client.close(Duration::from_secs(1));
-    assert_eq!(kinds_sent(&mut client), [kind::GOAWAY]);
-}
-
-#[test]
 fn a_spent_connection_window_counts_as_one_stall() {
     let (mut client, key) = uploading();
     ready(client.write(key, &vec![0; INITIAL_WINDOW + 1])).unwrap();

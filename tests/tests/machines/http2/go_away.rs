@@ -148,15 +148,16 @@ fn requests_below_a_go_away_with_an_error_finish_if_their_answers_come() {
     }
 }
 
+/// At an earlier GOAWAY nghttp2 hangs up with the end of the response unsent, and a window update destroys that.
 #[test]
-fn a_closing_client_says_so_and_waits_for_its_responses() {
+fn a_closing_client_sends_its_go_away_only_after_its_last_response() {
     let mut client = Client::new();
     let key = client.request(GET);
     client.finish(key).unwrap();
     client.close(30 * SECOND);
-    let mut frames = client.wait(5 * SECOND);
+    assert_eq!(of_kind(&client.wait(5 * SECOND), GOAWAY).count(), 0);
     assert!(!client.is_shut_down);
-    frames.extend(client.exchange(&[Frame::headers(1, OK).end()]));
+    let frames = client.exchange(&[Frame::headers(1, OK).end()]);
     assert!(frames.contains(&Frame::go_away(0, NO_ERROR)));
     assert_ends_cleanly(&mut client);
     assert_eq!(ready(client.response(key)).unwrap().status(), Some(200));
