@@ -7,6 +7,7 @@
 //! libp2p's protocols were written against that muxer, so a [`Substream`] ends as its streams do, and not as a
 //! [`sansmux::Stream`] does.
 
+mod burst;
 mod clock;
 mod muxer;
 mod substream;

@@ -1,15 +1,16 @@
 //! A connection as a `StreamMuxer`.
 
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 use std::{fmt, io, mem};
 
 use futures_io::{AsyncRead, AsyncWrite};
 use futures_timer::Delay;
 use libp2p_core::muxing::{StreamMuxer, StreamMuxerEvent};
-use sansmux::{Connection, Driver, ErrorKind, yamux};
+use sansmux::{Connection, Driver, Error, ErrorKind, yamux};
 
+use crate::burst::Burst;
 use crate::clock::Clock;
 use crate::substream::Substream;
 use crate::transport::{FlushWatch, Transport};
@@ -23,10 +24,11 @@ const CONFIRMATION_TIME: Duration = Duration::from_secs(1);
 /// One connection, which the swarm's task for it runs.
 ///
 /// Closing it sends what streams have written, and does not wait for them to end.
-pub struct Muxer<T> {
+pub struct Muxer<T: AsyncRead + AsyncWrite + Unpin> {
     connection: Connection,
     driver: Driver<Transport<T>, Clock>,
     flushes: FlushWatch,
+    burst: Burst,
     closing: Closing,
     /// The swarm has had no round since the connection ended or it last took a stream.
     owes_a_round: bool,
@@ -39,7 +41,7 @@ enum Closing {
     Ending { has_written_all: bool },
 }
 
-impl<T> Muxer<T> {
+impl<T: AsyncRead + AsyncWrite + Unpin> Muxer<T> {
     pub(crate) fn new(
         io: T,
         config: yamux::Config,
@@ -55,6 +57,7 @@ impl<T> Muxer<T> {
             connection,
             driver,
             flushes,
+            burst: Burst::default(),
             closing: Closing::No,
             owes_a_round: true,
         }
@@ -88,6 +91,16 @@ impl<T> Muxer<T> {
             }
         };
         Poll::Ready(())
+    }
+
+    fn poll_driver_after_burst(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Error>> {
+        if self.burst.goes_on(self.connection.stats().queued_to_send) {
+            cx.waker().wake_by_ref();
+            return Poll::Pending;
+        }
+        let outcome = Pin::new(&mut self.driver).poll(cx);
+        self.burst.end(self.connection.stats().queued_to_send);
+        outcome
     }
 }
 
@@ -132,7 +145,7 @@ impl<T: AsyncRead + AsyncWrite + Unpin> StreamMuxer for Muxer<T> {
     }
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<StreamMuxerEvent>> {
-        let outcome = ready!(Pin::new(&mut self.driver).poll(cx));
+        let outcome = ready!(self.poll_driver_after_burst(cx));
         // An error drops the handlers, which may have messages to read that came just before the end.
         if mem::take(&mut self.owes_a_round) {
             cx.waker().wake_by_ref();
@@ -147,7 +160,16 @@ impl<T: AsyncRead + AsyncWrite + Unpin> StreamMuxer for Muxer<T> {
     }
 }
 
-impl<T> fmt::Debug for Muxer<T> {
+impl<T: AsyncRead + AsyncWrite + Unpin> Drop for Muxer<T> {
+    fn drop(&mut self) {
+        // A swarm drops an idle connection without a close, and counts on its last poll having written.
+        if self.burst.is_held_back() {
+            let _ = Pin::new(&mut self.driver).poll(&mut Context::from_waker(Waker::noop()));
+        }
+    }
+}
+
+impl<T: AsyncRead + AsyncWrite + Unpin> fmt::Debug for Muxer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Muxer").field(&self.connection).finish()
     }
