@@ -1,7 +1,5 @@
 //! The states of the engine that only HTTP/2 can bring about.
 
-use std::time::Duration;
-
 use sansmux::http2::{ClientSession, Config, Headers};
 use sansmux::{Machine, StreamKey, Streams};
 use sansmux_tests::by_hand::{NOW, output_at, ready};
