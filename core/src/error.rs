@@ -88,6 +88,8 @@ pub enum Origin {
 }
 
 /// The number that a reset or a go-away frame carries. yamux and HTTP/2 each define their own.
+///
+/// It is an error too, so a tower service or a body can fail with the code that its stream is to be reset with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ErrorCode(u32);
 
@@ -108,6 +110,8 @@ impl fmt::Display for ErrorCode {
         self.0.fmt(f)
     }
 }
+
+impl StdError for ErrorCode {}
 
 /// A transport's own error, handed to a machine when a read or a write fails.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -276,6 +280,19 @@ impl From<Error> for std::io::Error {
         };
         Self::new(kind, error)
     }
+}
+
+/// `error` and its sources. That includes the error inside an `io::Error`, which its `source` skips.
+#[cfg(feature = "http")]
+pub(crate) fn chain<'a>(
+    error: &'a (dyn StdError + 'static),
+) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {
+    core::iter::successors(Some(error), |&error| {
+        match error.downcast_ref::<std::io::Error>() {
+            Some(error) => Some(error.get_ref()?),
+            None => error.source(),
+        }
+    })
 }
 
 /// The transport's own error kind, unless a caller would misread it.

@@ -104,7 +104,7 @@ pub use batch::Batch;
 pub use budget::{Budget, BudgetStats};
 pub use config_values::ConfigValues;
 #[cfg(feature = "driver")]
-pub use driver::{Clock, Driver, FuturesIo, Negotiated, Transport, sleep, timeout};
+pub use driver::{Clock, Driver, FuturesIo, Negotiated, Task, Transport, sleep, timeout};
 pub use error::{Cause, Error, ErrorCode, ErrorKind, Origin};
 #[cfg(feature = "http")]
 pub use handles::http;
@@ -112,6 +112,8 @@ pub use handles::http;
 pub use handles::{
     BytesSink, BytesStream, Connection, Port, RecvHalf, SendHalf, Stream, WaitReset,
 };
+#[cfg(feature = "driver")]
+pub use handles::{Pool, PoolConfig};
 pub use key::{ConnectionId, PingKey, StreamId, StreamKey};
 pub use machine::{Action, Machine};
 pub use misbehaviour::Misbehaviour;

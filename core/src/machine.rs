@@ -36,6 +36,10 @@ pub(crate) trait Driven {
 
     fn needs(&self) -> Needs;
 
+    /// Whether the stream limit would admit one more own stream.
+    #[cfg(feature = "driver")]
+    fn has_room_to_open(&self) -> bool;
+
     /// Whether a tick at `now` would do more than free spare memory.
     fn has_timeout_by(&self, now: Time) -> bool;
 

@@ -40,6 +40,18 @@ pub struct ConnectionStats {
     pub turned_away_streams: u64,
     /// Streams with no handle left that were reset at a deadline, with bytes unsent or perhaps unread.
     pub stalled_streams: u64,
+    /// Streams of this end that the peer has been told of.
+    pub opened_streams: u64,
+    /// Streams of the peer that the application has accepted.
+    pub accepted_streams: u64,
+    /// Streams that this end has reset, but for those that it had finished and no longer read.
+    pub local_resets: u64,
+    /// Streams that the peer has reset or refused, but for HTTP/2 uploads that it stopped behind a whole response.
+    pub peer_resets: u64,
+    /// Streams that were unfinished when the connection ended.
+    pub lost_streams: u64,
+    /// HTTP/2 requests that were turned away as malformed, too large, or over a limit.
+    pub rejected_requests: u64,
 }
 
 /// A stream's counters at one moment.

@@ -8,6 +8,7 @@ pub mod examples;
 pub mod handle_wire;
 pub mod harness;
 pub mod hoarder;
+pub mod load;
 pub mod negotiation;
 pub mod pure_wire;
 pub mod raw_http2;

@@ -2,7 +2,7 @@
 
 use std::future::poll_fn;
 use std::io;
-use std::net::{TcpListener, TcpStream};
+use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::time::Duration;
 
 use sansmux::{Clock, FuturesIo, Transport};
@@ -15,7 +15,7 @@ pub trait Runtime: 'static {
     /// Its TCP transport.
     type Tcp: Transport + Send + Unpin + 'static;
     /// Its clock.
-    type Clock: Clock + Default + Send + Unpin + 'static;
+    type Clock: Clock + Clone + Default + Send + Sync + Unpin + 'static;
     /// Its listening socket.
     type Listener;
 
@@ -25,6 +25,8 @@ pub trait Runtime: 'static {
     fn spawn(task: impl Future<Output = ()> + Send + 'static);
     /// Takes over a connected socket.
     fn adopt(socket: TcpStream) -> io::Result<Self::Tcp>;
+    /// Connects to a server.
+    fn connect(server: SocketAddr) -> impl Future<Output = io::Result<Self::Tcp>>;
     /// Takes over a listening socket.
     fn listen(listener: TcpListener) -> io::Result<Self::Listener>;
     /// Waits for a connection.
@@ -80,6 +82,10 @@ impl Runtime for Tokio {
         sansmux_tokio::tcp(socket.try_into()?)
     }
 
+    async fn connect(server: SocketAddr) -> io::Result<Self::Tcp> {
+        sansmux_tokio::tcp(tokio::net::TcpStream::connect(server).await?)
+    }
+
     fn listen(listener: TcpListener) -> io::Result<Self::Listener> {
         listener.set_nonblocking(true)?;
         listener.try_into()
@@ -115,6 +121,10 @@ impl Runtime for Smol {
         sansmux_smol::tcp(socket.try_into()?)
     }
 
+    async fn connect(server: SocketAddr) -> io::Result<Self::Tcp> {
+        sansmux_smol::tcp(smol::net::TcpStream::connect(server).await?)
+    }
+
     fn listen(listener: TcpListener) -> io::Result<Self::Listener> {
         listener.try_into()
     }
@@ -143,6 +153,10 @@ impl Runtime for AsyncStd {
 
     fn adopt(socket: TcpStream) -> io::Result<Self::Tcp> {
         sansmux_async_std::tcp(socket.into())
+    }
+
+    async fn connect(server: SocketAddr) -> io::Result<Self::Tcp> {
+        sansmux_async_std::tcp(async_std::net::TcpStream::connect(server).await?)
     }
 
     fn listen(listener: TcpListener) -> io::Result<Self::Listener> {

@@ -1,111 +1,85 @@
 //! `tunnel forward`: gives each local connection a stream to the server.
 
-use std::convert::Infallible;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use sansmux::negotiate::Plan;
-use sansmux::{Connection, ErrorKind, Stream, yamux::Config};
+use sansmux::{Connection, ErrorKind, Pool, PoolConfig, Stream, yamux::Config};
 use sansmux_tokio::{Clock, splice, tcp};
 use tokio::net::TcpStream;
-use tokio::sync::watch;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, timeout};
 
-use crate::options::Options;
+use crate::options::Forward;
 use crate::stop::Stop;
 use crate::{TARGET_DOWN, log, sockets};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(8);
-/// How long after a refused stream the server's close of an idle connection may show.
-const CLOSE_WAIT: Duration = Duration::from_secs(1);
-
-#[derive(Clone)]
-enum Link {
-    /// Local connections wait for the first attempt and for one that follows the server's close, and for no other.
-    Starting,
-    Up(Connection),
-    Down,
-}
 
 struct Route {
     name: String,
     plan: Plan,
-    link: watch::Receiver<Link>,
+    pool: Pool,
 }
 
-pub async fn run(options: &Options, stop: &Stop) -> io::Result<()> {
-    let link = watch::Sender::new(Link::Starting);
+pub async fn run(options: &Forward, stop: &Stop) -> io::Result<()> {
+    let (server, config) = (options.server.clone(), options.config()?);
+    let pool_config = PoolConfig::default()
+        .connections(1, 1)?
+        .backoff(FIRST_PAUSE, LONGEST_PAUSE)?
+        .connect_timeout(2 * sockets::DIAL_TIMEOUT)?
+        .wait_timeout(2 * sockets::DIAL_TIMEOUT)?
+        .fail_fast(true);
+    let connect = async move || connect(server.clone(), config.clone()).await;
+    let spawn = |task| drop(tokio::spawn(task));
+    let (pool, keeper) = Pool::new(pool_config, connect, Clock::new(), spawn);
     let mut listeners = JoinSet::new();
-    for service in &options.services {
+    for service in &options.common.services {
         let route = Arc::new(Route {
             name: service.name.clone(),
             plan: Plan::dial([service.protocol()])?,
-            link: link.subscribe(),
+            pool: pool.clone(),
         });
         let listener = sockets::listen(&service.address, &service.name).await?;
         let carry = move |socket, from| route.clone().carry(socket, from);
         let stop = stop.clone();
         listeners.spawn(async move { sockets::accept_until(&stop, listener, carry).await });
     }
-    let outcomes = tokio::select! {
-        outcomes = listeners.join_all() => outcomes,
-        never = stay_connected(&options.server, options.config()?, &link) => match never {},
-    };
-    if let Link::Up(connection) = link.send_replace(Link::Down) {
-        // The drain has one deadline, which is the caller's.
-        connection.close(Duration::MAX).await?;
-    }
+    tokio::spawn(keeper);
+    let outcomes = listeners.join_all().await;
+    // The drain has one deadline, which is the caller's.
+    pool.close(Duration::MAX).await?;
     sockets::drained(!outcomes.contains(&false))
 }
 
-async fn stay_connected(server: &str, config: Config, link: &watch::Sender<Link>) -> Infallible {
-    let mut pause = FIRST_PAUSE;
-    loop {
-        let problem = match connect(server, config.clone()).await {
-            Ok(connection) => {
-                let since = Instant::now();
-                link.send_replace(Link::Up(connection.clone()));
+/// Gives a connection, and a driver that logs its start and its end.
+async fn connect(
+    server: String,
+    config: Config,
+) -> io::Result<(Connection, impl Future<Output = ()>)> {
+    let socket = sockets::dial(&server).await.inspect_err(|error| {
+        log(format_args!(
+            "cannot connect to {server}: {error}; trying again"
+        ));
+    })?;
+    let (connection, driver) = Connection::client(tcp(socket)?, Clock::new(), config);
+    let watched = connection.clone();
+    Ok((connection, async move {
+        let greeting = async {
+            if watched.ping().await.is_ok() {
                 log(format_args!("connected to {server}"));
-                let closed = connection.closed().await;
-                // A server that hangs up at once is retried no faster than one that is down.
-                if since.elapsed() > LONGEST_PAUSE {
-                    pause = FIRST_PAUSE;
-                }
-                // A stream that crosses the server's close makes that an error.
-                let has_hung_up = match &closed {
-                    Ok(()) => true,
-                    Err(error) => error.kind() == ErrorKind::ConnectionLost,
-                };
-                if has_hung_up && since.elapsed() > pause {
-                    link.send_replace(Link::Starting);
-                    log(format_args!("{server} closed the connection"));
-                    continue;
-                }
-                match closed {
-                    Ok(()) => format!("{server} closed the connection"),
-                    Err(error) => format!("lost {server}: {error}"),
-                }
             }
-            Err(error) => format!("cannot connect to {server}: {error}"),
         };
-        link.send_replace(Link::Down);
-        log(format_args!("{problem}; trying again in {pause:?}"));
-        sleep(pause).await;
-        pause = LONGEST_PAUSE.min(pause * 2);
-    }
-}
-
-async fn connect(server: &str, config: Config) -> io::Result<Connection> {
-    let transport = tcp(sockets::dial(server).await?)?;
-    let (connection, driver) = Connection::client(transport, Clock::new(), config);
-    tokio::spawn(driver);
-    // Whatever listens there has yet to show that it speaks yamux.
-    connection.ping().await?;
-    Ok(connection)
+        match tokio::join!(driver, greeting) {
+            (Ok(()), ()) if watched.stats().bytes_received > 0 => {
+                log(format_args!("{server} closed the connection"))
+            }
+            (Ok(()), ()) => log(format_args!("{server} hung up; trying again")),
+            (Err(error), ()) => log(format_args!("lost {server}: {error}; trying again")),
+        }
+    }))
 }
 
 impl Route {
@@ -124,23 +98,16 @@ impl Route {
     async fn join_to_stream(&self, socket: TcpStream) -> io::Result<()> {
         // A connection that is turned away is reset, lest it look like an empty answer.
         socket2::SockRef::from(&socket).set_linger(Some(Duration::ZERO))?;
-        let mut link = self.link.clone();
-        let mut opened = self.open(&mut link).await;
+        let mut opened = self.open().await;
         // The stream may have crossed the server's close. Nothing of the client's has been sent on it.
-        if opened.as_ref().is_err_and(may_be_a_close)
-            && timeout(CLOSE_WAIT, link.changed()).await.is_ok()
-        {
-            opened = self.open(&mut link).await;
+        if opened.as_ref().is_err_and(may_be_a_close) {
+            opened = self.open().await;
         }
         splice(opened?, socket).await
     }
 
-    async fn open(&self, link: &mut watch::Receiver<Link>) -> io::Result<Stream> {
-        let has_started = |link: &Link| !matches!(link, Link::Starting);
-        let mut stream = match link.wait_for(has_started).await.as_deref() {
-            Ok(Link::Up(connection)) => connection.try_open()?,
-            _ => return Err(io::Error::other("there is no connection to the server")),
-        };
+    async fn open(&self) -> io::Result<Stream> {
+        let mut stream = self.pool.open().await?;
         // Not lazily: after a refusal, the server would take the client's bytes for proposals.
         stream.negotiate(&self.plan).await?;
         Ok(stream)
@@ -161,6 +128,11 @@ fn explain(error: &io::Error) -> String {
     match cause(error).map(|cause| (cause.kind(), cause.code())) {
         Some((ErrorKind::Unsupported, _)) => "the server does not list this service".into(),
         Some((ErrorKind::Refused, _)) => "the server is full or draining".into(),
+        Some((ErrorKind::Transport, _))
+            if cause(error).is_some_and(sansmux::Error::is_retry_safe) =>
+        {
+            "there is no connection to the server".into()
+        }
         Some((ErrorKind::Reset, Some(TARGET_DOWN))) => "the server cannot reach the target".into(),
         _ => error.to_string(),
     }

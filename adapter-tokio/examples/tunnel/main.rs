@@ -15,12 +15,11 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::exit;
 
-use options::{Mode, Options};
+use options::{Command, Forward, Serve};
 use sansmux::ErrorCode;
 use stop::{Signals, Stop};
 
 const FAILED: i32 = 1;
-const BAD_USAGE: i32 = 2;
 const INTERRUPTED: i32 = 130;
 
 /// The code of the reset by which the server says that it could not connect to the target.
@@ -28,40 +27,33 @@ const TARGET_DOWN: ErrorCode = ErrorCode::new(1);
 
 #[tokio::main]
 async fn main() {
-    let arguments = std::env::args_os().skip(1);
-    let arguments: Vec<String> = arguments.map(|it| it.to_string_lossy().into()).collect();
-    if arguments.iter().any(|it| it == "--help" || it == "-h") {
-        let written = io::stdout().write_all(options::HELP.as_bytes());
-        exit(written.map_or(FAILED, |()| 0));
-    }
-    let options = Options::parse(&arguments).unwrap_or_else(|problem| {
-        log(format_args!("{problem} (see --help)"));
-        exit(BAD_USAGE)
-    });
+    let command = Command::read();
     if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
         log(format_args!("cannot raise the open file limit: {error}"));
     }
     // Exiting resets the connections that are left.
-    exit(run(&options).await.unwrap_or_else(|error| {
+    exit(run(&command).await.unwrap_or_else(|error| {
         log(error);
         FAILED
     }))
 }
 
 /// Works until a signal, then drains, and gives the exit code.
-async fn run(options: &Options) -> io::Result<i32> {
+async fn run(command: &Command) -> io::Result<i32> {
     let mut signals = Signals::new()?;
     let stop = Stop::default();
     let work = async {
-        match options.mode {
-            Mode::Serve => serve::run(options, &stop).await,
-            Mode::Forward => forward::run(options, &stop).await,
+        match command {
+            Command::Serve(options) => serve::run(options, &stop).await,
+            Command::Forward(options) => forward::run(options, &stop).await,
         }
     };
     let impatience = async {
         signals.next().await;
         stop.request();
-        let limit = options.drain;
+        let (Command::Serve(Serve { common, .. }) | Command::Forward(Forward { common, .. })) =
+            command;
+        let limit = common.drain;
         log(format_args!("draining for up to {limit:?}; Ctrl-C aborts"));
         match tokio::time::timeout(limit, signals.next()).await {
             Ok(()) => ("aborted by a second signal", INTERRUPTED),

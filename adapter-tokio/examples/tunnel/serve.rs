@@ -11,7 +11,7 @@ use sansmux_tokio::{Clock, splice, tcp};
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 
-use crate::options::{Options, Service};
+use crate::options::{Serve, Service};
 use crate::stop::Stop;
 use crate::{TARGET_DOWN, log, sockets};
 
@@ -22,14 +22,14 @@ struct Server {
     stop: Stop,
 }
 
-pub async fn run(options: &Options, stop: &Stop) -> io::Result<()> {
+pub async fn run(options: &Serve, stop: &Stop) -> io::Result<()> {
     let server = Arc::new(Server {
-        services: options.services.clone(),
-        plan: Plan::listen(options.services.iter().map(Service::protocol))?,
+        services: options.common.services.clone(),
+        plan: Plan::listen(options.common.services.iter().map(Service::protocol))?,
         config: options.config()?,
         stop: stop.clone(),
     });
-    let listener = sockets::listen(&options.server, "server").await?;
+    let listener = sockets::listen(&options.listen, "server").await?;
     let attend = |socket, from| server.clone().attend(socket, from);
     sockets::drained(sockets::accept_until(stop, listener, attend).await)
 }

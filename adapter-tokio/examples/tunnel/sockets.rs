@@ -12,7 +12,7 @@ use crate::log;
 use crate::stop::Stop;
 
 const BACKLOG: i32 = 4096;
-const DIAL_TIMEOUT: Duration = Duration::from_secs(10);
+pub const DIAL_TIMEOUT: Duration = Duration::from_secs(10);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(500);
 
 /// Binds `address`, and says what for.

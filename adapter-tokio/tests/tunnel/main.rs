@@ -230,8 +230,12 @@ async fn a_silent_forwarder_is_given_up() {
 async fn a_forwarder_backs_off_from_a_server_that_is_down() {
     let (_held, address) = closed_port();
     let (mut forwarder, entrance) = forward(address, "web", "").await;
-    forwarder.says("trying again in 250ms").await;
-    forwarder.says("trying again in 500ms").await;
+    let start = std::time::Instant::now();
+    for _ in 0..4 {
+        forwarder.says("trying again").await;
+    }
+    // The last two pauses are 500 ms and 1 s, less a jitter of up to a half.
+    assert!(start.elapsed().as_millis() >= 750);
     assert_turned_away(entrance).await;
     forwarder.says("no connection to the server").await;
 }
@@ -297,21 +301,33 @@ async fn a_port_in_use_is_a_failure() {
 #[tokio::test]
 async fn a_bad_argument_is_named() {
     for (arguments, complaint) in [
-        ("", "serve or forward"),
-        ("serve", "at least one"),
-        ("serve web", "web: expected NAME=ADDRESS"),
+        ("", "tunnel serve [OPTIONS]"),
+        ("serve", "required arguments were not provided"),
+        (
+            "serve web",
+            "'web' for '<NAME=ADDRESS>...': expected NAME=ADDRESS",
+        ),
         ("serve web=65536", "not PORT or HOST:PORT"),
         ("serve a/b=0", "a name is"),
         ("serve web=0 web=0", "already has a target"),
-        ("serve --drain", "--drain: needs a value"),
+        ("serve --drain", "a value is required for '--drain"),
         ("serve --keep-alive 0", "not a whole number"),
-        ("serve --budget 0", "--budget: \"0\" is not a whole number"),
-        ("forward --listen 0", "--listen: not an option"),
+        (
+            "serve --budget 0",
+            "'0' for '--budget <MIB>': not a whole number",
+        ),
+        ("forward --listen 0", "unexpected argument '--listen'"),
     ] {
         let mut process = Process::start(arguments);
         process.says(complaint).await;
         assert_eq!(process.exit_code().await, Some(2), "{arguments}");
     }
+}
+
+#[tokio::test]
+async fn options_may_follow_services_and_the_last_one_counts() {
+    let mut server = Process::start("serve --listen 1 web=1 --listen=0 db=2 --drain 5 --drain 6");
+    assert_ne!(server.address().await.port(), 1);
 }
 
 #[tokio::test]

@@ -149,6 +149,7 @@ impl<P: Policy> Engine<P> {
         for slot in self.streams.all_slots() {
             if self.streams.get(slot).is_some_and(needs_peer) {
                 self.connection.set_error(&unfinished);
+                self.streams.count_lost(slot);
                 self.streams
                     .apply(slot, state::Event::Fail, Some(unfinished.clone()));
             }
@@ -422,6 +423,7 @@ impl<P: Policy> Engine<P> {
             let is_needed = self.streams.get(slot).is_some_and(Stream::is_needed);
             if is_needed {
                 self.connection.set_error(error);
+                self.streams.count_lost(slot);
             }
             self.streams.close(slot, is_needed.then(|| error.clone()));
         }

@@ -3,6 +3,7 @@
 use super::Engine;
 use super::pings::Ping;
 use super::policy::Policy;
+use super::stream::state::SendState;
 use super::streams::{Task, Turn};
 use super::tuning::Link;
 use crate::batch::Batch;
@@ -113,6 +114,7 @@ impl<P: Policy> Engine<P> {
             Task::Opening => match writer.opening(turn, batch) {
                 Ok(opening) => {
                     self.streams.note_opened(slot, opening.id);
+                    self.streams.count_opened();
                     self.end_turn(slot, opening.has_fin);
                     if opening.is_last_id {
                         self.run_out_of_ids();
@@ -126,7 +128,13 @@ impl<P: Policy> Engine<P> {
                     Some(error) => note_reset(turn.stream().id(), error),
                     None => note_reset(turn.stream().id(), &"nobody reads the stream"),
                 }
+                let stream = turn.stream();
+                let is_failure =
+                    stream.error().is_some() || stream.state.send != SendState::FinSent;
                 writer.reset(turn, batch);
+                if is_failure {
+                    self.streams.count_local_reset();
+                }
                 self.streams.close(slot, None);
                 self.outbox.hasten_flush();
             }

@@ -76,6 +76,11 @@ impl<M: Multiplexer> HotCalls for Shared<M> {
 
     fn release(&self, key: StreamKey, side: Side) {
         self.call(|state, deferred| {
+            #[cfg(feature = "http")]
+            if let Some(index) = state.users.twins.iter().position(|it| *it == (key, side)) {
+                state.users.twins.swap_remove(index);
+                return;
+            }
             deferred.discard(state.wakers.half(key, side).take());
             match side {
                 Side::Send => state.machine.release_send(key),

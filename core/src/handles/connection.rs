@@ -25,7 +25,7 @@ use crate::yamux::Session;
 /// subscriber may run under it, and must not use or drop that connection's handles.
 #[derive(Clone)]
 pub struct Connection {
-    handle: Handle<Session>,
+    pub(super) handle: Handle<Session>,
 }
 
 impl Connection {

@@ -87,20 +87,21 @@ pub(super) fn halves(shared: AnyShared, key: StreamKey) -> (SendHalf, RecvHalf) 
     let send = SendHalf {
         half: half(shared.clone(), Side::Send),
     };
-    let recv = RecvHalf {
-        half: half(shared, Side::Recv),
-        lent: Bytes::new(),
-        #[cfg(feature = "http")]
-        is_past_trailers: false,
-        #[cfg(feature = "http")]
-        cancels_at_drop: false,
-        #[cfg(feature = "http")]
-        expects_continue: false,
-    };
-    (send, recv)
+    (send, RecvHalf::new(half(shared, Side::Recv)))
 }
 
 impl Half {
+    /// A second handle, which keeps the half from being released when this one is dropped.
+    #[cfg(feature = "http")]
+    pub(super) fn twin(&self) -> Self {
+        self.shared
+            .call(|state, _| state.users.twins.push((self.key, self.side)));
+        Self {
+            shared: self.shared.clone(),
+            ..*self
+        }
+    }
+
     /// Makes a session call that cannot be pending.
     pub(super) fn call<R>(&self, call: impl FnOnce(&mut dyn Multiplexer, StreamKey) -> R) -> R {
         self.shared.with_machine(|machine| call(machine, self.key))
@@ -164,6 +165,19 @@ impl SendHalf {
 }
 
 impl RecvHalf {
+    pub(super) fn new(half: Half) -> Self {
+        Self {
+            half,
+            lent: Bytes::new(),
+            #[cfg(feature = "http")]
+            is_past_trailers: false,
+            #[cfg(feature = "http")]
+            cancels_at_drop: false,
+            #[cfg(feature = "http")]
+            expects_continue: false,
+        }
+    }
+
     pub(super) fn recv_half(&mut self) -> &mut Self {
         self
     }

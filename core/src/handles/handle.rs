@@ -74,6 +74,31 @@ impl<M: Multiplexer> Handle<M> {
         Ok((Stream::new(self.shared.clone(), key), admitted))
     }
 
+    /// Opens a stream with `open`, unless the connection takes none now.
+    #[cfg(feature = "driver")]
+    pub(super) fn open_if_room(
+        &self,
+        open: impl FnOnce(&mut M) -> Result<StreamKey, Error>,
+    ) -> Option<Result<Stream, Error>> {
+        let key = self.shared.call(|state, _| {
+            let key = takes_stream(&state.machine).then(|| open(&mut state.machine))?;
+            Some(key.inspect(|_| state.users.add_stream()))
+        })?;
+        Some(key.map(|key| Stream::new(self.shared.clone(), key)))
+    }
+
+    /// Ready if [`open_if_room`](Self::open_if_room) would open a stream. Only the latest task to ask is woken.
+    #[cfg(feature = "driver")]
+    pub(super) fn poll_room(&self, cx: &Context<'_>) -> Poll<()> {
+        self.shared.call(|state, deferred| {
+            if takes_stream(&state.machine) {
+                return Poll::Ready(());
+            }
+            deferred.register(&mut state.wakers.room, cx.waker());
+            Poll::Pending
+        })
+    }
+
     /// Opens a stream and waits for the stream limit to admit it.
     pub(super) async fn open_in_turn(
         &self,
@@ -224,6 +249,11 @@ fn count_accepted<M, T>(
         state.users.add_stream();
     }
     accepted
+}
+
+#[cfg(feature = "driver")]
+fn takes_stream(machine: &impl Multiplexer) -> bool {
+    machine.has_room_to_open() && machine.draining().is_pending()
 }
 
 fn outcome<M: Multiplexer>(state: &mut State<M>) -> Poll<Result<(), Error>> {

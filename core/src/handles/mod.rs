@@ -13,6 +13,8 @@ mod lock;
 mod multiplexer;
 mod negotiate;
 mod pacing;
+#[cfg(feature = "driver")]
+mod pool;
 mod port;
 mod reads;
 #[cfg(feature = "testing")]
@@ -25,6 +27,8 @@ mod wakers;
 
 pub use connection::Connection;
 pub use halves::{RecvHalf, SendHalf};
+#[cfg(feature = "driver")]
+pub use pool::{Pool, PoolConfig};
 pub use port::Port;
 #[cfg(feature = "testing")]
 pub(crate) use registry::Registry;

@@ -27,6 +27,10 @@ pub(super) trait Multiplexer: Streams + Driven + Send + 'static {
         if wakers.driver.is_some() && self.needs_poll() && !wakers.is_driver_yielding_here() {
             deferred.wake(&mut wakers.driver);
         }
+        #[cfg(feature = "driver")]
+        if wakers.room.is_some() && self.has_room_to_open() {
+            deferred.wake(&mut wakers.room);
+        }
         if let Some(event) = self.poll_event() {
             dispatch_events(event, self, wakers, deferred);
         }

@@ -33,6 +33,9 @@ pub(super) struct Users {
     close_timeout: Duration,
     /// The clones of the port, with the last of which the connection is aborted.
     pub(super) ports: usize,
+    /// The halves that have a second handle, and are released with the last of the two.
+    #[cfg(feature = "http")]
+    pub(super) twins: alloc::vec::Vec<(StreamKey, Side)>,
 }
 
 impl<M: Multiplexer> Shared<M> {
@@ -43,6 +46,8 @@ impl<M: Multiplexer> Shared<M> {
                 count: 1,
                 close_timeout: machine.needs().close_timeout,
                 ports: 0,
+                #[cfg(feature = "http")]
+                twins: alloc::vec::Vec::new(),
             },
             machine,
         };

@@ -10,7 +10,7 @@ use crate::engine::grow_gently;
 use crate::error::Error;
 use crate::key::StreamKey;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Side {
     Send,
     Recv,
@@ -55,6 +55,9 @@ pub(super) struct Wakers {
     pub(super) driver: Option<Waker>,
     /// The thread on which the driver has yielded, until its next poll.
     pub(super) yielded_on: Option<ThreadId>,
+    /// A pool that waits for room under the stream limit.
+    #[cfg(feature = "driver")]
+    pub(super) room: Option<Waker>,
     /// For the report of a hang.
     pub(super) has_driver_come: bool,
     /// Indexed by stream and [`Side`]. A half is not `Clone`, so one waker each is enough.

@@ -21,6 +21,7 @@ pub struct Config {
     pub(crate) settings: Settings,
     pub(super) announced: Values,
     pub(super) strict_field_values: bool,
+    pub(super) send_date: bool,
     pub(super) max_continuations: u32,
     pub(super) max_peer_resets: u32,
     pub(super) max_provoked_resets: u32,
@@ -39,6 +40,7 @@ impl Default for Config {
                 ..Values::INITIAL
             },
             strict_field_values: false,
+            send_date: true,
             max_continuations: 128,
             max_peer_resets: 10_000,
             max_provoked_resets: 10_000,
@@ -90,6 +92,14 @@ impl Config {
         self
     }
 
+    /// Whether `http::Server::serve` adds a `date` field to a response that has none (RFC 9110, 6.6.1). It is on by
+    /// default.
+    #[must_use]
+    pub fn send_date(mut self, send: bool) -> Self {
+        self.send_date = send;
+        self
+    }
+
     /// How many CONTINUATION frames a header block may have, beyond one for each 16 KiB of the largest
     /// header list. The default is 128.
     #[must_use]
@@ -135,6 +145,7 @@ impl Config {
             max_header_list_size: announced.max_header_list_size,
             extended_connect: Some(announced.extended_connect),
             strict_field_values: Some(self.strict_field_values),
+            send_date: Some(self.send_date),
             max_continuations: Some(self.max_continuations),
             max_peer_resets: Some(self.max_peer_resets),
             max_provoked_resets: Some(self.max_provoked_resets),

@@ -6,7 +6,7 @@ use crate::error::{Error, ErrorCode};
 use crate::key::StreamId;
 use crate::misbehaviour::Misbehaviour;
 
-pub(super) const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
+pub(crate) const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 pub(super) const HEADER_LEN: usize = 9;
 pub(super) const SETTING_LEN: usize = 6;
 

@@ -41,6 +41,8 @@ mod test_data;
 pub use client::ClientSession;
 pub use config::Config;
 #[cfg(feature = "http")]
+pub(crate) use frame::PREFACE;
+#[cfg(feature = "http")]
 pub(crate) use headers::SharedHeaders;
 pub use headers::{Field, Headers};
 #[cfg(feature = "testing")]

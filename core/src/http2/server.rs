@@ -95,6 +95,11 @@ impl ServerSession {
 
     session_methods!();
 
+    #[cfg(feature = "http")]
+    pub(crate) fn sends_date(&self) -> bool {
+        self.0.sends_date
+    }
+
     /// Answers `expect: 100-continue`, unless the client needs that no more (RFC 9110, 10.1.1).
     #[cfg(feature = "http")]
     pub(crate) fn send_continue(&mut self, key: StreamKey) {
@@ -111,6 +116,7 @@ impl ServerSession {
     #[cfg(feature = "http")]
     pub(crate) fn reject(&mut self, key: StreamKey, error: Error) {
         self.0.last_rejection = Some(error.clone());
+        self.0.engine.streams.count_rejection();
         self.fail(key, error);
     }
 }

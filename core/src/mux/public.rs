@@ -42,6 +42,11 @@ macro_rules! implement_machine {
                     wire(self).engine().needs()
                 }
 
+                #[cfg(feature = "driver")]
+                fn has_room_to_open(&self) -> bool {
+                    wire(self).engine().streams.has_room_to_open()
+                }
+
                 fn has_timeout_by(&self, now: Time) -> bool {
                     machine::next_timeout(wire(self)).is_some_and(|at| at <= now)
                 }

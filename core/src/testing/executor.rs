@@ -40,6 +40,8 @@ struct State {
     tasks: RefCell<BTreeMap<u64, Spawned>>,
     next_task: Cell<u64>,
     ready: Arc<ReadyList>,
+    /// Tasks from a [`spawner`](Sim::spawner) that have yet to join `tasks`.
+    inbox: Arc<Lock<Vec<crate::Task>>>,
     idle_waiters: RefCell<Vec<(Rc<Cell<bool>>, Waker)>>,
     step_limit: Cell<u64>,
     time_limit: Cell<Duration>,
@@ -70,6 +72,7 @@ impl Sim {
             tasks: RefCell::default(),
             next_task: Cell::new(0),
             ready: Arc::default(),
+            inbox: Arc::default(),
             idle_waiters: RefCell::default(),
             step_limit: Cell::new(DEFAULT_STEP_LIMIT),
             time_limit: Cell::new(DEFAULT_TIME_LIMIT),
@@ -107,6 +110,7 @@ impl Sim {
         let _report = PanicReport(self.clone());
         let outcome = self.run_until(pin!(main));
         drop(self.0.tasks.take());
+        drop(self.take_inbox());
         outcome
     }
 
@@ -122,6 +126,16 @@ impl Sim {
         };
         self.0.tasks.borrow_mut().insert(task, spawned);
         handle
+    }
+
+    /// A spawn function for a pool or an acceptor, which need one that is `Send`.
+    pub fn spawner(&self) -> impl Fn(crate::Task) + Clone + Send + Sync + use<> {
+        let inbox = Arc::downgrade(&self.0.inbox);
+        move |task| {
+            if let Some(inbox) = inbox.upgrade() {
+                inbox.lock().push(task);
+            }
+        }
     }
 
     /// Lets the seed pick a task again.
@@ -226,6 +240,9 @@ impl Sim {
         let mut steps = 0;
         while steps < self.0.step_limit.get() {
             steps += 1;
+            for task in self.take_inbox() {
+                self.spawn(task);
+            }
             match self.pick_ready() {
                 Some(task) if task == main_task => {
                     if let Poll::Ready(output) =
@@ -239,6 +256,10 @@ impl Sim {
             }
         }
         Err(self.stuck(false, self.waits()))
+    }
+
+    fn take_inbox(&self) -> Vec<crate::Task> {
+        std::mem::take(&mut self.0.inbox.lock())
     }
 
     fn pick_ready(&self) -> Option<u64> {

@@ -33,6 +33,8 @@ pub use executor::Sim;
 pub use explore::{explore, explore_mut};
 pub use faults::Faults;
 pub use link::{End, EndIo};
+#[cfg(feature = "http")]
+pub(crate) use network::elapsed;
 pub(crate) use network::note_reset;
 pub use pair::Pair;
 pub use pattern::Pattern;

@@ -67,6 +67,13 @@ impl fmt::Debug for Network {
     }
 }
 
+/// The fake time, if this thread has a simulation.
+#[cfg(feature = "http")]
+pub(crate) fn elapsed() -> Option<std::time::Duration> {
+    let network = CURRENT.try_with(|current| current.borrow().upgrade());
+    Some(network.ok()??.timeline.now())
+}
+
 /// No frame carries a reset's reason, so the machine that makes the frame leaves it here.
 pub(crate) fn note_reset(id: StreamId, reason: &dyn Display) {
     if let Ok(Some(network)) = CURRENT.try_with(|current| current.borrow().upgrade()) {

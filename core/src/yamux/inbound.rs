@@ -195,6 +195,7 @@ impl Session {
             None => alloc::format!("the peer {verb} the stream"),
         };
         let error = Error::peer(kind, reason).with_code(code.map(ErrorCode::new));
+        self.engine.streams.count_peer_reset();
         if unanswered {
             self.engine.fail_turned_away(slot, error);
         } else {

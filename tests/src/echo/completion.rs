@@ -72,7 +72,7 @@ pub async fn check(server: SocketAddr, wire: Protocol, load: Load) -> Result<(),
     yamux::check::<Compio>(client, wire.dialer(), load).await
 }
 
-fn start<H>((handle, port): (H, Port), socket: TcpStream) -> H {
+pub(crate) fn start<H>((handle, port): (H, Port), socket: TcpStream) -> H {
     // A socket that refuses this is dead, which the port reports.
     let _ = socket.set_nodelay(true);
     compio::runtime::spawn(async { report(run(port, socket).await) }).detach();

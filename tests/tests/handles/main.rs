@@ -11,5 +11,6 @@ mod faults;
 mod http;
 mod kit;
 mod library;
+mod many;
 mod negotiation;
 mod port;

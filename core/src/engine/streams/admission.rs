@@ -71,6 +71,7 @@ impl<P: Policy> StreamSet<P> {
     #[inline]
     pub(crate) fn accept(&mut self, slot: Slot) -> Option<StreamKey> {
         self.apply_hand_over(slot);
+        self.parts.totals.accepted_streams += 1;
         self.parts.note_accept();
         self.table.key(slot)
     }
@@ -145,6 +146,11 @@ impl<P: Policy> StreamSet<P> {
             self.parts.events.announce(DRAINING);
         }
         self.parts.limits.stop_opens(error);
+    }
+
+    #[cfg(feature = "driver")]
+    pub(crate) fn has_room_to_open(&self) -> bool {
+        self.parts.limits.has_room_to_admit()
     }
 
     pub(crate) fn check_opens_allowed(&self) -> Result<(), Error> {

@@ -91,6 +91,12 @@ struct Totals {
     turned_away_streams: u64,
     stalled_streams: u64,
     discarded_streams: u64,
+    opened_streams: u64,
+    accepted_streams: u64,
+    local_resets: u64,
+    peer_resets: u64,
+    lost_streams: u64,
+    rejected_requests: u64,
 }
 
 impl<P: Policy> StreamSet<P> {
@@ -308,6 +314,28 @@ impl<P: Policy> StreamSet<P> {
         self.parts.totals.stalled_streams += 1;
     }
 
+    pub(super) fn count_opened(&mut self) {
+        self.parts.totals.opened_streams += 1;
+    }
+
+    pub(super) fn count_local_reset(&mut self) {
+        self.parts.totals.local_resets += 1;
+    }
+
+    pub(crate) fn count_peer_reset(&mut self) {
+        self.parts.totals.peer_resets += 1;
+    }
+
+    pub(crate) fn count_rejection(&mut self) {
+        self.parts.totals.rejected_requests += 1;
+    }
+
+    /// For a stream that is about to fail with its connection.
+    pub(super) fn count_lost(&mut self, slot: Slot) {
+        let is_running = |it: &Stream| it.state.lifecycle == Lifecycle::Open && it.error.is_none();
+        self.parts.totals.lost_streams += u64::from(self.get(slot).is_some_and(is_running));
+    }
+
     /// All but what the transport and the pings tell.
     pub(super) fn stats(&self) -> ConnectionStats {
         let Parts { limits, totals, .. } = &self.parts;
@@ -324,6 +352,12 @@ impl<P: Policy> StreamSet<P> {
             turned_away_streams: totals.turned_away_streams,
             stalled_streams: totals.stalled_streams,
             discarded_streams: totals.discarded_streams,
+            opened_streams: totals.opened_streams,
+            accepted_streams: totals.accepted_streams,
+            local_resets: totals.local_resets,
+            peer_resets: totals.peer_resets,
+            lost_streams: totals.lost_streams,
+            rejected_requests: totals.rejected_requests,
             ..ConnectionStats::default()
         }
     }

@@ -133,10 +133,15 @@ impl PendingResponse {
     /// # Cancel safety
     /// Cancelling loses nothing.
     pub async fn informational(&mut self) -> Result<Option<Response<()>>, Error> {
-        let head =
-            poll_fn(|cx| self.poll_session(cx, |machine, key| machine.http_informational(key)))
-                .await?;
-        head.map(|head| self.convert(head)).transpose()
+        poll_fn(|cx| self.poll_informational(cx)).await
+    }
+
+    pub(super) fn poll_informational(
+        &mut self,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<Option<Response<()>>, Error>> {
+        let head = ready!(self.poll_session(cx, |machine, key| machine.http_informational(key)))?;
+        Poll::Ready(head.map(|head| self.convert(head)).transpose())
     }
 
     fn poll_session<T>(

@@ -2,7 +2,8 @@
 //!
 //! Bodies are the same [`SendHalf`](crate::SendHalf) and [`RecvHalf`](crate::RecvHalf) as on yamux.
 //! A `RecvHalf` is also an `http_body::Body`, with trailers. [`Server::serve`] and
-//! [`Client::into_service`] connect both ends to `tower_service::Service`.
+//! [`Client::into_service`] connect both ends to `tower_service::Service`. Those are for one connection. For a whole
+//! client or server, start from [`Pool`] or [`Acceptor`].
 //!
 //! Add the crate `http` 1 to your dependencies. [`Client::new`] and [`Server::new`] take an
 //! [`http2::Config`](crate::http2::Config), and give a [`Driver`](crate::Driver) to spawn.
@@ -16,21 +17,35 @@
 #![doc = include_str!("example.rs")]
 //! ```
 
+mod acceptor;
 mod adapt;
 mod body;
 mod client;
 mod convert;
+mod date;
+pub mod grpc;
+mod handler;
+mod informational;
+mod pool;
+mod replay;
 mod serve;
 mod server;
 mod service;
 mod sessions;
+mod sniff;
 mod task;
+mod tunnel;
 
+pub use acceptor::{Acceptor, AcceptorStats, CutOff, Incoming};
 pub use client::{Client, PendingResponse};
 pub use convert::Protocol;
-pub use serve::Handler;
+pub use handler::Handler;
+pub use informational::Informational;
+pub use pool::Pool;
 pub use server::{Responder, Server};
 pub use service::{ClientService, ResponseFuture, Upload};
+pub use sniff::{Sniffed, sniff};
+pub use tunnel::Tunnel;
 
 /// Defines the methods that `Client` and `Server` share. Each has a field `handle:
 /// Handle<$session>`.

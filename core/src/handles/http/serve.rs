@@ -1,50 +1,41 @@
 //! Serving a connection with a `tower_service::Service`.
 
 use std::boxed::Box;
-use std::fmt;
 use std::future::poll_fn;
-use std::pin::{Pin, pin};
-use std::task::{Context, Poll, ready};
+use std::pin::pin;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
-use http::{Method, Request, Response, StatusCode};
+use http::{Request, Response};
 use http_body::Body;
 use tower_service::Service;
 
-use super::adapt::adapt_fields;
-use super::server::{AfterHead, Responder, Server, send_head};
-use super::task::{BodySender, BoxError, StreamTask, catch_panic, fail, failed};
+use super::handler::{Asked, Handler};
+use super::server::{Responder, Server};
+use super::task::{BoxError, catch_panic, fail};
 use crate::error::{Cause, Error, ErrorKind};
-use crate::handles::{RecvHalf, SendHalf};
+use crate::handles::RecvHalf;
 use crate::http2::code::REFUSED_STREAM;
 use crate::streams::Streams;
-
-/// The task that answers one request, for the `spawn` of [`Server::serve`]. It is `Send` when the
-/// service's future and the response's body are. Dropping it resets the stream.
-///
-/// It gives the reason if the response was not handed over whole, for your log. The error of the service or of
-/// the body is then that error's `source`.
-#[must_use = "the request is not answered unless this is polled"]
-pub struct Handler<F, B>(StreamTask<Stage<F, B>>);
-
-enum Stage<F, B> {
-    Calling(Pin<Box<F>>, Method),
-    Sending(BodySender<B>),
-}
 
 impl Server {
     /// Answers every request with `service`, until the connection ends. `spawn` starts each
     /// [`Handler`] as a task, as in `|handler| drop(tokio::spawn(handler))`.
     ///
     /// A reset drops its handler, which counts against the stream limit until then. An error or a panic
-    /// in a handler or its body resets that stream with `INTERNAL_ERROR`. Fields that only HTTP/1 has are
-    /// left out of a response, blanks around values are trimmed, and a body of known size gets a `content-length`.
+    /// in a handler or its body resets that stream. The code is `INTERNAL_ERROR`, unless the error or one of its
+    /// sources is an [`ErrorCode`](crate::ErrorCode), or the [`Error`] of another stream's reset.
+    ///
+    /// Fields that only HTTP/1 has are left out of a response, blanks around values are trimmed, and a `date` is
+    /// added. A body of known size gets a `content-length`. [`Informational`](super::Informational) sends 1xx
+    /// responses, and [`Tunnel`](super::Tunnel) takes a CONNECT as a byte stream.
     ///
     /// If a request is cancelled while it waits for the service to become ready, the next one takes its place.
     /// If none has come by then, the service is called with the cancelled one and that future is dropped
     /// unpolled, which frees whatever `poll_ready` has reserved.
     ///
-    /// To stop gracefully, call [`close`](Self::close) on a clone.
+    /// To stop gracefully, call [`close`](Self::close) on a clone. An [`Acceptor`](super::Acceptor) does all this
+    /// for many connections.
     ///
     /// # Errors
     /// The connection's failure. If the service fails to become ready, the connection starts to close
@@ -62,13 +53,13 @@ impl Server {
         S: Service<Request<RecvHalf>, Response = Response<B>, Error: Into<BoxError>>,
         B: Body<Error: Into<BoxError>>,
     {
+        let shared = &self.handle.shared;
+        let sends_date = shared.with_machine(|session| session.sends_date());
         while let Some((request, responder)) = self.next_ready(&mut service).await? {
-            let method = request.method().clone();
+            let asked = Asked::new(&request, sends_date);
             let call = catch_panic(|| Box::pin(service.call(request)));
             match (call, responder) {
-                (Ok(call), Some(Responder(send))) => {
-                    spawn(Handler(StreamTask::new(Stage::Calling(call, method), send)));
-                }
+                (Ok(call), Some(Responder(send))) => spawn(Handler::new(call, asked, send)),
                 (Err(panic), Some(Responder(send))) => fail(&send, panic),
                 (call, None) => drop(catch_panic(|| drop(call))),
             }
@@ -145,72 +136,4 @@ async fn ready_or<F: Future>(
         Poll::Pending => poll_ready(cx),
     })
     .await
-}
-
-impl<F, B, E> Future for Handler<F, B>
-where
-    F: Future<Output = Result<Response<B>, E>>,
-    B: Body<Error: Into<BoxError>>,
-    E: Into<BoxError>,
-{
-    type Output = Result<(), Error>;
-
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        self.0.poll(cx, |stage, cx, send| {
-            loop {
-                let (call, method) = match stage {
-                    Stage::Calling(call, method) => (call, method),
-                    Stage::Sending(sender) => return sender.poll(cx, send),
-                };
-                let response = ready!(call.as_mut().poll(cx));
-                let response =
-                    response.map_err(|cause| failed("the handler failed", Some(cause.into())))?;
-                match start_response(response, method, send)? {
-                    Some(body) => *stage = Stage::Sending(BodySender::new(body)),
-                    None => return Poll::Ready(Ok(())),
-                }
-            }
-        })
-    }
-}
-
-/// Sends the response head, and returns the body if one is to be sent.
-fn start_response<B: Body>(
-    response: Response<B>,
-    method: &Method,
-    send: &SendHalf,
-) -> Result<Option<B>, Error> {
-    let (mut parts, body) = response.into_parts();
-    let has_no_content = matches!(
-        parts.status,
-        StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED
-    );
-    let is_tunnel = method == Method::CONNECT && parts.status.is_success();
-    // For HEAD, an empty body does not give the length that GET would have (RFC 9110, 8.6).
-    let length = body
-        .size_hint()
-        .exact()
-        .filter(|length| *length > 0 || method != Method::HEAD);
-    adapt_fields(
-        &mut parts.headers,
-        length.filter(|_| !has_no_content && !is_tunnel),
-    );
-    let ends_stream =
-        body.is_end_stream() || (!is_tunnel && (has_no_content || method == Method::HEAD));
-    send_head(
-        send,
-        &Response::from_parts(parts, ()),
-        if ends_stream {
-            AfterHead::Nothing
-        } else {
-            AfterHead::Body
-        },
-    )?;
-    Ok((!ends_stream).then_some(body))
-}
-
-impl<F, B> fmt::Debug for Handler<F, B> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Handler").finish_non_exhaustive()
-    }
 }

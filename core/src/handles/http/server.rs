@@ -2,7 +2,7 @@ use std::fmt;
 use std::task::{Context, Poll, ready};
 
 use http::header::EXPECT;
-use http::{HeaderMap, Request, Response};
+use http::{HeaderMap, Request, Response, StatusCode};
 
 use super::convert::{from_response, to_request};
 use super::http_methods;
@@ -111,7 +111,7 @@ impl Responder {
     /// # Errors
     /// As for [`ServerSession::respond`], and for a 1xx status. The stream is reset then.
     pub fn respond(self, response: Response<()>) -> Result<SendHalf, Error> {
-        send_head(&self.0, &response, AfterHead::Body)?;
+        self.send(&response, AfterHead::Body)?;
         Ok(self.0)
     }
 
@@ -120,7 +120,7 @@ impl Responder {
     /// # Errors
     /// As for [`respond`](Self::respond).
     pub fn respond_without_body(self, response: Response<()>) -> Result<(), Error> {
-        send_head(&self.0, &response, AfterHead::Nothing)
+        self.send(&response, AfterHead::Nothing)
     }
 
     /// Sends a 1xx response.
@@ -128,7 +128,7 @@ impl Responder {
     /// # Errors
     /// As for [`ServerSession::respond`], and for any other status.
     pub fn respond_informational(&mut self, response: Response<()>) -> Result<(), Error> {
-        send_head(&self.0, &response, AfterHead::FinalResponse)
+        self.send(&response, AfterHead::FinalResponse)
     }
 
     /// Turns the request down with `code`. `REFUSED_STREAM` tells the client that it had no effect.
@@ -140,6 +140,11 @@ impl Responder {
     pub fn wait_reset(&self) -> WaitReset {
         self.0.wait_reset()
     }
+
+    fn send(&self, response: &Response<()>, after: AfterHead) -> Result<(), Error> {
+        check_status(response.status(), after)?;
+        send_head(&self.0, from_response(response), after)
+    }
 }
 
 fn expects_continue(fields: &HeaderMap) -> bool {
@@ -149,17 +154,16 @@ fn expects_continue(fields: &HeaderMap) -> bool {
         .any(|member| member.trim_ascii().eq_ignore_ascii_case(b"100-continue"))
 }
 
-pub(super) fn send_head(
-    send: &SendHalf,
-    response: &Response<()>,
-    after: AfterHead,
-) -> Result<(), Error> {
-    if response.status().is_informational() != (after == AfterHead::FinalResponse) {
-        return Err(Error::misuse(
-            "a 1xx status is for `respond_informational`, and any other for `respond`",
-        ));
+pub(super) fn check_status(status: StatusCode, after: AfterHead) -> Result<(), Error> {
+    if status.is_informational() == (after == AfterHead::FinalResponse) {
+        return Ok(());
     }
-    let head = from_response(response);
+    Err(Error::misuse(
+        "a 1xx status is for `respond_informational`, and any other for `respond`",
+    ))
+}
+
+pub(super) fn send_head(send: &SendHalf, head: Headers, after: AfterHead) -> Result<(), Error> {
     send.half.call(|machine, key| {
         machine.http_respond(key, head)?;
         if after == AfterHead::Nothing {

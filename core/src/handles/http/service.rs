@@ -1,5 +1,6 @@
 //! A client as a `tower_service::Service`.
 
+use std::boxed::Box;
 use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
@@ -14,10 +15,10 @@ use super::convert::from_request;
 use super::task::{BodySender, BoxError, StreamTask};
 use crate::error::Error;
 use crate::handles::RecvHalf;
-use crate::http2::ClientSession;
+use crate::http2::{ClientSession, Headers};
 use crate::streams::Streams;
 
-/// A [`Client`] as a service, from [`Client::into_service`].
+/// A [`Client`] as a service, from [`Client::into_service`]. A [`Pool`](super::Pool) is one that also reconnects.
 ///
 /// It is ready while its connection takes new requests, and those over the stream limit wait their turn.
 /// After a GOAWAY, a close or the last stream id, `poll_ready` fails with an error that is safe to retry.
@@ -42,7 +43,7 @@ pub struct ResponseFuture(Result<PendingResponse, Error>);
 pub struct Upload<B>(StreamTask<UploadState<B>>);
 
 struct UploadState<B> {
-    sender: BodySender<B>,
+    sender: BodySender<Pin<Box<B>>>,
     /// The stream limit has admitted the request.
     is_admitted: bool,
 }
@@ -68,17 +69,7 @@ impl<Spawn> ClientService<Spawn> {
         B: Body<Error: Into<BoxError>>,
         Spawn: FnMut(Upload<B>),
     {
-        let (mut parts, body) = request.into_parts();
-        let expects_body = matches!(parts.method, Method::POST | Method::PUT | Method::PATCH);
-        let length = body
-            .size_hint()
-            .exact()
-            .filter(|length| *length > 0 || expects_body);
-        adapt_fields(
-            &mut parts.headers,
-            length.filter(|_| parts.method != Method::CONNECT),
-        );
-        let head = from_request(&Request::from_parts(parts, ()))?;
+        let (head, body) = adapt_request(request)?;
         let ends_stream = body.is_end_stream();
         let open = if ends_stream {
             open_finished
@@ -90,13 +81,28 @@ impl<Spawn> ClientService<Spawn> {
         let (send, response) = split(stream);
         if !ends_stream {
             let state = UploadState {
-                sender: BodySender::new(body),
+                sender: BodySender::new(Box::pin(body)),
                 is_admitted,
             };
             (self.spawn)(Upload(StreamTask::new(state, send)));
         }
         Ok(response)
     }
+}
+
+/// The head of a tower service's request as HTTP/2 needs it, and the body.
+pub(super) fn adapt_request<B: Body>(request: Request<B>) -> Result<(Headers, B), Error> {
+    let (mut parts, body) = request.into_parts();
+    let expects_body = matches!(parts.method, Method::POST | Method::PUT | Method::PATCH);
+    let length = body
+        .size_hint()
+        .exact()
+        .filter(|length| *length > 0 || expects_body);
+    adapt_fields(
+        &mut parts.headers,
+        length.filter(|_| parts.method != Method::CONNECT),
+    );
+    Ok((from_request(&Request::from_parts(parts, ()))?, body))
 }
 
 impl<B: Body<Error: Into<BoxError>>, Spawn: FnMut(Upload<B>)> Service<Request<B>>

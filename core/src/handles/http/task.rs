@@ -9,25 +9,30 @@ use bytes::{Buf, Bytes};
 use http_body::Body;
 
 use super::adapt::trim_values;
-use crate::error::{Cause, Error, ErrorKind};
+use crate::error::{Cause, Error, ErrorCode, ErrorKind, chain};
 use crate::handles::{SendHalf, WaitReset};
-use crate::http2::code::INTERNAL_ERROR;
+use crate::http2::code::{INTERNAL_ERROR, NO_ERROR, REFUSED_STREAM};
 
 pub(super) type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 /// Copies an `http_body::Body` to a send half.
 pub(super) struct BodySender<B> {
-    body: Pin<Box<B>>,
+    pub(super) body: B,
     /// Data taken from the body that the stream has not accepted yet.
     piece: Bytes,
 }
 
-impl<B: Body<Error: Into<BoxError>>> BodySender<B> {
+impl<B: Body<Error: Into<BoxError>> + Unpin> BodySender<B> {
     pub(super) fn new(body: B) -> Self {
         Self {
-            body: Box::pin(body),
+            body,
             piece: Bytes::new(),
         }
+    }
+
+    /// Whether it waits for the stream, and not for the body.
+    pub(super) fn is_blocked(&self) -> bool {
+        !self.piece.is_empty()
     }
 
     pub(super) fn poll(
@@ -39,10 +44,15 @@ impl<B: Body<Error: Into<BoxError>>> BodySender<B> {
             // An empty piece is sent too. It counts towards the half's ready streak, so a body of
             // only empty frames still yields.
             ready!(send.poll_send(cx, &mut self.piece))?;
-            let Some(frame) = ready!(self.body.as_mut().poll_frame(cx)) else {
+            let Some(frame) = ready!(Pin::new(&mut self.body).poll_frame(cx)) else {
                 return Poll::Ready(send.finish());
             };
-            let frame = frame.map_err(|cause| failed("the body failed", Some(cause.into())))?;
+            let frame = frame.map_err(|cause| {
+                let cause = cause.into();
+                // A message that has begun cannot be refused.
+                let code = chosen_code(&*cause).filter(|code| *code != REFUSED_STREAM);
+                failed("the body failed", Some(cause)).with_code(code)
+            })?;
             match frame.into_data() {
                 Ok(mut data) => self.piece = data.copy_to_bytes(data.remaining()),
                 Err(frame) => {
@@ -103,8 +113,23 @@ pub(super) fn catch_panic<T>(call: impl FnOnce() -> T) -> Result<T, Error> {
 
 /// Resets the stream, unless it has failed already.
 pub(super) fn fail(send: &SendHalf, error: Error) {
-    let error = error.with_code(Some(INTERNAL_ERROR));
+    let code = error.code().unwrap_or(INTERNAL_ERROR);
+    let error = error.with_code(Some(code));
     send.half.call(|machine, key| machine.http_fail(key, error));
+}
+
+/// The first reset code among an error and its sources.
+///
+/// `NO_ERROR` would make a cut-off message look whole, and `REFUSED_STREAM` has to mean that no server has acted on
+/// the request.
+pub(super) fn chosen_code(error: &(dyn std::error::Error + 'static)) -> Option<ErrorCode> {
+    let code = chain(error).find_map(|error| match error.downcast_ref::<Error>() {
+        Some(error) if matches!(error.kind(), ErrorKind::Reset | ErrorKind::Refused) => error
+            .code()
+            .filter(|code| *code != REFUSED_STREAM || error.is_retry_safe()),
+        _ => error.downcast_ref().copied(),
+    });
+    code.filter(|code| *code != NO_ERROR)
 }
 
 pub(super) fn failed(reason: &'static str, cause: Option<BoxError>) -> Error {

@@ -99,13 +99,14 @@ impl Endpoint {
         };
         let (is_client, answered) = (self.role == Role::Client, exchange.answered);
         let is_refusal = is_client && code == REFUSED_STREAM && !answered;
+        let is_upload_stop = is_client && code == NO_ERROR && stream.has_received_fin();
         let error = if is_refusal {
             Error::peer(
                 ErrorKind::Refused,
                 "the server refused the request with REFUSED_STREAM",
             )
             .retry_safe()
-        } else if is_client && code == NO_ERROR && stream.has_received_fin() {
+        } else if is_upload_stop {
             Error::peer(
                 ErrorKind::Reset,
                 "the server has answered, and needs no more of the request",
@@ -119,6 +120,9 @@ impl Endpoint {
         self.history.take(id);
         self.history.record(id, id, Fate::Reset);
         let error = error.with_code(Some(code));
+        if !is_upload_stop {
+            self.engine.streams.count_peer_reset();
+        }
         if is_refusal {
             self.engine.fail_turned_away(slot, error);
         } else {

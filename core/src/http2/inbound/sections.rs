@@ -166,6 +166,7 @@ impl Endpoint {
         );
         note_reset(id, &error);
         self.last_rejection = Some(error);
+        self.engine.streams.count_rejection();
         if !is_whole {
             self.expect_late_frames(self.in_force.initial_window_size as usize);
         }

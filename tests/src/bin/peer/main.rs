@@ -1,6 +1,7 @@
 //! An echo server and a verifying client, for interop tests and load tools.
 
 use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
+use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
 use clap::{Args, Parser, ValueEnum};
@@ -8,6 +9,7 @@ use sansmux::Budget;
 use sansmux_tests::echo::{
     self, Configs, Failure, Load, Negotiation, Protocol, blocking, completion,
 };
+use sansmux_tests::load::Requests;
 use sansmux_tests::runtime::{AsyncStd, Runtime, Smol, Tokio};
 
 /// Speaks a sansmux wire, by default with the default configuration.
@@ -38,6 +40,21 @@ enum Command {
         /// How many bytes to send on each.
         #[arg(long, value_name = "M")]
         bytes: u64,
+    },
+    /// Sends `GET /` over HTTP/2 through one pool, and exits 0 only if each gets 200 and its whole body.
+    Load {
+        /// What drives it.
+        #[arg(long)]
+        runtime: RuntimeName,
+        /// The server's address.
+        #[arg(long, value_name = "ADDR")]
+        connect: String,
+        /// How many requests to make.
+        #[arg(long, value_name = "N")]
+        requests: u64,
+        /// How many of them run at once.
+        #[arg(long, value_name = "C")]
+        concurrency: NonZeroUsize,
     },
 }
 
@@ -80,8 +97,11 @@ enum RuntimeName {
 
 fn main() -> ExitCode {
     let command = Command::parse();
-    let (Command::Serve { setup, .. } | Command::Check { setup, .. }) = command;
-    let result = match setup.runtime {
+    let runtime = match command {
+        Command::Serve { setup, .. } | Command::Check { setup, .. } => setup.runtime,
+        Command::Load { runtime, .. } => runtime,
+    };
+    let result = match runtime {
         RuntimeName::Tokio => run_on::<Tokio>(command),
         RuntimeName::Smol => run_on::<Smol>(command),
         RuntimeName::AsyncStd => run_on::<AsyncStd>(command),
@@ -89,11 +109,13 @@ fn main() -> ExitCode {
             command,
             |listener, wire, configs| blocking::serve(&listener, wire, &configs),
             blocking::check,
+            Requests::on_threads,
         ),
         RuntimeName::Compio => run(
             command,
             |listener, wire, configs| on_compio(completion::serve(listener, wire, configs)),
             |server, wire, load| on_compio(completion::check(server, wire, load)),
+            |requests| on_compio(requests.on_compio()),
         ),
     };
     match result {
@@ -110,6 +132,7 @@ fn run_on<R: Runtime>(command: Command) -> Result<(), Failure> {
         command,
         |listener, wire, configs| R::block_on(echo::serve::<R>(listener, wire, configs)),
         |server, wire, load| R::block_on(echo::check::<R>(server, wire, load)),
+        |requests| R::block_on(requests.on::<R>()),
     )
 }
 
@@ -117,6 +140,7 @@ fn run(
     command: Command,
     serve: fn(TcpListener, Protocol, Configs) -> Result<(), Failure>,
     check: fn(SocketAddr, Protocol, Load) -> Result<(), Failure>,
+    load: fn(Requests) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
     match command {
         Command::Serve {
@@ -139,6 +163,20 @@ fn run(
         } => {
             check(resolve(&connect)?, setup.wire()?, Load { streams, bytes })?;
             println!("ok: {streams} streams of {bytes} bytes");
+            Ok(())
+        }
+        Command::Load {
+            connect,
+            requests,
+            concurrency,
+            ..
+        } => {
+            load(Requests {
+                server: resolve(&connect)?,
+                count: requests,
+                concurrency: concurrency.get(),
+            })?;
+            println!("ok: {requests} requests");
             Ok(())
         }
     }

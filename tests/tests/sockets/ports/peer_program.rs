@@ -87,3 +87,20 @@ fn it_greets_other_requests() {
         });
     }
 }
+
+#[test]
+fn it_loads_a_server_from_every_runtime() {
+    let load = |runtime: &str, address: SocketAddr| {
+        let load = format!(
+            "load --runtime {runtime} --connect {address} --requests 2000 --concurrency 600"
+        );
+        let mut peer = Command::new(env!("CARGO_BIN_EXE_peer"));
+        peer.args(load.split(' ')).output().unwrap()
+    };
+    against("tokio", "--wire http2", async |address| {
+        for runtime in RUNTIMES.iter().chain(&["tokio", "smol", "async-std"]) {
+            let output = load(runtime, address);
+            assert!(output.status.success(), "{runtime}: {output:?}");
+        }
+    });
+}

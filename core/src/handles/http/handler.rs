@@ -1,0 +1,191 @@
+//! The task that turns a service's answer into a response on the wire.
+
+use std::boxed::Box;
+use std::fmt;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use http::header::DATE;
+use http::response::Parts;
+use http::{Method, Request, Response, StatusCode};
+use http_body::Body;
+
+use super::adapt::adapt_fields;
+use super::convert::from_response;
+use super::date::push_date;
+use super::grpc::Deadline;
+use super::server::{AfterHead, check_status, send_head};
+use super::task::{BodySender, BoxError, StreamTask, catch_panic, chosen_code, failed};
+use super::tunnel::{RunningTunnel, Tunnel};
+use crate::error::Error;
+use crate::handles::{RecvHalf, SendHalf, Stream};
+
+/// The task that answers one request, for the `spawn` of [`Server::serve`](super::Server::serve). It is `Send` when
+/// the service's future and the response's body are. Dropping it resets the stream.
+///
+/// It gives the reason if the response was not handed over whole, for your log. The error of the service or of
+/// the body is then that error's `source`.
+#[must_use = "the request is not answered unless this is polled"]
+pub struct Handler<F, B> {
+    task: StreamTask<Stage<F, B>>,
+    /// It follows the task, and is not cancelled by a reset, so that it can read all that came before.
+    tunnel: Option<RunningTunnel>,
+}
+
+enum Stage<F, B> {
+    Calling(Pin<Box<F>>, Asked),
+    /// A body's own deadline cannot act while the client does not read, so the handler watches it too.
+    Sending(BodySender<Pin<Box<B>>>, Option<Deadline>),
+}
+
+/// What the response depends on, of a request that the service has taken.
+pub(super) struct Asked {
+    is_head: bool,
+    /// For CONNECT, a second handle of the body, which a [`Tunnel`] gets.
+    inbound: Option<Box<RecvHalf>>,
+    sends_date: bool,
+}
+
+impl Asked {
+    pub(super) fn new(request: &Request<RecvHalf>, sends_date: bool) -> Self {
+        let twin = || Box::new(RecvHalf::new(request.body().half.twin()));
+        Self {
+            is_head: request.method() == Method::HEAD,
+            inbound: (request.method() == Method::CONNECT).then(twin),
+            sends_date,
+        }
+    }
+}
+
+impl<F, B> Handler<F, B> {
+    pub(super) fn new(call: Pin<Box<F>>, asked: Asked, send: SendHalf) -> Self {
+        Self {
+            task: StreamTask::new(Stage::Calling(call, asked), send),
+            tunnel: None,
+        }
+    }
+}
+
+impl<F, B, E> Future for Handler<F, B>
+where
+    F: Future<Output = Result<Response<B>, E>>,
+    B: Body<Error: Into<BoxError>>,
+    E: Into<BoxError>,
+{
+    type Output = Result<(), Error>;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let Self { task, tunnel } = self.get_mut();
+        if tunnel.is_none() {
+            ready!(task.poll(cx, |stage, cx, send| stage.poll(cx, send, tunnel)))?;
+        }
+        let Some(running) = tunnel else {
+            return Poll::Ready(Ok(()));
+        };
+        let result = ready!(running.poll(cx));
+        let _ = catch_panic(|| drop(tunnel.take()));
+        Poll::Ready(result)
+    }
+}
+
+impl<F, B, E> Stage<F, B>
+where
+    F: Future<Output = Result<Response<B>, E>>,
+    B: Body<Error: Into<BoxError>>,
+    E: Into<BoxError>,
+{
+    fn poll(
+        &mut self,
+        cx: &mut Context<'_>,
+        send: &mut SendHalf,
+        running: &mut Option<RunningTunnel>,
+    ) -> Poll<Result<(), Error>> {
+        loop {
+            let (call, asked) = match self {
+                Self::Calling(call, asked) => (call, asked),
+                Self::Sending(sender, deadline) => {
+                    return match (sender.poll(cx, send), deadline) {
+                        (Poll::Pending, Some(deadline)) if sender.is_blocked() => {
+                            deadline.poll_error(cx).map(Err)
+                        }
+                        (polled, _) => polled,
+                    };
+                }
+            };
+            let response = ready!(call.as_mut().poll(cx)).map_err(|cause| {
+                let cause = cause.into();
+                let code = chosen_code(&*cause);
+                failed("the handler failed", Some(cause)).with_code(code)
+            })?;
+            let (mut head, body) = response.into_parts();
+            if head.status.is_success()
+                && let Some(tunnel) = head.extensions.remove::<Tunnel>()
+            {
+                *running = Some(open_tunnel(&tunnel, head, asked, send)?);
+                return Poll::Ready(Ok(()));
+            }
+            let deadline = head.extensions.remove::<Deadline>();
+            let (length, after) = framing(&head, &body, asked);
+            respond(head, length, after, asked, send)?;
+            if after == AfterHead::Nothing {
+                return Poll::Ready(Ok(()));
+            }
+            *self = Self::Sending(BodySender::new(Box::pin(body)), deadline);
+        }
+    }
+}
+
+fn open_tunnel(
+    tunnel: &Tunnel,
+    head: Parts,
+    asked: &mut Asked,
+    send: &SendHalf,
+) -> Result<RunningTunnel, Error> {
+    let inbound = asked.inbound.take();
+    let inbound = inbound.ok_or_else(|| Error::misuse("only CONNECT can open a tunnel"))?;
+    let half = send.half.twin();
+    let running = tunnel.start(Stream::from_halves(SendHalf { half }, *inbound))?;
+    respond(head, None, AfterHead::Body, asked, send)?;
+    Ok(running)
+}
+
+/// The `content-length` to add, and whether the body is sent.
+fn framing(head: &Parts, body: &impl Body, asked: &Asked) -> (Option<u64>, AfterHead) {
+    let has_no_content = matches!(
+        head.status,
+        StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED
+    );
+    let is_tunnel = asked.inbound.is_some() && head.status.is_success();
+    // For HEAD, an empty body does not give the length that GET would have (RFC 9110, 8.6).
+    let length = body.size_hint().exact();
+    let length = length.filter(|length| *length > 0 || !asked.is_head);
+    let after = if body.is_end_stream() || (!is_tunnel && (has_no_content || asked.is_head)) {
+        AfterHead::Nothing
+    } else {
+        AfterHead::Body
+    };
+    (length.filter(|_| !has_no_content && !is_tunnel), after)
+}
+
+fn respond(
+    mut head: Parts,
+    length: Option<u64>,
+    after: AfterHead,
+    asked: &Asked,
+    send: &SendHalf,
+) -> Result<(), Error> {
+    check_status(head.status, after)?;
+    adapt_fields(&mut head.headers, length);
+    let needs_date = asked.sends_date && !head.headers.contains_key(DATE);
+    let mut head = from_response(&Response::from_parts(head, ()));
+    if needs_date {
+        push_date(&mut head);
+    }
+    send_head(send, head, after)
+}
+
+impl<F, B> fmt::Debug for Handler<F, B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Handler").finish_non_exhaustive()
+    }
+}
