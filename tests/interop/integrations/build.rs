@@ -16,12 +16,12 @@ fn method(name: &str, route: &str) -> MethodBuilder {
         .codec_path("tonic_prost::ProstCodec")
 }
 
-/// Copies the first snippet under the heading `axum`.
+/// Copies the first snippet under the heading "A server".
 fn copy_axum_example() -> Option<()> {
-    const MANUAL: &str = "../../../docs/integrations.md";
+    const MANUAL: &str = "../../../docs/services.md";
     println!("cargo::rerun-if-changed={MANUAL}");
     let manual = fs::read_to_string(MANUAL).ok()?;
-    let (_, section) = manual.split_once("\n## axum\n")?;
+    let (_, section) = manual.split_once("\n## A server\n")?;
     let (_language, code) = section.split("```").nth(1)?.split_once('\n')?;
     let copy = Path::new(&env::var_os("OUT_DIR")?).join("axum_example.rs");
     fs::write(copy, code).ok()

@@ -7,12 +7,16 @@ Every message is a BytesValue. Say and Chat answer each with itself, except that
 "fail padded" give an error status, and "hang" waits until the call is cancelled. NextEvent reports on
 such a call. Join gives its messages as one, and Split gives its message in pieces.
 
+Only this server knows two more messages. "restart GRACE PAUSE" stops it, with so many seconds for the running
+calls, and starts it again after the pause. "once ..." fails if it has come before.
+
 SPEED scales the server's ping policy, for a client whose clock runs that many times too fast.
 """
 
 import queue
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -50,12 +54,20 @@ def pieces(whole):
 class Echo:
     def __init__(self):
         self.events = queue.Queue()
+        self.restarts = queue.Queue()
+        self.seen = set()
 
     def answer(self, message, context):
         if message == b"fail":
             context.abort(*FAILURE)
         if message == b"fail padded":
             context.abort(grpc.StatusCode.NOT_FOUND, "no such user: ")
+        if message.startswith(b"restart "):
+            self.restarts.put(map(float, message.split()[1:]))
+        if message.startswith(b"once "):
+            if message in self.seen:
+                context.abort(grpc.StatusCode.ALREADY_EXISTS, "served twice")
+            self.seen.add(message)
         if message == b"hang":
             ended = threading.Event()
             context.add_callback(ended.set)
@@ -90,11 +102,15 @@ def serve(speed=1):
     }
     service = grpc.method_handlers_generic_handler("check.Echo", handlers)
     options = [("grpc.http2.min_ping_interval_without_data_ms", DEFAULT_MIN_PING_INTERVAL_MS // speed)]
-    server = grpc.server(ThreadPoolExecutor(8), [service], options=options)
-    port = server.add_insecure_port("127.0.0.1:0")
-    server.start()
-    print(f"listening 127.0.0.1:{port}", flush=True)
-    server.wait_for_termination()
+    port = 0
+    while True:
+        server = grpc.server(ThreadPoolExecutor(8), [service], options=options)
+        port = server.add_insecure_port(f"127.0.0.1:{port}")
+        server.start()
+        print(f"listening 127.0.0.1:{port}", flush=True)
+        grace, pause = echo.restarts.get()
+        server.stop(grace).wait()
+        time.sleep(pause)
 
 
 def unary(echo):
@@ -146,6 +162,12 @@ def cancel_stream(echo):
     outbox, answers = start_chat(echo)
     outbox.put(b"hang")
     cancel_once_hanging(echo, answers)
+
+
+def deadline(echo):
+    assert echo.Say(b"in time", timeout=30) == b"in time"
+    assert echo.Say.future(b"hang", timeout=0.5).code() == grpc.StatusCode.DEADLINE_EXCEEDED
+    assert [echo.NextEvent(b""), echo.NextEvent(b"")] == [b"hanging", b"cancelled"]
 
 
 def start_chat(echo):

@@ -22,6 +22,9 @@ for check in unary many-at-once {client,server,both}-streaming error-{status,in-
     run_case "grpcio client, $check" "$peers/tonic-server" -- "${grpcio[@]}" '{address}' "$check"
     run_case "grpcio server, $check" "${grpcio[@]}" serve -- "$peers/tonic-client" '{address}' "$check"
 done
-run_case 'grpcio server, padded-status' "${grpcio[@]}" serve -- "$peers/tonic-client" '{address}' padded-status
+for check in padded-status graceful-restarts hard-stop deadline; do
+    run_case "grpcio server, $check" "${grpcio[@]}" serve -- "$peers/tonic-client" '{address}' "$check"
+done
+run_case 'grpcio client, deadline' "$peers/tonic-server" -- "${grpcio[@]}" '{address}' deadline
 run_case 'grpcio client, Unix socket' "$peers/tonic-server" "$scratch/grpc.sock" -- "${grpcio[@]}" '{address}' unary
 wait

@@ -141,6 +141,9 @@ impl<T: Transport + Unpin> AsyncWrite for Sniffed<T> {
     }
 
     fn poll_close(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.get_mut().transport.poll_shutdown(cx)
+        let transport = &mut self.get_mut().transport;
+        // A `Transport` need not flush when it shuts down, and an `AsyncWrite` has to.
+        std::task::ready!(transport.poll_flush(cx))?;
+        transport.poll_shutdown(cx)
     }
 }

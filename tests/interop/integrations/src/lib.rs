@@ -79,4 +79,8 @@ pub fn pattern(length: usize) -> Bytes {
 /// Compiles the manual's snippets.
 #[cfg(doctest)]
 #[doc = include_str!("../../../../docs/integrations.md")]
-mod manual {}
+mod integrations_page {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../../docs/services.md")]
+mod services_page {}

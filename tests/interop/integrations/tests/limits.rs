@@ -1,5 +1,7 @@
 //! A tower layer on an axum or tonic router is shared by all requests of all connections.
 
+use std::io;
+use std::net::TcpListener;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
@@ -8,7 +10,7 @@ use axum::{Router, routing::get};
 use http::Request;
 use sansmux::{http::Client, http2::Config};
 use sansmux_smol::{Clock, tcp};
-use smol::net::{TcpListener, TcpStream};
+use smol::net::TcpStream;
 use tonic::service::Routes;
 use tower::limit::ConcurrencyLimitLayer;
 
@@ -16,8 +18,9 @@ use tower::limit::ConcurrencyLimitLayer;
 mod manual {
     include!(concat!(env!("OUT_DIR"), "/axum_example.rs"));
 
-    pub async fn run(listener: TcpListener, router: Router) {
-        serve(listener, router, Config::default()).await
+    pub async fn run(listener: std::net::TcpListener, router: Router) -> io::Result<()> {
+        listener.set_nonblocking(true)?;
+        serve(listener.try_into()?, router).await
     }
 }
 
@@ -29,6 +32,7 @@ fn the_manuals_axum_example_keeps_a_limit_of_two() {
 #[test]
 fn tonic_routes_keep_a_limit_of_two_only_if_prepared() {
     let serve = async |listener: TcpListener, routes: Routes| {
+        let listener = smol::net::TcpListener::try_from(listener)?;
         integrations::serve_each(async || tcp(listener.accept().await?.0), routes).await
     };
     let prepared = async |listener, router| serve(listener, Routes::from(router).prepare()).await;
@@ -38,7 +42,7 @@ fn tonic_routes_keep_a_limit_of_two_only_if_prepared() {
 }
 
 /// How many of 20 requests on four connections run at once, behind a limit of two.
-fn most_at_once(serve: impl AsyncFnOnce(TcpListener, Router)) -> usize {
+fn most_at_once(serve: impl AsyncFnOnce(TcpListener, Router) -> io::Result<()>) -> usize {
     let (running, most) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicUsize::new(0)));
     let seen = most.clone();
     let handler = async move || {
@@ -48,8 +52,8 @@ fn most_at_once(serve: impl AsyncFnOnce(TcpListener, Router)) -> usize {
     };
     let router = Router::new().route("/", get(handler));
     let router = router.layer(ConcurrencyLimitLayer::new(2));
-    smol::block_on(async {
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr().unwrap();
         let ask = async {
             let mut responses = Vec::new();
@@ -67,8 +71,11 @@ fn most_at_once(serve: impl AsyncFnOnce(TcpListener, Router)) -> usize {
             for response in responses {
                 assert_eq!(response.await.unwrap().status(), 200);
             }
+            Ok(())
         };
-        smol::future::or(ask, serve(listener, router)).await;
+        smol::future::or(ask, serve(listener, router))
+            .await
+            .unwrap();
     });
     most.load(SeqCst)
 }

@@ -265,6 +265,7 @@ async fn messages_written_for_http1_are_adapted(sim: Sim) {
         (call(&ends, "GET", "/204"), &[], ""),
     ] {
         let mut response = response.await.unwrap();
+        assert!(response.headers_mut().remove("date").is_some());
         assert_eq!(*response.headers(), fields(head));
         assert_eq!(response.body_mut().recv_to_end(9).await.unwrap(), body);
     }
@@ -287,7 +288,8 @@ async fn blanks_around_the_values_of_heads_and_trailers_are_trimmed(sim: Sim) {
         sender.unbounded_send(Ok(trailers)).unwrap();
         StreamBody::new(receiver)
     }
-    async fn assert_trimmed(head: HeaderMap, body: RecvHalf) {
+    async fn assert_trimmed(mut head: HeaderMap, body: RecvHalf) {
+        head.remove("date");
         let trimmed = fields(&[
             ("x-policy", "a; b;"),
             ("x-policy", "c"),

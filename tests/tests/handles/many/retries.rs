@@ -132,12 +132,11 @@ async fn a_body_that_fails_is_not_sent_again(sim: Sim) {
         .unbounded_send(Err("the disk is gone".into()))
         .unwrap();
     drop(frames);
-    let error = net
-        .pool(PoolConfig::default())
-        .request(post(body))
-        .await
-        .unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::Reset);
+    let pool = net.pool(PoolConfig::default().connections(1, 1).unwrap());
+    sim.settle().await;
+    // It fails before its head has left, which would be safe to retry.
+    let error = pool.request(post(body)).await.unwrap_err();
+    assert!(error.kind() == ErrorKind::Reset && error.is_retry_safe());
     assert_says(
         &std::error::Error::source(&error).unwrap(),
         "the disk is gone",
@@ -186,5 +185,6 @@ async fn an_upload_outlasts_the_head_of_its_response(sim: Sim) {
         download.wait_reset().await.unwrap().code(),
         Some(code::CANCEL)
     );
+    sim.settle().await;
     assert!(frames.is_closed());
 }

@@ -7,7 +7,7 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 use crate::error::{Error, ErrorKind, Origin, chain};
 use crate::handles::http::task::BoxError;
-use crate::http2::code::{CANCEL, ENHANCE_YOUR_CALM, INADEQUATE_SECURITY};
+use crate::http2::code::{CANCEL, ENHANCE_YOUR_CALM, INADEQUATE_SECURITY, REFUSED_STREAM};
 
 /// What `grpc-message` escapes. A space need not be, but no field may start or end with one.
 const ESCAPED: &AsciiSet = &CONTROLS.add(b'%').add(b' ');
@@ -55,6 +55,7 @@ fn code_for(error: &Error) -> Option<Code> {
     let has_cause = std::error::Error::source(error).is_some();
     Some(match (error.kind(), error.code()) {
         (ErrorKind::Reset, _) if error.origin() == Origin::Local && has_cause => return None,
+        (ErrorKind::Reset, Some(REFUSED_STREAM)) => Code::Unavailable,
         (ErrorKind::Reset, Some(CANCEL)) => Code::Cancelled,
         (ErrorKind::Reset, Some(ENHANCE_YOUR_CALM)) => Code::ResourceExhausted,
         (ErrorKind::Reset, Some(INADEQUATE_SECURITY)) => Code::PermissionDenied,

@@ -1,24 +1,25 @@
 //! `tonic-client ADDR CASE`: a tonic client on smol. No tokio runtime is started. `grpc-peer.py`
-//! describes the service, and has the same cases but for `padded-status`.
+//! describes the service, and has most of the same cases.
 
 use std::time::Duration;
 
 use bytes::Bytes;
 use integrations::echo_client::EchoClient;
 use integrations::{BoxError, pattern};
-use sansmux::http::{Client, ClientService, Upload};
+use sansmux::PoolConfig;
+use sansmux::http::{Client, Pool, grpc};
 use sansmux::http2::Config;
 use sansmux_smol::{Clock, tcp};
 use smol::channel::Sender;
 use smol::stream::{self, StreamExt};
 use tonic::{Code, Request, Status, Streaming};
 
-type Spawn = fn(Upload<tonic::body::Body>);
-type Echo = EchoClient<ClientService<Spawn>>;
+type Echo = EchoClient<grpc::Client<Pool>>;
 type Outcome = Result<(), BoxError>;
 
 /// Several windows, and below gRPC's limit for a message.
 const LARGE: usize = 3_000_000;
+const WAIT_TIMEOUT: Duration = Duration::from_secs(5);
 
 fn main() -> Outcome {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
@@ -29,12 +30,18 @@ fn main() -> Outcome {
 }
 
 async fn run(address: &str, case: &str) -> Outcome {
-    let socket = smol::net::TcpStream::connect(address).await?;
-    let (client, driver) = Client::new(tcp(socket)?, Clock::new(), Config::default());
-    smol::spawn(driver).detach();
-    let spawn: Spawn = |upload| smol::spawn(upload).detach();
     let origin = format!("http://{address}").parse()?;
-    let echo = &mut EchoClient::with_origin(client.clone().into_service(spawn), origin);
+    let address: std::net::SocketAddr = address.parse()?;
+    let connect = async move || {
+        let transport = tcp(smol::net::TcpStream::connect(address).await?)?;
+        Ok(Client::new(transport, Clock::new(), Config::default()))
+    };
+    let config = PoolConfig::default().wait_timeout(WAIT_TIMEOUT)?;
+    let (pool, keeper) = Pool::new(config, connect, Clock::new(), |task| {
+        smol::spawn(task).detach()
+    });
+    smol::spawn(keeper).detach();
+    let echo = &mut EchoClient::with_origin(grpc::Client::new(pool.clone(), Clock::new()), origin);
     match case {
         "unary" => unary(echo).await,
         "many-at-once" => many_at_once(echo).await,
@@ -46,10 +53,13 @@ async fn run(address: &str, case: &str) -> Outcome {
         "error-in-stream" => error_in_stream(echo).await,
         "cancel-unary" => cancel_unary(echo).await,
         "cancel-stream" => cancel_stream(echo).await,
+        "graceful-restarts" => graceful_restarts(echo).await,
+        "hard-stop" => hard_stop(echo).await,
+        "deadline" => deadline(echo).await,
         _ => Err(format!("there is no case {case}").into()),
     }?;
     // A stream that the case has left open would hold this up.
-    Ok(client.close(Duration::MAX).await?)
+    Ok(pool.close(Duration::MAX).await?)
 }
 
 async fn unary(echo: &mut Echo) -> Outcome {
@@ -140,6 +150,73 @@ async fn cancel_stream(echo: &mut Echo) -> Outcome {
     expect_event(echo, "hanging").await?;
     drop(answers);
     outbox.closed().await; // the upload is dropped
+    expect_event(echo, "cancelled").await
+}
+
+async fn graceful_restarts(echo: &mut Echo) -> Outcome {
+    let start = |caller| {
+        let mut echo = echo.clone();
+        smol::spawn(async move {
+            let mut dropped_by_grpcio = 0;
+            for call in 0..300 {
+                if caller == 0 && call % 100 == 50 {
+                    echo.say(Bytes::from("restart 30 0.3")).await?;
+                }
+                let message = Bytes::from(format!("once {caller} {call}"));
+                let mut answer = echo.say(message.clone()).await;
+                // grpcio answers so itself to a call that it has read and not begun when it stops (grpc/grpc#41785).
+                if answer.as_ref().is_err_and(|it| it.message() == "CANCELLED") {
+                    dropped_by_grpcio += 1;
+                    answer = echo.say(message.clone()).await;
+                }
+                assert_eq!(answer?.into_inner(), message);
+            }
+            assert!(dropped_by_grpcio <= 3, "there are only three restarts");
+            Outcome::Ok(())
+        })
+    };
+    for caller in Vec::from_iter((0..8).map(start)) {
+        caller.await?;
+    }
+    Ok(())
+}
+
+/// The server gives its calls a moment, and then stays away for longer than a call waits.
+async fn hard_stop(echo: &mut Echo) -> Outcome {
+    let mut caller = echo.clone();
+    let unanswered = smol::spawn(async move { caller.say(Bytes::from("hang")).await });
+    expect_event(echo, "hanging").await?;
+    let (_outbox, mut answers) = start_chat(echo).await?;
+    echo.say(Bytes::from("restart 0.3 7")).await?;
+    let (before_body, within_body) = (
+        unanswered.await.unwrap_err(),
+        answers.message().await.unwrap_err(),
+    );
+    let while_down = echo.say(Bytes::new()).await.unwrap_err();
+    assert!(
+        while_down.message().contains("cannot connect"),
+        "{while_down}"
+    );
+    for status in [before_body, within_body, while_down] {
+        assert_eq!(status.code(), Code::Unavailable, "{status}");
+    }
+    expect_event(echo, "cancelled").await
+}
+
+async fn deadline(echo: &mut Echo) -> Outcome {
+    fn hurried<T>(message: T) -> Request<T> {
+        let mut request = Request::new(message);
+        request.set_timeout(Duration::from_millis(500));
+        request
+    }
+    let before_body = echo.say(hurried(Bytes::from("hang"))).await.unwrap_err();
+    let messages = stream::once(Bytes::from("first")).chain(stream::pending());
+    let mut answers = echo.chat(hurried(messages)).await?.into_inner();
+    assert_eq!(answers.message().await?, Some("first".into()));
+    for status in [before_body, answers.message().await.unwrap_err()] {
+        assert_eq!(status.code(), Code::DeadlineExceeded, "{status}");
+    }
+    expect_event(echo, "hanging").await?;
     expect_event(echo, "cancelled").await
 }
 

@@ -82,6 +82,7 @@ impl Echo for Echoes {
 fn main() -> std::io::Result<()> {
     let (report, events) = smol::channel::unbounded();
     let routes = Routes::new(EchoServer::new(Echoes { report, events })).prepare();
+    let routes = sansmux::http::grpc::Server::new(routes, sansmux_smol::Clock::new());
     let Some(path) = std::env::args().nth(1) else {
         return smol::block_on(serve_on_smol(routes));
     };
