@@ -21,11 +21,18 @@ pub struct Config {
     pub(crate) settings: Settings,
     pub(super) announced: Values,
     pub(super) strict_field_values: bool,
-    pub(super) send_date: bool,
+    pub(super) serving: Serving,
     pub(super) max_continuations: u32,
     pub(super) max_peer_resets: u32,
     pub(super) max_provoked_resets: u32,
     pub(super) max_empty_frames: u32,
+}
+
+/// The settings of `http::Server::serve`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Serving {
+    pub(crate) sends_date: bool,
+    pub(crate) inlines_handlers: bool,
 }
 
 impl Default for Config {
@@ -40,7 +47,10 @@ impl Default for Config {
                 ..Values::INITIAL
             },
             strict_field_values: false,
-            send_date: true,
+            serving: Serving {
+                sends_date: true,
+                inlines_handlers: false,
+            },
             max_continuations: 128,
             max_peer_resets: 10_000,
             max_provoked_resets: 10_000,
@@ -96,7 +106,16 @@ impl Config {
     /// default.
     #[must_use]
     pub fn send_date(mut self, send: bool) -> Self {
-        self.send_date = send;
+        self.serving.sends_date = send;
+        self
+    }
+
+    /// Whether `http::Server::serve` polls each handler once itself, and spawns only those that then wait or have failed.
+    /// That saves a task for each quick request. But a handler that computes for long before it first waits holds up the
+    /// other requests of its connection. It is off by default.
+    #[must_use]
+    pub fn inline_handlers(mut self, inline: bool) -> Self {
+        self.serving.inlines_handlers = inline;
         self
     }
 
@@ -145,7 +164,8 @@ impl Config {
             max_header_list_size: announced.max_header_list_size,
             extended_connect: Some(announced.extended_connect),
             strict_field_values: Some(self.strict_field_values),
-            send_date: Some(self.send_date),
+            send_date: Some(self.serving.sends_date),
+            inline_handlers: Some(self.serving.inlines_handlers),
             max_continuations: Some(self.max_continuations),
             max_peer_resets: Some(self.max_peer_resets),
             max_provoked_resets: Some(self.max_provoked_resets),

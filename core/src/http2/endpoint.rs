@@ -59,7 +59,7 @@ pub(crate) struct Endpoint {
     pub(super) last_rejection: Option<Error>,
     pub(super) strict_field_values: bool,
     #[cfg(feature = "http")]
-    pub(super) sends_date: bool,
+    pub(super) serving: super::config::Serving,
     pub(super) max_continuations: u32,
     /// Against Rapid Reset (CVE-2023-44487).
     pub(super) peer_resets: Allowance,
@@ -123,7 +123,7 @@ impl Endpoint {
             last_rejection: None,
             strict_field_values: config.strict_field_values,
             #[cfg(feature = "http")]
-            sends_date: config.send_date,
+            serving: config.serving,
             max_continuations: config.max_continuations,
             peer_resets: Allowance::new(
                 config.max_peer_resets,

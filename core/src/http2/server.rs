@@ -96,8 +96,8 @@ impl ServerSession {
     session_methods!();
 
     #[cfg(feature = "http")]
-    pub(crate) fn sends_date(&self) -> bool {
-        self.0.sends_date
+    pub(crate) fn serving(&self) -> super::config::Serving {
+        self.0.serving
     }
 
     /// Answers `expect: 100-continue`, unless the client needs that no more (RFC 9110, 10.1.1).

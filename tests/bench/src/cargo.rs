@@ -1,4 +1,4 @@
-//! Builds the other programs that some workloads run, since `cargo run` builds only this one.
+//! Builds the program that counts the heap, since `cargo run` builds only this one.
 
 use std::{
     env,
@@ -8,23 +8,17 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 
-pub fn counting_benchmark() -> Result<PathBuf> {
-    build("Cargo.toml", "sansmux-bench-counting")
-}
-
-pub fn peer() -> Result<PathBuf> {
-    build("../Cargo.toml", "peer")
-}
+const PROGRAM: &str = "sansmux-bench-counting";
 
 /// Builds into this program's own target folder with its own profile, and returns the path of the result.
-fn build(manifest: &str, program: &str) -> Result<PathBuf> {
+pub fn counting_benchmark() -> Result<PathBuf> {
     let own = env::current_exe()?;
     let target = own
         .ancestors()
         .nth(2)
         .filter(|folder| folder.join("CACHEDIR.TAG").exists())
         .with_context(|| {
-            format!("to build {program}, this program must be in Cargo's target folder")
+            format!("to build {PROGRAM}, this program must be in Cargo's target folder")
         })?;
     let (profile, folder) = if cfg!(debug_assertions) {
         ("dev", "debug")
@@ -38,13 +32,13 @@ fn build(manifest: &str, program: &str) -> Result<PathBuf> {
             profile,
             "--quiet",
             "--bin",
-            program,
+            PROGRAM,
             "--manifest-path",
         ])
-        .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join(manifest))
+        .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("Cargo.toml"))
         .arg("--target-dir")
         .arg(target)
         .status()?;
-    ensure!(status.success(), "{program} did not build");
-    Ok(target.join(folder).join(program))
+    ensure!(status.success(), "{PROGRAM} did not build");
+    Ok(target.join(folder).join(PROGRAM))
 }

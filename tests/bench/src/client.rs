@@ -82,7 +82,7 @@ async fn round_trips(
     stage: &Stage,
 ) -> Result<u64> {
     let mut pattern = Pattern::of_stream(number);
-    let mut echo = vec![0; MESSAGE * usize::from(batch)];
+    let mut echo = vec![0; stage.message_len * usize::from(batch)];
     let mut trips = 0;
     while trips == 0 || !stage.is_expired() {
         round_trip(stream, &mut pattern, &mut echo).await?;

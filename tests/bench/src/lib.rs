@@ -11,7 +11,6 @@ mod executor;
 mod heap;
 mod job;
 mod link;
-mod link_summary;
 mod loads;
 mod machine;
 mod options;
@@ -24,16 +23,13 @@ mod socket;
 mod spread;
 mod stage;
 mod summary;
-mod targets;
+mod tls;
 mod workloads;
 
 use anyhow::{Context, Result, anyhow};
 
 use crate::{
-    contestants::Contestant,
-    loads::{Load, TooSlow},
-    options::Options,
-    results::Results,
+    contestants::Contestant, loads::TooSlow, options::Options, results::Results,
     workloads::Workload,
 };
 
@@ -51,10 +47,7 @@ pub fn main() -> Result<()> {
         pick(contestants::ALL.into(), "contestant", name, |it| it.name)?;
     }
     let all = compare_all(workloads, &options.only)?;
-    let tables = [summary::table(&all), link_summary::table(&all)];
-    for table in tables.into_iter().flatten() {
-        println!("{table}");
-    }
+    println!("{}", summary::table(&all));
     println!("{}", machine::describe());
     if let Some(path) = &options.chart {
         std::fs::write(path, chart::svg(&all))
@@ -73,7 +66,7 @@ fn compare_all(workloads: Vec<Workload>, only: &[String]) -> Result<Vec<Results>
                 "{}: skipped, as none of these contestants runs it\n",
                 workload.name
             );
-        } else if workload.load == Load::Requests
+        } else if workload.load.has_requests()
             && let Some(tool) = requests::missing_tool()
         {
             println!("{}: skipped, as {tool} is not installed\n", workload.name);

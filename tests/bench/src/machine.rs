@@ -3,11 +3,13 @@
 use std::{env::consts, fs, process::Command, thread};
 
 const LOCK_FILE: &str = include_str!("../Cargo.lock");
-const CRATES: [&str; 7] = [
+const CRATES: [&str; 9] = [
     "sansmux",
     "yamux",
     "tokio-yamux",
     "h2",
+    "hyper",
+    "axum",
     "tokio",
     "smol",
     "async-std",
@@ -15,7 +17,9 @@ const CRATES: [&str; 7] = [
 
 pub fn describe() -> String {
     let versions = CRATES.into_iter().filter_map(locked_version);
-    let tools = ["nghttpd", "rustc"].into_iter().filter_map(tool_version);
+    let tools = ["h2o", "nghttpd", "rustc"]
+        .into_iter()
+        .filter_map(tool_version);
     format!(
         "Versions: {}.\nHardware: {} cores, {}, {} on {}.",
         versions.chain(tools).collect::<Vec<_>>().join(", "),
@@ -36,7 +40,8 @@ fn tool_version(name: &str) -> Option<String> {
     let text = String::from_utf8(output.stdout).ok()?;
     Some(format!(
         "{name} {}",
-        text.split_whitespace().nth(1)?.rsplit('/').next()?
+        text.split([' ', '/', '\n'])
+            .find(|word| word.starts_with(|it: char| it.is_ascii_digit()))?
     ))
 }
 

@@ -8,10 +8,10 @@ use lexopt::prelude::*;
 pub const HELP: &str = "\
 Usage: sansmux-bench [WORKLOAD...] [OPTIONS]
 
-Runs each WORKLOAD, or all of them, over loopback TCP with TCP_NODELAY. Client and server
+Runs each WORKLOAD, or all of them, over loopback TCP with the same socket options. Client and server
 each have a thread with a current-thread tokio runtime, and a task per stream. Every byte
-is verified. A round runs each contestant once, in a fresh process; a ratio is the median
-of the ratios within rounds. Wrong bytes or a hang fail the command; a missed target never does.
+of a stream is verified. A round runs each contestant once, in a fresh process; a ratio is the median
+of the ratios within rounds. Wrong bytes or a hang fail the command.
 On `home`, `rerouted` and `narrow` the tuned peers are tuned for that link, and bytes that are
 still queued at the end are abandoned.
 

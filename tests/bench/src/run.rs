@@ -1,6 +1,6 @@
 //! One run of one load with one contestant, in this process.
 
-use std::{net::TcpStream, thread};
+use std::thread;
 
 use anyhow::{Result, bail, ensure};
 use futures_util::future::BoxFuture;
@@ -13,13 +13,15 @@ use crate::{
         Contestant, H2, Kind, Library, RawTcp, SansmuxHttp2, SansmuxYamux, Setup, TokioYamux, Yamux,
     },
     director::Director,
-    executor::Executor,
+    executor::{BoxedTask, Executor},
     heap, link,
     loads::{Load, Meter},
-    pattern::Pattern,
-    requests, server, socket,
+    pattern::{MAX_BLOCK, Pattern},
+    requests, server,
+    socket::{self, End},
     stage::{Report, Shelf, Stage},
-    workloads::Workload,
+    tls,
+    workloads::{Medium, Workload},
 };
 
 /// Room under a raised stream limit for the streams that are not idle.
@@ -32,11 +34,16 @@ pub fn run(workload: &Workload, contestant: Contestant) -> Result<Vec<f64>> {
         heap::is_counted() || !workload.load.counts_heap(),
         "only sansmux-bench-counting can run this workload in its own process"
     );
-    if workload.load == Load::Requests {
-        return Ok(vec![requests::measure(contestant.kind, workload.duration)?]);
-    }
-    if workload.load == Load::Blocking {
-        return blocking::measure(contestant.kind, workload.duration);
+    let (kind, duration) = (contestant.kind, workload.duration);
+    match workload.load {
+        Load::Server(shape, app) => {
+            return Ok(vec![requests::measure_server(kind, shape, app, duration)?]);
+        }
+        Load::Client { is_pooled } => {
+            return Ok(vec![requests::measure_client(kind, is_pooled, duration)?]);
+        }
+        Load::Blocking => return blocking::measure(kind, duration),
+        _ => {}
     }
     let idle = workload.load.idle_streams();
     let setup = Setup {
@@ -52,7 +59,7 @@ pub fn run(workload: &Workload, contestant: Contestant) -> Result<Vec<f64>> {
         Kind::Yamux => start::<Yamux>,
         Kind::TokioYamux => start::<TokioYamux>,
         Kind::H2 => start::<H2>,
-        Kind::Nghttpd => bail!("nghttpd only serves h2load"),
+        _ => bail!("{} has no streams", contestant.name),
     };
     // The patterns' table is made on first use, which must be neither timed nor counted.
     Pattern::of_stream(0);
@@ -60,11 +67,8 @@ pub fn run(workload: &Workload, contestant: Contestant) -> Result<Vec<f64>> {
 }
 
 fn start<L: Library>(workload: &Workload, setup: Setup) -> Result<Meter> {
-    let (client, server) = match workload.load.link() {
-        Some(shape) => link::pair(shape)?,
-        None => socket::pair()?,
-    };
-    let (stage, reports) = Stage::new(workload.load.needs_tally());
+    let (client, server) = connect(workload)?;
+    let (stage, reports) = Stage::new(workload.load.needs_tally(), workload.load.message_len());
     let (tasks, inbox) = unbounded_channel();
     // Leaked, since they are needed until the process exits, and tasks then borrow them for free.
     let stage = &*Box::leak(Box::new(stage));
@@ -75,8 +79,18 @@ fn start<L: Library>(workload: &Workload, setup: Setup) -> Result<Meter> {
         shelf,
     };
     let (working, serving) = (ends().work(client, inbox), ends().serve(server));
-    spawn_end("client", setup.executor, stage, Box::pin(working))?;
-    spawn_end("server", setup.executor, stage, Box::pin(serving))?;
+    let client = end_task("client", stage, Box::pin(working));
+    let server = end_task("server", stage, Box::pin(serving));
+    if workload.shares_runtime {
+        let both = async move {
+            setup.executor.spawn(client);
+            server.await;
+        };
+        start_thread("both", setup.executor, stage, Box::pin(both))?;
+    } else {
+        start_thread("client", setup.executor, stage, client)?;
+        start_thread("server", setup.executor, stage, server)?;
+    }
 
     let director = Director {
         stage,
@@ -96,13 +110,26 @@ fn start<L: Library>(workload: &Workload, setup: Setup) -> Result<Meter> {
     })
 }
 
-fn spawn_end(
+/// The client's end and the server's.
+fn connect(workload: &Workload) -> Result<(End, End)> {
+    if workload.medium == Medium::Memory {
+        let (client, server) = tokio::io::duplex(MAX_BLOCK);
+        return Ok((End::Memory(client), End::Memory(server)));
+    }
+    let (client, server) = workload.load.link().map_or_else(socket::pair, link::pair)?;
+    if workload.medium == Medium::Tls {
+        let roles = tls::roles()?;
+        return Ok((End::Tls(client, roles.0), End::Tls(server, roles.1)));
+    }
+    Ok((End::Tcp(client), End::Tcp(server)))
+}
+
+fn end_task(
     name: &'static str,
-    executor: Executor,
     stage: &'static Stage,
     end: BoxFuture<'static, Result<()>>,
-) -> Result<()> {
-    let task = async move {
+) -> BoxedTask {
+    Box::pin(async move {
         let outcome = async {
             stage.wait_for_cue().await?;
             stage.report(Report::Ready);
@@ -111,9 +138,17 @@ fn spawn_end(
         outcome
             .await
             .unwrap_or_else(|error| stage.fail(name, error));
-    };
+    })
+}
+
+fn start_thread(
+    name: &'static str,
+    executor: Executor,
+    stage: &'static Stage,
+    task: BoxedTask,
+) -> Result<()> {
     thread::Builder::new().name(name.into()).spawn(move || {
-        let outcome = executor.run_forever(Box::pin(task));
+        let outcome = executor.run_forever(task);
         outcome.unwrap_or_else(|error| stage.fail(name, error.into()));
     })?;
     Ok(())
@@ -126,7 +161,7 @@ struct Ends<L: Library> {
 }
 
 impl<L: Library> Ends<L> {
-    async fn work(self, socket: TcpStream, mut tasks: UnboundedReceiver<Task>) -> Result<()> {
+    async fn work(self, socket: End, mut tasks: UnboundedReceiver<Task>) -> Result<()> {
         let Self {
             setup,
             stage,
@@ -145,7 +180,7 @@ impl<L: Library> Ends<L> {
         std::future::pending().await
     }
 
-    async fn serve(self, socket: TcpStream) -> Result<()> {
+    async fn serve(self, socket: End) -> Result<()> {
         let Self {
             setup,
             stage,

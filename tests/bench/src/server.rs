@@ -16,6 +16,9 @@ const BARE_READ: usize = 256 * 1024;
 /// Returns whether the stream is to be held.
 pub async fn serve<L: Library>(stream: &mut L::Stream, stage: &Stage) -> Result<bool> {
     match Job::learn(stream).await? {
+        Job::Echo(number) if L::MULTIPLEXES && stage.message_len > MESSAGE => {
+            echo(stream, number, &mut vec![0; stage.message_len], stage).await?
+        }
         Job::Echo(number) if L::MULTIPLEXES => {
             echo(stream, number, &mut [0; MESSAGE], stage).await?
         }

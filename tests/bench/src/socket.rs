@@ -1,4 +1,4 @@
-//! Loopback sockets.
+//! Loopback sockets, and what stands in for them.
 
 use std::{
     io::{self, IoSlice},
@@ -8,23 +8,47 @@ use std::{
 };
 
 use futures_util::{AsyncRead as _, AsyncWrite as _, future::Either};
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use socket2::SockRef;
+use tokio::io::{AsyncRead, AsyncWrite, DuplexStream, ReadBuf};
 
-use crate::executor::Executor;
+use crate::{executor::Executor, tls};
+
+/// Room for the many connections of one `h2load`.
+const BACKLOG: i32 = 4096;
 
 pub fn listen() -> io::Result<TcpListener> {
-    TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+    SockRef::from(&listener).listen(BACKLOG)?;
+    Ok(listener)
 }
 
-/// Both ends of a connection, with `TCP_NODELAY`.
+/// Sets what the `tcp` of sansmux's adapters does, so that every contestant has the same.
+pub fn set_options(socket: SockRef<'_>) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    socket.set_tcp_notsent_lowat(128 * 1024)?;
+    socket.set_tcp_nodelay(true)
+}
+
+/// Both ends of a connection.
 pub fn pair() -> io::Result<(TcpStream, TcpStream)> {
     let listener = listen()?;
     let client = TcpStream::connect(listener.local_addr()?)?;
     let (server, _) = listener.accept()?;
-    client.set_nodelay(true)?;
-    server.set_nodelay(true)?;
+    set_options((&client).into())?;
+    set_options((&server).into())?;
     Ok((client, server))
 }
+
+/// One end of a connection, before a runtime has it.
+pub enum End {
+    Tcp(TcpStream),
+    Tls(TcpStream, tls::Role),
+    Memory(DuplexStream),
+}
+
+pub trait Io: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Io for T {}
 
 pub fn on_tokio(socket: TcpStream) -> io::Result<tokio::net::TcpStream> {
     socket.set_nonblocking(true)?;
@@ -35,6 +59,7 @@ pub fn on_tokio(socket: TcpStream) -> io::Result<tokio::net::TcpStream> {
 /// vectored writes from them, and send no FIN on async-std.
 pub enum Socket {
     Tokio(tokio::net::TcpStream),
+    Other(Box<dyn Io>),
     Bridged {
         socket: Either<smol::net::TcpStream, async_std::net::TcpStream>,
         for_shutdown: TcpStream,
@@ -42,11 +67,20 @@ pub enum Socket {
 }
 
 impl Socket {
-    pub fn new(socket: TcpStream, executor: Executor) -> io::Result<Self> {
+    pub async fn new(end: End, executor: Executor) -> anyhow::Result<Self> {
+        let socket = match end {
+            End::Tcp(socket) => socket,
+            End::Tls(socket, role) => {
+                // Boxed, so that the handshake takes no room in the futures of other runs.
+                let stream = Box::pin(role.shake_hands(on_tokio(socket)?)).await?;
+                return Ok(Self::Other(Box::new(stream)));
+            }
+            End::Memory(pipe) => return Ok(Self::Other(Box::new(pipe))),
+        };
         Ok(Self::Bridged {
             socket: match executor {
                 Executor::Tokio | Executor::TwoWorkerTokio => {
-                    return on_tokio(socket).map(Self::Tokio);
+                    return Ok(Self::Tokio(on_tokio(socket)?));
                 }
                 Executor::Smol => Either::Left(socket.try_clone()?.try_into()?),
                 Executor::AsyncStd => Either::Right(socket.try_clone()?.into()),
@@ -64,6 +98,7 @@ impl AsyncRead for Socket {
     ) -> Poll<io::Result<()>> {
         match self.get_mut() {
             Self::Tokio(socket) => Pin::new(socket).poll_read(cx, into),
+            Self::Other(socket) => Pin::new(socket).poll_read(cx, into),
             Self::Bridged { socket, .. } => {
                 let read = Pin::new(socket).poll_read(cx, into.initialize_unfilled());
                 read.map_ok(|len| into.advance(len))
@@ -80,6 +115,7 @@ impl AsyncWrite for Socket {
     ) -> Poll<io::Result<usize>> {
         match self.get_mut() {
             Self::Tokio(socket) => Pin::new(socket).poll_write(cx, data),
+            Self::Other(socket) => Pin::new(socket).poll_write(cx, data),
             Self::Bridged { socket, .. } => Pin::new(socket).poll_write(cx, data),
         }
     }
@@ -91,6 +127,7 @@ impl AsyncWrite for Socket {
     ) -> Poll<io::Result<usize>> {
         match self.get_mut() {
             Self::Tokio(socket) => Pin::new(socket).poll_write_vectored(cx, slices),
+            Self::Other(socket) => Pin::new(socket).poll_write_vectored(cx, slices),
             Self::Bridged { socket, .. } => Pin::new(socket).poll_write_vectored(cx, slices),
         }
     }
@@ -100,13 +137,17 @@ impl AsyncWrite for Socket {
     }
 
     /// No runtime buffers a socket's writes.
-    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
+    fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        match self.get_mut() {
+            Self::Other(socket) => Pin::new(socket).poll_flush(cx),
+            _ => Poll::Ready(Ok(())),
+        }
     }
 
     fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         match self.get_mut() {
             Self::Tokio(socket) => Pin::new(socket).poll_shutdown(cx),
+            Self::Other(socket) => Pin::new(socket).poll_shutdown(cx),
             Self::Bridged { for_shutdown, .. } => {
                 Poll::Ready(for_shutdown.shutdown(Shutdown::Write))
             }

@@ -30,6 +30,8 @@ pub enum Traffic {
 }
 
 pub struct Stage {
+    /// The size of the messages that are echoed.
+    pub message_len: usize,
     reports: SyncSender<Report>,
     cues: Semaphore,
     /// Tells tasks to stop without a clock reading for each message.
@@ -41,9 +43,10 @@ pub struct Stage {
 }
 
 impl Stage {
-    pub fn new(tallied: bool) -> (Self, Receiver<Report>) {
+    pub fn new(tallied: bool, message_len: usize) -> (Self, Receiver<Report>) {
         let (reports, inbox) = mpsc::sync_channel(MAX_REPORTS);
         let stage = Self {
+            message_len,
             reports,
             cues: Semaphore::new(0),
             expired: AtomicBool::new(false),

@@ -1,79 +1,68 @@
-//! The Markdown table of targets.
+//! The Markdown table of a run: a row for each figure.
 
 use crate::{
     contestants::Contestant,
-    link,
     loads::TooSlow,
     results::{Results, Row},
     spread::{Spread, rounded},
-    targets::{self, Against, Target},
 };
 
 const HEAD: &str = "\
-| Workload | Wire | Target | Reached | Result | sansmux | Raw TCP | Best peer |
-| --- | --- | --- | --- | --- | --- | --- | --- |
+| Workload | sansmux | Best peer | Lead | No multiplexer |
+| --- | --- | --- | --- | --- |
 ";
 
-/// Has a row for each target whose contestants ran, and is `None` if there is no such row.
-pub fn table(all: &[Results]) -> Option<String> {
+/// Where two contestants are ours, a cell has both, in the order of their list.
+pub fn table(all: &[Results]) -> String {
     let rows = all.iter().flat_map(|results| {
-        let targets = targets::of(&results.workload.name).into_iter();
-        targets.filter_map(|target| table_row(results, target))
+        (0..results.workload.figures.len()).map(move |figure| table_row(results, figure))
     });
-    let rows: String = rows.collect();
-    (!rows.is_empty()).then(|| format!("{HEAD}{rows}"))
+    HEAD.to_string() + &rows.collect::<String>()
 }
 
-fn table_row(results: &Results, target: Target) -> Option<String> {
-    let figure = results.workload.figures[target.figure];
-    let ours = results.row(target.contestant)?;
-    let (reached, met) = match reached(results, ours, target) {
-        Some(value) if matches!(target.against, Against::Nothing) => {
-            (rounded(value), target.is_met_by(value))
-        }
-        Some(ratio) => (format!("{}×", rounded(ratio)), target.is_met_by(ratio)),
-        None if ours.rounds.is_none() => (TooSlow.to_string(), false),
-        None => return None,
+fn table_row(results: &Results, figure: usize) -> String {
+    let median = |row: &Row| row.median(figure).map_or(TooSlow.to_string(), rounded);
+    let for_ours = |cell: &dyn Fn(&Row) -> Option<String>| {
+        let ours = results.rows.iter().filter(|row| row.contestant.is_ours());
+        ours.filter_map(cell).collect::<Vec<_>>().join(" / ")
     };
-    let median = |row: Option<&Row>| {
-        row.and_then(|row| row.median(target.figure))
-            .map_or("-".into(), rounded)
-    };
-    let peer = results.best(target.figure, Contestant::is_peer);
+    let peer = results.best(figure, Contestant::is_peer);
     let cells = [
-        format!("`{}`: {}", results.workload.name, figure.title()),
-        target
-            .contestant
-            .replace("sansmux-", "")
-            .replace("http2", "HTTP/2"),
-        target.describe(figure.unit),
-        reached,
-        if met { "met" } else { "**missed**" }.into(),
-        median(Some(ours)),
-        median(results.row("raw-tcp")),
-        median(peer) + &peer.map_or(String::new(), |peer| format!(" ({})", peer.contestant.name)),
+        format!(
+            "`{}`: {}",
+            results.workload.name,
+            results.workload.figures[figure].title()
+        ),
+        for_ours(&|row| Some(median(row))),
+        peer.map(|row| format!("{} ({})", median(row), row.contestant.name))
+            .unwrap_or_default(),
+        for_ours(&|row| lead(results, row, figure).map(describe)),
+        results.row("raw-tcp").map(median).unwrap_or_default(),
     ];
-    Some(format!("| {} |\n", cells.join(" | ")))
+    format!("| {} |\n", cells.join(" | "))
 }
 
-/// Against several contestants, it is the least favourable of the ratios.
-fn reached(results: &Results, ours: &Row, target: Target) -> Option<f64> {
-    let (figure, rounds) = (target.figure, results.workload.rounds);
-    let series_of = |counts: &dyn Fn(&Contestant) -> bool| {
-        let rows = results.rows.iter().filter(|row| counts(&row.contestant));
-        rows.map(|row| row.series(figure)).collect()
-    };
-    let divisors: Vec<Vec<f64>> = match target.against {
-        Against::BestOf(names, _) => series_of(&|it| names.contains(&it.name)),
-        Against::BestPeer => series_of(&Contestant::is_peer),
-        Against::Own(_) => vec![ours.series(1)],
-        Against::Link => vec![vec![link::LONG.up / 1e6; rounds]],
-        Against::Nothing => vec![vec![1.0; rounds]],
-    };
-    let ratios = (divisors.iter())
-        .filter_map(|divisors| Some(Spread::of_ratios(&ours.series(figure), divisors)?.median));
-    let more_is_better = results.workload.figures[figure].more_is_better;
-    ratios.reduce(if more_is_better { f64::min } else { f64::max })
+/// How many times better our figure is, against the peer that makes that least.
+fn lead(results: &Results, ours: &Row, figure: usize) -> Option<f64> {
+    let peers = results.rows.iter().filter(|row| row.contestant.is_peer());
+    let leads = peers.filter_map(|peer| {
+        let (ours, theirs) = (ours.series(figure), peer.series(figure));
+        if results.workload.figures[figure].more_is_better {
+            Spread::of_ratios(&ours, &theirs)
+        } else {
+            Spread::of_ratios(&theirs, &ours)
+        }
+    });
+    leads.map(|it| it.median).reduce(f64::min)
+}
+
+fn describe(lead: f64) -> String {
+    match lead {
+        ..0.995 => format!("**{lead:.2}×**"),
+        ..10.0 => format!("{lead:.2}×"),
+        ..100.0 => format!("{lead:.0}×"),
+        _ => "over 100×".into(),
+    }
 }
 
 #[cfg(test)]
@@ -82,23 +71,19 @@ mod tests {
 
     /// The table of one round, in which only these contestants ran.
     fn table_of(name: &str, figures: &[(&str, &[f64])]) -> String {
-        let results = Results::of_one_round(name, figures);
-        table(&[results]).unwrap().split_off(HEAD.len())
+        table(&[Results::of_one_round(name, figures)]).split_off(HEAD.len())
     }
 
     #[test]
-    fn a_rate_is_held_against_the_fastest_named_peer_and_the_fastest_of_all_is_shown() {
+    fn a_rate_is_held_against_the_fastest_peer_and_a_loss_stands_out() {
         let figures: &[(_, &[_])] = &[
             ("sansmux-yamux", &[600.0]),
+            ("sansmux-http2", &[200.0]),
             ("yamux", &[50.0]),
-            ("tokio-yamux", &[100.0]),
-            ("h2", &[700.0]),
+            ("h2", &[400.0]),
         ];
-        let table = table_of("small", figures);
-        assert!(
-            table.ends_with("| 6.00× | **missed** | 600 | - | 700 (h2) |\n"),
-            "{table}"
-        );
+        let expected = "| `small`: k/s | 600 / 200 | 400 (h2) | 1.50× / **0.50×** |  |\n";
+        assert_eq!(table_of("small", figures), expected);
     }
 
     #[test]
@@ -107,25 +92,21 @@ mod tests {
             ("sansmux-http2", &[22.0]),
             ("raw-tcp", &[20.0]),
             ("yamux", &[37.0]),
-            ("h2", &[28.0]),
+            ("h2", &[33.0]),
         ];
-        let table = table_of("ping", figures);
-        assert!(
-            table.ends_with("| 1.10× | met | 22.0 | 20.0 | 28.0 (h2) |\n"),
-            "{table}"
-        );
+        let expected = "| `ping`: µs | 22.0 | 33.0 (h2) | 1.50× | 20.0 |\n";
+        assert_eq!(table_of("ping", figures), expected);
     }
 
     #[test]
-    fn being_too_slow_to_set_up_misses_a_target() {
+    fn a_contestant_that_is_too_slow_to_set_up_has_no_lead() {
         let table = table_of(
             "churn-10k",
-            &[("sansmux-yamux", &[]), ("sansmux-http2", &[90.0, 100.0])],
+            &[("sansmux-yamux", &[]), ("h2", &[90.0, 100.0])],
         );
         assert!(
-            table.contains("| too slow to set up | **missed** |"),
+            table.contains("| too slow to set up | 90.0 (h2) |  |"),
             "{table}"
         );
-        assert!(table.contains("| 0.900× | met |"), "{table}");
     }
 }

@@ -6,6 +6,7 @@ use crate::{
     contestants::{self, Contestant, Kind},
     executor::Executor,
     loads::Load,
+    requests::{App, Shape},
 };
 
 pub struct Workload {
@@ -13,6 +14,9 @@ pub struct Workload {
     pub about: String,
     pub load: Load,
     pub executor: Executor,
+    pub medium: Medium,
+    /// Whether both ends run on one runtime.
+    pub shares_runtime: bool,
     /// Whether sansmux runs with the preset for untrusted peers.
     pub has_budget: bool,
     pub figures: Vec<Figure>,
@@ -21,6 +25,13 @@ pub struct Workload {
     pub duration: Duration,
     /// Whether the chart of a whole run shows it.
     pub is_headline: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Medium {
+    Tcp,
+    Tls,
+    Memory,
 }
 
 #[derive(Clone, Copy)]
@@ -32,30 +43,29 @@ pub struct Figure {
 }
 
 const THOUSANDS: Figure = Figure::rate("k/s");
+const PER_CPU: Figure = Figure::rate("k/CPU-s");
 const MEGABYTES: Figure = Figure::rate("MB/s");
 const MEGABITS: Figure = Figure::rate("Mbit/s");
 const KIBIBYTES: Figure = Figure::cost("KiB");
 
 pub fn all() -> Vec<Workload> {
-    let mut all: Vec<_> = speeds().into_iter().chain(costs()).collect();
-    all.iter_mut().for_each(|it| it.is_headline = true);
+    let mut all: Vec<_> = requests().chain(speeds()).chain(costs()).collect();
+    all.iter_mut()
+        .for_each(|it| it.is_headline = !it.load.has_requests() || it.name.starts_with("browser"));
+    all.extend(variations());
     let heaps = [KIBIBYTES.of("fresh"), KIBIBYTES.of("after a burst")];
     all.extend([
         Workload::new("idle-connection", Load::IdleConnection, &heaps)
             .about("heap per end; the burst is followed by a rest")
             .rounds(1)
             .millis(1000),
-        Workload::new("requests", Load::Requests, &[THOUSANDS])
-            .about("h2load -c 4 -m 100 against a server with one thread")
-            .rounds(15)
-            .millis(500),
         Workload::new(
             "blocking",
             Load::Blocking,
             &[MEGABYTES.of("copied"), MEGABYTES.of("as Bytes")],
         )
         .about("`bulk1` on blocking sockets, through Read and Write and as Bytes")
-        .rounds(15),
+        .rounds(7),
     ]);
     all.extend(slow_links());
     all.extend(beside_idle("small", Load::SmallBeside));
@@ -73,20 +83,84 @@ pub fn all() -> Vec<Workload> {
     all
 }
 
+fn requests() -> impl Iterator<Item = Workload> {
+    let shapes = [
+        ("hello", Shape::Hello, "12 B, h2load -c 4 -m 100"),
+        ("browser", Shape::Browser, "12 B, with a browser's fields"),
+        ("page", Shape::Page, "16 KiB, h2load -c 4 -m 32"),
+        ("many", Shape::Many, "12 B, h2load -c 500 -m 1"),
+    ];
+    let apps = [("axum", App::Axum), ("plain", App::Plain)];
+    let servers = apps.into_iter().flat_map(move |(suffix, app)| {
+        shapes.map(|(name, shape, about)| {
+            Workload::new(
+                &format!("{name}-{suffix}"),
+                Load::Server(shape, app),
+                &[PER_CPU],
+            )
+            .about(about)
+        })
+    });
+    let clients = [("client", false), ("client-pool", true)].map(|(name, is_pooled)| {
+        Workload::new(name, Load::Client { is_pooled }, &[PER_CPU])
+            .about("100 GETs in flight, to h2o")
+    });
+    servers.chain(clients).map(|it| it.rounds(7))
+}
+
+fn variations() -> [Workload; 6] {
+    let messages = |name, streams, len| {
+        Workload::new(name, Load::Messages { streams, len }, &[THOUSANDS])
+            .about(&format!("{streams} streams, {len} B round trips"))
+    };
+    let shared = |workload| Workload {
+        shares_runtime: true,
+        ..workload
+    };
+    let over = |medium, workload| Workload { medium, ..workload };
+    [
+        messages("small-8", 8, 64),
+        messages("messages-1k", 100, 1024),
+        messages("messages-16k", 32, 16 * 1024),
+        shared(small().on("shared", Executor::TwoWorkerTokio))
+            .about("`small` with both ends on one tokio runtime of two workers")
+            .rounds(5),
+        shared(over(
+            Medium::Memory,
+            Workload::new(
+                "ping-memory",
+                Load::Messages {
+                    streams: 1,
+                    len: 64,
+                },
+                &[THOUSANDS],
+            ),
+        ))
+        .about("1 stream, 64 B round trips; both ends on one thread, with no socket")
+        .millis(100)
+        .rounds(9),
+        over(
+            Medium::Tls,
+            Workload::new("bulk1-tls", Load::Bulk(1), &[MEGABYTES]),
+        )
+        .about("`bulk1` over rustls"),
+    ]
+}
+
 fn speeds() -> [Workload; 7] {
     let loaded = [Figure::cost("ms").of("ping"), MEGABYTES.of("bulk")];
     [
         small(),
         Workload::new("churn", Load::Churn, &[THOUSANDS])
             .about("open, 64 B each way, close; 100 in flight")
-            .rounds(15),
+            .rounds(7),
         Workload::new("bulk1", Load::Bulk(1), &[MEGABYTES])
             .about("1 stream, 64 KiB blocks one way")
-            .rounds(15),
+            .rounds(7),
         bulk64(),
         Workload::new("ping", Load::Ping, &[Figure::cost("µs")])
             .about("1 stream, median 64 B round trip")
-            .rounds(45)
+            .rounds(21)
             .millis(100),
         Workload::new("long", Load::Long, &[MEGABYTES])
             .about("1 stream on a 50 ms, 1 Gbit/s link; the last 60% of the run")
@@ -128,15 +202,15 @@ fn slow_links() -> [Workload; 3] {
 }
 
 fn small() -> Workload {
-    Workload::new("small", Load::Small, &[THOUSANDS])
+    Workload::new("small", Load::SMALL, &[THOUSANDS])
         .about("100 streams, 64 B round trips")
-        .rounds(15)
+        .rounds(7)
 }
 
 fn bulk64() -> Workload {
     Workload::new("bulk64", Load::Bulk(64), &[MEGABYTES])
         .about("64 streams, 64 KiB blocks one way")
-        .rounds(15)
+        .rounds(7)
 }
 
 fn beside_idle(name: &str, load: fn(u32) -> Load) -> [Workload; 2] {
@@ -154,7 +228,7 @@ fn copied_bulk(streams: u8) -> Workload {
     let figures = [MEGABYTES.of("copied"), MEGABYTES.of("as Bytes")];
     Workload::new(&format!("{name}-io"), Load::CopiedBulk(streams), &figures)
         .about(&format!("`{name}` through AsyncRead and AsyncWrite"))
-        .rounds(15)
+        .rounds(7)
 }
 
 impl Workload {
@@ -164,6 +238,8 @@ impl Workload {
             about: String::new(),
             load,
             executor: Executor::Tokio,
+            medium: Medium::Tcp,
+            shares_runtime: false,
             has_budget: false,
             figures: figures.into(),
             rounds: 5,
@@ -211,11 +287,12 @@ impl Workload {
 
     pub fn contestants(&self) -> Vec<Contestant> {
         let fits = |it: &Contestant| match (self.load, it.kind) {
-            (Load::Requests, kind) => {
-                !it.tuned && matches!(kind, Kind::SansmuxHttp2 | Kind::H2 | Kind::Nghttpd)
-            }
+            (Load::Server(_, app), Kind::H2o | Kind::Nghttpd) => app == App::Plain,
+            (Load::Server(..), Kind::SansmuxInline) => true,
+            (load, Kind::Hyper) => load.has_requests(),
+            (_, Kind::SansmuxInline | Kind::H2o | Kind::Nghttpd) => false,
+            (load, kind) if load.has_requests() => kind == Kind::SansmuxHttp2,
             (Load::Blocking, _) => !it.is_peer(),
-            (_, Kind::Nghttpd) => false,
             (load, Kind::RawTcp) => load.fits_one_stream(),
             // Idle streams change the stream limits, and nothing else.
             (load, _) => !it.tuned || load.idle_streams() == 0,

@@ -40,6 +40,7 @@ pub(crate) async fn serve(listener: TcpListener) -> io::Result<()> {
             if io.is_http2() {
                 return Ok(Some((io, peer)));
             }
+            // From here on the cap and the shutdown of this connection are up to hyper.
             let service = TowerToHyperService::new(router.layer(Extension(peer)));
             let mut builder = http1::Builder::new();
             let builder = builder.timer(TokioTimer::new());

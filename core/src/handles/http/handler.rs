@@ -15,7 +15,7 @@ use super::convert::from_response;
 use super::date::push_date;
 use super::grpc::Deadline;
 use super::server::{AfterHead, check_status, send_head};
-use super::task::{BodySender, BoxError, StreamTask, catch_panic, chosen_code, failed};
+use super::task::{BodySender, BoxError, StreamTask, chosen_code, failed};
 use super::tunnel::{RunningTunnel, Tunnel};
 use crate::error::Error;
 use crate::handles::{RecvHalf, SendHalf, Stream};
@@ -26,16 +26,13 @@ use crate::handles::{RecvHalf, SendHalf, Stream};
 /// It gives the reason if the response was not handed over whole, for your log. The error of the service or of
 /// the body is then that error's `source`.
 #[must_use = "the request is not answered unless this is polled"]
-pub struct Handler<F, B> {
-    task: StreamTask<Stage<F, B>>,
-    /// It follows the task, and is not cancelled by a reset, so that it can read all that came before.
-    tunnel: Option<RunningTunnel>,
-}
+pub struct Handler<F, B>(StreamTask<Stage<F, B>>);
 
 enum Stage<F, B> {
     Calling(Pin<Box<F>>, Asked),
     /// A body's own deadline cannot act while the client does not read, so the handler watches it too.
     Sending(BodySender<Pin<Box<B>>>, Option<Deadline>),
+    Tunnel(RunningTunnel),
 }
 
 /// What the response depends on, of a request that the service has taken.
@@ -59,10 +56,7 @@ impl Asked {
 
 impl<F, B> Handler<F, B> {
     pub(super) fn new(call: Pin<Box<F>>, asked: Asked, send: SendHalf) -> Self {
-        Self {
-            task: StreamTask::new(Stage::Calling(call, asked), send),
-            tunnel: None,
-        }
+        Self(StreamTask::new(Stage::Calling(call, asked), send))
     }
 }
 
@@ -75,16 +69,7 @@ where
     type Output = Result<(), Error>;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let Self { task, tunnel } = self.get_mut();
-        if tunnel.is_none() {
-            ready!(task.poll(cx, |stage, cx, send| stage.poll(cx, send, tunnel)))?;
-        }
-        let Some(running) = tunnel else {
-            return Poll::Ready(Ok(()));
-        };
-        let result = ready!(running.poll(cx));
-        let _ = catch_panic(|| drop(tunnel.take()));
-        Poll::Ready(result)
+        self.get_mut().0.poll(cx, Stage::poll)
     }
 }
 
@@ -98,14 +83,14 @@ where
         &mut self,
         cx: &mut Context<'_>,
         send: &mut SendHalf,
-        running: &mut Option<RunningTunnel>,
     ) -> Poll<Result<(), Error>> {
         loop {
             let (call, asked) = match self {
                 Self::Calling(call, asked) => (call, asked),
+                Self::Tunnel(tunnel) => return tunnel.poll(cx),
                 Self::Sending(sender, deadline) => {
                     return match (sender.poll(cx, send), deadline) {
-                        (Poll::Pending, Some(deadline)) if sender.is_blocked() => {
+                        (Poll::Pending, Some(deadline)) if sender.is_blocked => {
                             deadline.poll_error(cx).map(Err)
                         }
                         (polled, _) => polled,
@@ -121,8 +106,8 @@ where
             if head.status.is_success()
                 && let Some(tunnel) = head.extensions.remove::<Tunnel>()
             {
-                *running = Some(open_tunnel(&tunnel, head, asked, send)?);
-                return Poll::Ready(Ok(()));
+                *self = Self::Tunnel(open_tunnel(&tunnel, head, asked, send)?);
+                continue;
             }
             let deadline = head.extensions.remove::<Deadline>();
             let (length, after) = framing(&head, &body, asked);

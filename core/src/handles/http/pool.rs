@@ -144,15 +144,17 @@ impl<B: Body<Error: Into<BoxError>> + Send + 'static> Exchange<B> {
     ) -> Poll<Result<Response<RecvHalf>, Error>> {
         if let (Some(sender), Some(send)) = (&mut self.sender, &mut self.send) {
             let polled = catch_panic(|| sender.poll(cx, send));
-            if let Poll::Ready(result) = polled.unwrap_or_else(|panic| Poll::Ready(Err(panic))) {
+            match polled.unwrap_or_else(|panic| Poll::Ready(Err(panic))) {
+                Poll::Pending => {}
+                // A connection that cannot write may still read a response or a GOAWAY.
+                Poll::Ready(Err(error)) if error.kind() == ErrorKind::Transport => {}
                 // The response tells how the request went: a server may answer, and stop the upload.
-                if let Err(error) = result
-                    && !error.is_retry_safe()
-                {
+                Poll::Ready(Err(error)) if !error.is_retry_safe() => {
                     fail(send, error);
                     self.sender = None;
+                    self.send = None;
                 }
-                self.send = None;
+                Poll::Ready(_) => self.send = None,
             }
         }
         if let Some(informational) = informational {

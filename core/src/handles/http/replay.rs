@@ -11,6 +11,9 @@ use http_body::{Body, Frame};
 /// What a frame counts for beyond its data, so that a body of empty frames has a limit too.
 const FRAME_COST: usize = 64;
 
+/// A smaller frame is copied. In a proxy it may be a slice of a read block, and keep all of that alive.
+const LARGE_FRAME: usize = 128 * 1024;
+
 pub(super) struct Replay<B> {
     body: Pin<Box<B>>,
     has_ended: bool,
@@ -46,10 +49,13 @@ impl<B> Replay<B> {
         self.room = None;
     }
 
-    fn keep(&mut self, frame: &Frame<Bytes>) {
+    fn keep(&mut self, frame: &mut Frame<Bytes>) {
         let cost = frame.data_ref().map_or(0, Bytes::len) + FRAME_COST;
         self.room = self.room.and_then(|room| room.checked_sub(cost));
         if self.room.is_some() {
+            if let Some(data) = frame.data_mut().filter(|it| it.len() < LARGE_FRAME) {
+                *data = Bytes::copy_from_slice(data);
+            }
             self.kept.push(copy(frame));
             self.taken += 1;
         } else {
@@ -74,8 +80,8 @@ impl<B: Body> Body for Replay<B> {
             return Poll::Ready(None);
         }
         let frame = ready!(self.body.as_mut().poll_frame(cx)).transpose()?;
-        let frame = frame.map(|it| it.map_data(|mut data| data.copy_to_bytes(data.remaining())));
-        match &frame {
+        let mut frame = frame.map(|it| it.map_data(|mut data| data.copy_to_bytes(data.remaining())));
+        match &mut frame {
             Some(frame) => self.keep(frame),
             None => self.has_ended = true,
         }

@@ -54,12 +54,20 @@ impl Server {
         B: Body<Error: Into<BoxError>>,
     {
         let shared = &self.handle.shared;
-        let sends_date = shared.with_machine(|session| session.sends_date());
+        let serving = shared.with_machine(|session| session.serving());
         while let Some((request, responder)) = self.next_ready(&mut service).await? {
-            let asked = Asked::new(&request, sends_date);
+            let asked = Asked::new(&request, serving.sends_date);
             let call = catch_panic(|| Box::pin(service.call(request)));
             match (call, responder) {
-                (Ok(call), Some(Responder(send))) => spawn(Handler::new(call, asked, send)),
+                (Ok(call), Some(Responder(send))) => {
+                    let mut handler = Handler::new(call, asked, send);
+                    let mut cx = Context::from_waker(std::task::Waker::noop());
+                    if !serving.inlines_handlers
+                        || std::pin::Pin::new(&mut handler).poll(&mut cx).is_pending()
+                    {
+                        spawn(handler);
+                    }
+                }
                 (Err(panic), Some(Responder(send))) => fail(&send, panic),
                 (call, None) => drop(catch_panic(|| drop(call))),
             }

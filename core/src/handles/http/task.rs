@@ -20,6 +20,8 @@ pub(super) struct BodySender<B> {
     pub(super) body: B,
     /// Data taken from the body that the stream has not accepted yet.
     piece: Bytes,
+    /// It waits for the stream, and not for the body.
+    pub(super) is_blocked: bool,
 }
 
 impl<B: Body<Error: Into<BoxError>> + Unpin> BodySender<B> {
@@ -27,12 +29,8 @@ impl<B: Body<Error: Into<BoxError>> + Unpin> BodySender<B> {
         Self {
             body,
             piece: Bytes::new(),
+            is_blocked: false,
         }
-    }
-
-    /// Whether it waits for the stream, and not for the body.
-    pub(super) fn is_blocked(&self) -> bool {
-        !self.piece.is_empty()
     }
 
     pub(super) fn poll(
@@ -43,16 +41,14 @@ impl<B: Body<Error: Into<BoxError>> + Unpin> BodySender<B> {
         loop {
             // An empty piece is sent too. It counts towards the half's ready streak, so a body of
             // only empty frames still yields.
-            ready!(send.poll_send(cx, &mut self.piece))?;
+            self.is_blocked = send.poll_send(cx, &mut self.piece)?.is_pending();
+            if self.is_blocked {
+                return Poll::Pending;
+            }
             let Some(frame) = ready!(Pin::new(&mut self.body).poll_frame(cx)) else {
                 return Poll::Ready(send.finish());
             };
-            let frame = frame.map_err(|cause| {
-                let cause = cause.into();
-                // A message that has begun cannot be refused.
-                let code = chosen_code(&*cause).filter(|code| *code != REFUSED_STREAM);
-                failed("the body failed", Some(cause)).with_code(code)
-            })?;
+            let frame = frame.map_err(|cause| failed_midway("the body failed", cause.into()))?;
             match frame.into_data() {
                 Ok(mut data) => self.piece = data.copy_to_bytes(data.remaining()),
                 Err(frame) => {
@@ -96,7 +92,11 @@ impl<W> StreamTask<W> {
             Poll::Ready(result) => result.inspect_err(|error| fail(send, error.clone())),
             Poll::Pending => {
                 let reset = self.reset.get_or_insert_with(|| send.wait_reset());
-                ready!(Pin::new(reset).poll(cx)).map_or(Ok(()), Err)
+                match ready!(Pin::new(reset).poll(cx)) {
+                    Some(error) => Err(error),
+                    // A tunnel may still have work when both ends have finished.
+                    None => return Poll::Pending,
+                }
             }
         };
         let ended = (self.running.take(), self.reset.take());
@@ -130,6 +130,12 @@ pub(super) fn chosen_code(error: &(dyn std::error::Error + 'static)) -> Option<E
         _ => error.downcast_ref().copied(),
     });
     code.filter(|code| *code != NO_ERROR)
+}
+
+/// A message that has begun cannot be refused.
+pub(super) fn failed_midway(reason: &'static str, cause: BoxError) -> Error {
+    let code = chosen_code(&*cause).filter(|code| *code != REFUSED_STREAM);
+    failed(reason, Some(cause)).with_code(code)
 }
 
 pub(super) fn failed(reason: &'static str, cause: Option<BoxError>) -> Error {

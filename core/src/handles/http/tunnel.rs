@@ -6,7 +6,7 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Context, Poll};
 
-use super::task::{BoxError, catch_panic, failed};
+use super::task::{BoxError, failed_midway};
 use crate::error::Error;
 use crate::handles::Stream;
 use crate::handles::lock::lock;
@@ -16,8 +16,8 @@ type Start = Box<dyn FnOnce(Stream) -> Work + Send>;
 
 /// An extension for a 2xx response to CONNECT, plain or extended, that takes the request as a byte stream.
 ///
-/// Once the head is sent, the request's [`Handler`](super::Handler) runs your function to its end, in place of the
-/// response's body. The stream has all that the service has not read from the request's body.
+/// Once the head is sent, the request's [`Handler`](super::Handler) runs your function in place of the response's
+/// body, and a reset drops it likewise. The stream has all that the service has not read from the request's body.
 ///
 /// ```
 /// use sansmux::{Error, http::Tunnel};
@@ -59,8 +59,8 @@ impl Tunnel {
 impl RunningTunnel {
     pub(super) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Error>> {
         let work = self.0.get_mut().unwrap_or_else(PoisonError::into_inner);
-        let polled = catch_panic(|| work.as_mut().poll(cx))?;
-        polled.map_err(|cause| failed("the tunnel failed", Some(cause)))
+        let polled = work.as_mut().poll(cx);
+        polled.map_err(|cause| failed_midway("the tunnel failed", cause))
     }
 }
 

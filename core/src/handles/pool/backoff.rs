@@ -6,10 +6,15 @@ use std::time::Duration;
 use super::PoolConfig;
 use crate::time::{Time, scale};
 
+/// This long without a failure, beyond the longest pause, ends a series of failures.
+const CALM: Duration = Duration::from_secs(30);
+
 pub(in crate::handles) struct Backoff {
     first: Duration,
     longest: Duration,
     next: Duration,
+    /// A failure after this is the first of a new series.
+    series_ends: Time,
 }
 
 impl Backoff {
@@ -18,6 +23,7 @@ impl Backoff {
             first: config.first_pause,
             longest: config.longest_pause,
             next: config.first_pause,
+            series_ends: Time::ZERO,
         }
     }
 
@@ -34,6 +40,10 @@ impl Backoff {
     ///
     /// The jitter comes from the clock's nanoseconds. Those differ between real clients, and repeat in a simulation.
     pub(in crate::handles) fn after_failure(&mut self, now: Time) -> Time {
+        if now > self.series_ends {
+            self.reset();
+        }
+        self.series_ends = now + self.longest.saturating_add(CALM);
         let mut hasher = DefaultHasher::new();
         (now, self.next).hash(&mut hasher);
         let pause = self.next - scale(self.next / 2, hasher.finish() % 1024, 1024);

@@ -214,6 +214,7 @@ impl<M: Pooled> Keeper<M> {
             || self.clock.now().duration_since(member.since) > self.backoff.next();
         if has_served {
             self.backoff.reset();
+            self.retry_at = None;
         }
         if !has_served || !matches!(reason.kind(), ErrorKind::Closed | ErrorKind::ConnectionLost) {
             let text = format!("the last connection ended: {reason}");

@@ -3,19 +3,24 @@
 /// Calls `$new`, spawns the driver and gives the handle. Each arm has a driver of another type.
 macro_rules! start {
     ($new:path, $socket:expr, $setup:expr, $config:expr) => {{
-        use $crate::{executor::Executor, socket::on_tokio};
+        use $crate::{executor::Executor, socket};
         macro_rules! on {
-            ($adapter:ident, $adopted:expr) => {{
-                let (handle, driver) =
-                    $new($adapter::tcp($adopted)?, $adapter::Clock::new(), $config);
+            ($adapter:ident, $transport:expr) => {{
+                let (handle, driver) = $new($transport, $adapter::Clock::new(), $config);
                 $setup.drive(driver);
                 handle
             }};
         }
-        match $setup.executor {
-            Executor::Tokio | Executor::TwoWorkerTokio => on!(sansmux_tokio, on_tokio($socket)?),
-            Executor::Smol => on!(sansmux_smol, $socket.try_into()?),
-            Executor::AsyncStd => on!(sansmux_async_std, $socket.into()),
+        match ($socket, $setup.executor) {
+            (End::Tcp(it), Executor::Smol) => on!(sansmux_smol, sansmux_smol::tcp(it.try_into()?)?),
+            (End::Tcp(it), Executor::AsyncStd) => {
+                on!(sansmux_async_std, sansmux_async_std::tcp(it.into())?)
+            }
+            (End::Tcp(it), _) => on!(sansmux_tokio, sansmux_tokio::tcp(socket::on_tokio(it)?)?),
+            (end, executor) => on!(
+                sansmux_tokio,
+                sansmux_tokio::transport(socket::Socket::new(end, executor).await?)
+            ),
         }
     }};
 }

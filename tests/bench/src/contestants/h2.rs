@@ -3,7 +3,6 @@
 use std::{
     future::poll_fn,
     io,
-    net::TcpStream,
     pin::Pin,
     task::{Context, Poll, ready},
 };
@@ -19,7 +18,7 @@ use super::{
     post::{self, Incoming},
     show,
 };
-use crate::socket::Socket;
+use crate::socket::{End, Socket};
 
 /// RFC 9113, section 6.9.2.
 const INITIAL_CONNECTION_WINDOW: u32 = 65_535;
@@ -44,9 +43,9 @@ pub struct H2(client::SendRequest<Bytes>);
 impl Library for H2 {
     type Stream = Bodies;
 
-    async fn connect(socket: TcpStream, setup: Setup) -> Result<Self> {
+    async fn connect(socket: End, setup: Setup) -> Result<Self> {
         let (client, driver) = builder!(client, setup)
-            .handshake(Socket::new(socket, setup.executor)?)
+            .handshake(Socket::new(socket, setup.executor).await?)
             .await?;
         setup.drive(driver);
         Ok(Self(client))
@@ -59,12 +58,12 @@ impl Library for H2 {
     }
 
     async fn serve(
-        socket: TcpStream,
+        socket: End,
         setup: Setup,
         mut accepted: impl FnMut(Bodies) + Send,
     ) -> Result<()> {
         let mut server = builder!(server, setup)
-            .handshake(Socket::new(socket, setup.executor)?)
+            .handshake(Socket::new(socket, setup.executor).await?)
             .await?;
         while let Some((request, mut responder)) = server.accept().await.transpose()? {
             let send = responder.send_response(Response::new(()), false)?;

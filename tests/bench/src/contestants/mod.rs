@@ -10,8 +10,8 @@ mod tokio_yamux;
 mod tuning;
 mod yamux;
 
+use std::fmt::Display;
 use std::sync::LazyLock;
-use std::{fmt::Display, net::TcpStream};
 
 use anyhow::Result;
 use bytes::Bytes;
@@ -23,10 +23,12 @@ pub use self::{
     tokio_yamux::TokioYamux, tuning::Tuning, yamux::Yamux,
 };
 use crate::executor::{BoxedTask, Executor};
+use crate::socket::End;
 
 pub const ALL: &[Contestant] = &[
     Contestant::new("sansmux-yamux", Kind::SansmuxYamux),
     Contestant::new("sansmux-http2", Kind::SansmuxHttp2),
+    Contestant::new("sansmux-inline", Kind::SansmuxInline),
     Contestant::new("raw-tcp", Kind::RawTcp),
     Contestant::new("yamux", Kind::Yamux),
     Contestant::tuned("yamux-tuned", Kind::Yamux),
@@ -34,6 +36,8 @@ pub const ALL: &[Contestant] = &[
     Contestant::tuned("tokio-yamux-tuned", Kind::TokioYamux),
     Contestant::new("h2", Kind::H2),
     Contestant::tuned("h2-tuned", Kind::H2),
+    Contestant::new("hyper", Kind::Hyper),
+    Contestant::new("h2o", Kind::H2o),
     Contestant::new("nghttpd", Kind::Nghttpd),
 ];
 
@@ -62,7 +66,10 @@ impl Contestant {
     }
 
     pub fn is_ours(&self) -> bool {
-        matches!(self.kind, Kind::SansmuxYamux | Kind::SansmuxHttp2)
+        matches!(
+            self.kind,
+            Kind::SansmuxYamux | Kind::SansmuxHttp2 | Kind::SansmuxInline
+        )
     }
 
     pub fn is_peer(&self) -> bool {
@@ -78,7 +85,10 @@ pub enum Kind {
     Yamux,
     TokioYamux,
     H2,
-    /// A program, which only serves `h2load`.
+    /// This and the rest only serve or make requests. It is HTTP/2 with `inline_handlers`.
+    SansmuxInline,
+    Hyper,
+    H2o,
     Nghttpd,
 }
 
@@ -117,13 +127,13 @@ pub trait Library: Clone + Send + 'static {
     const MULTIPLEXES: bool = true;
 
     /// Takes over the client's socket and spawns whatever drives it.
-    fn connect(socket: TcpStream, setup: Setup) -> impl Future<Output = Result<Self>> + Send;
+    fn connect(socket: End, setup: Setup) -> impl Future<Output = Result<Self>> + Send;
 
     fn open(&mut self) -> impl Future<Output = Result<Self::Stream>> + Send;
 
     /// Hands over each stream that arrives on the server's socket.
     fn serve(
-        socket: TcpStream,
+        socket: End,
         setup: Setup,
         accepted: impl FnMut(Self::Stream) + Send,
     ) -> impl Future<Output = Result<()>> + Send;

@@ -2,7 +2,6 @@
 
 use std::{
     future::pending,
-    net::TcpStream,
     sync::{Arc, Mutex},
 };
 
@@ -10,7 +9,7 @@ use anyhow::{Context, Result};
 use tokio_util::compat::{Compat, TokioAsyncReadCompatExt};
 
 use super::{Library, Setup, Stream};
-use crate::socket::Socket;
+use crate::socket::{End, Socket};
 
 #[derive(Clone)]
 pub struct RawTcp(Arc<Mutex<Option<Socket>>>);
@@ -20,8 +19,8 @@ impl Library for RawTcp {
 
     const MULTIPLEXES: bool = false;
 
-    async fn connect(socket: TcpStream, setup: Setup) -> Result<Self> {
-        let socket = Socket::new(socket, setup.executor)?;
+    async fn connect(socket: End, setup: Setup) -> Result<Self> {
+        let socket = Socket::new(socket, setup.executor).await?;
         Ok(Self(Arc::new(Mutex::new(Some(socket)))))
     }
 
@@ -31,11 +30,11 @@ impl Library for RawTcp {
     }
 
     async fn serve(
-        socket: TcpStream,
+        socket: End,
         setup: Setup,
         mut accepted: impl FnMut(Self::Stream) + Send,
     ) -> Result<()> {
-        accepted(Socket::new(socket, setup.executor)?.compat());
+        accepted(Socket::new(socket, setup.executor).await?.compat());
         pending().await
     }
 }

@@ -3,7 +3,6 @@
 use std::{
     future::poll_fn,
     io,
-    net::TcpStream,
     pin::Pin,
     task::{Context, Poll, ready},
 };
@@ -24,6 +23,7 @@ use super::{
     post::{self, Incoming},
     show,
 };
+use crate::socket::End;
 
 #[derive(Clone)]
 pub struct SansmuxHttp2(Client);
@@ -31,7 +31,7 @@ pub struct SansmuxHttp2(Client);
 impl Library for SansmuxHttp2 {
     type Stream = Bodies;
 
-    async fn connect(socket: TcpStream, setup: Setup) -> Result<Self> {
+    async fn connect(socket: End, setup: Setup) -> Result<Self> {
         let client = start!(Client::new, socket, setup, config(setup));
         Ok(Self(client))
     }
@@ -43,7 +43,7 @@ impl Library for SansmuxHttp2 {
     }
 
     async fn serve(
-        socket: TcpStream,
+        socket: End,
         setup: Setup,
         mut accepted: impl FnMut(Bodies) + Send,
     ) -> Result<()> {

@@ -1,12 +1,11 @@
 //! sansmux speaking yamux, in its default configuration.
 
-use std::net::TcpStream;
-
 use anyhow::Result;
 use bytes::Bytes;
 use sansmux::{Connection, yamux::Config};
 
 use super::{Inspect, Library, Setup, Stream, adapter::start, show};
+use crate::socket::End;
 
 #[derive(Clone)]
 pub struct SansmuxYamux(Connection);
@@ -14,7 +13,7 @@ pub struct SansmuxYamux(Connection);
 impl Library for SansmuxYamux {
     type Stream = sansmux::Stream;
 
-    async fn connect(socket: TcpStream, setup: Setup) -> Result<Self> {
+    async fn connect(socket: End, setup: Setup) -> Result<Self> {
         let connection = start!(Connection::client, socket, setup, config(setup));
         Ok(Self(connection))
     }
@@ -24,7 +23,7 @@ impl Library for SansmuxYamux {
     }
 
     async fn serve(
-        socket: TcpStream,
+        socket: End,
         setup: Setup,
         mut accepted: impl FnMut(Self::Stream) + Send,
     ) -> Result<()> {

@@ -1,6 +1,6 @@
 //! The `tokio-yamux` crate.
 
-use std::{future::poll_fn, net::TcpStream, pin::Pin, task::Poll};
+use std::{future::poll_fn, pin::Pin, task::Poll};
 
 use anyhow::Result;
 use futures_util::TryStreamExt;
@@ -9,7 +9,7 @@ use tokio_util::compat::{Compat, TokioAsyncReadCompatExt};
 use tokio_yamux::{Config, Control, Session, StreamHandle};
 
 use super::{Library, Setup, Stream, tuning::Window};
-use crate::socket::Socket;
+use crate::socket::{End, Socket};
 
 #[derive(Clone)]
 pub struct TokioYamux(Control);
@@ -17,9 +17,9 @@ pub struct TokioYamux(Control);
 impl Library for TokioYamux {
     type Stream = Compat<StreamHandle>;
 
-    async fn connect(socket: TcpStream, setup: Setup) -> Result<Self> {
+    async fn connect(socket: End, setup: Setup) -> Result<Self> {
         let config = config(setup, |window| window.client);
-        let session = Session::new_client(Socket::new(socket, setup.executor)?, config);
+        let session = Session::new_client(Socket::new(socket, setup.executor).await?, config);
         let control = session.control();
         setup.drive(session.try_for_each(async |_| Ok(())));
         Ok(Self(control))
@@ -30,12 +30,12 @@ impl Library for TokioYamux {
     }
 
     async fn serve(
-        socket: TcpStream,
+        socket: End,
         setup: Setup,
         mut accepted: impl FnMut(Self::Stream) + Send,
     ) -> Result<()> {
         let config = config(setup, |window| window.server);
-        let mut session = Session::new_server(Socket::new(socket, setup.executor)?, config);
+        let mut session = Session::new_server(Socket::new(socket, setup.executor).await?, config);
         while let Some(stream) = session.try_next().await? {
             accepted(stream.compat());
         }

@@ -2,7 +2,6 @@
 
 use std::{
     future::poll_fn,
-    net::TcpStream,
     task::{Poll, ready},
 };
 
@@ -16,7 +15,7 @@ use tokio_util::compat::TokioAsyncReadCompatExt;
 use yamux::{Config, Connection, Mode};
 
 use super::{Inspect, Library, Setup, Stream, show};
-use crate::socket::Socket;
+use crate::socket::{End, Socket};
 
 /// The crate has no handle to a connection, so a channel reaches the task that owns it.
 #[derive(Clone)]
@@ -25,8 +24,8 @@ pub struct Yamux(mpsc::UnboundedSender<oneshot::Sender<yamux::Stream>>);
 impl Library for Yamux {
     type Stream = yamux::Stream;
 
-    async fn connect(socket: TcpStream, setup: Setup) -> Result<Self> {
-        let mut connection = start(socket, setup, Mode::Client)?;
+    async fn connect(socket: End, setup: Setup) -> Result<Self> {
+        let mut connection = start(socket, setup, Mode::Client).await?;
         let (opens, mut requests) = mpsc::unbounded_channel::<oneshot::Sender<_>>();
         let mut opener = None;
         setup.drive::<yamux::ConnectionError>(poll_fn(move |cx| {
@@ -55,11 +54,11 @@ impl Library for Yamux {
     }
 
     async fn serve(
-        socket: TcpStream,
+        socket: End,
         setup: Setup,
         mut accepted: impl FnMut(Self::Stream) + Send,
     ) -> Result<()> {
-        let mut connection = start(socket, setup, Mode::Server)?;
+        let mut connection = start(socket, setup, Mode::Server).await?;
         while let Some(stream) = poll_fn(|cx| connection.poll_next_inbound(cx)).await {
             accepted(stream?);
         }
@@ -67,8 +66,8 @@ impl Library for Yamux {
     }
 }
 
-fn start(
-    socket: TcpStream,
+async fn start(
+    socket: End,
     setup: Setup,
     mode: Mode,
 ) -> Result<Connection<impl AsyncRead + AsyncWrite + Unpin + Send>> {
@@ -81,7 +80,7 @@ fn start(
     if let Some(tuning) = setup.tuning {
         config.set_split_send_size(tuning.yamux_frame);
     }
-    let socket = Socket::new(socket, setup.executor)?;
+    let socket = Socket::new(socket, setup.executor).await?;
     let socket = match setup.tuning.and_then(|tuning| tuning.yamux_buffer) {
         Some(size) => Either::Left(BufStream::with_capacity(size, size, socket).compat()),
         None => Either::Right(socket.compat()),

@@ -16,6 +16,7 @@ use crate::{
     heap,
     job::MESSAGE,
     link::{self, Shape},
+    requests::{self, App},
     stage::Traffic,
 };
 
@@ -31,7 +32,11 @@ const SETTLING: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Load {
-    Small,
+    /// Round trips of messages of `len` bytes.
+    Messages {
+        streams: u8,
+        len: usize,
+    },
     Churn,
     /// On this many streams.
     Bulk(u8),
@@ -50,13 +55,33 @@ pub enum Load {
     /// Beside this many idle streams, and for comparison alone.
     SmallBeside(u32),
     ChurnBeside(u32),
-    /// From `h2load`.
-    Requests,
+    /// Requests from `h2load`.
+    Server(requests::Shape, App),
+    /// Requests to h2o.
+    Client {
+        is_pooled: bool,
+    },
     /// One bulk stream between threads.
     Blocking,
 }
 
 impl Load {
+    pub const SMALL: Self = Self::Messages {
+        streams: IN_FLIGHT,
+        len: MESSAGE,
+    };
+
+    pub fn message_len(self) -> usize {
+        match self {
+            Self::Messages { len, .. } => len,
+            _ => MESSAGE,
+        }
+    }
+
+    pub fn has_requests(self) -> bool {
+        matches!(self, Self::Server(..) | Self::Client { .. })
+    }
+
     pub fn idle_streams(self) -> u32 {
         match self {
             Self::IdleStreams(count) | Self::SmallBeside(count) | Self::ChurnBeside(count) => count,
@@ -67,7 +92,7 @@ impl Load {
     pub fn fits_one_stream(self) -> bool {
         matches!(
             self,
-            Self::Small
+            Self::Messages { len: MESSAGE, .. }
                 | Self::Bulk(_)
                 | Self::Ping
                 | Self::Long
@@ -96,10 +121,6 @@ impl Load {
             Self::Narrow => Some(link::NARROW),
             _ => None,
         }
-    }
-
-    pub fn is_on_slow_link(self) -> bool {
-        matches!(self, Self::Home | Self::Rerouted | Self::Narrow)
     }
 
     pub fn tuning(self) -> Tuning {
@@ -137,7 +158,7 @@ impl Meter {
     /// Returns the figures, once every byte that they count has been verified.
     pub fn measure(mut self, load: Load) -> Result<Vec<f64>> {
         Ok(match load {
-            Load::Small => vec![self.small()?],
+            Load::Messages { streams, .. } => vec![self.rate(self.round_trips(streams))? / 1e3],
             Load::Churn => vec![self.churn()?],
             Load::Bulk(streams) => vec![self.bulk(streams)?],
             Load::CopiedBulk(streams) => {
@@ -159,13 +180,15 @@ impl Meter {
             Load::IdleConnection => self.heap_of_connection()?.into(),
             Load::SmallBeside(count) => self.beside_idle(count, Self::small)?.into(),
             Load::ChurnBeside(count) => self.beside_idle(count, Self::churn)?.into(),
-            Load::Requests | Load::Blocking => bail!("this load has no tasks"),
+            Load::Server(..) | Load::Client { .. } | Load::Blocking => {
+                bail!("this load has no tasks")
+            }
         })
     }
 
     /// Thousands of round trips a second.
     fn small(&self) -> Result<f64> {
-        Ok(self.rate(self.round_trips())? / 1e3)
+        Ok(self.rate(self.round_trips(IN_FLIGHT))? / 1e3)
     }
 
     /// Thousands of streams a second.
@@ -201,7 +224,8 @@ impl Meter {
     /// Allocations of both ends for each round trip.
     fn allocations(&self) -> Result<f64> {
         let count = || heap::allocations() as f64;
-        let (bytes, allocations) = self.steady(self.round_trips(), Traffic::Echo, count)?;
+        let (bytes, allocations) =
+            self.steady(self.round_trips(IN_FLIGHT), Traffic::Echo, count)?;
         Ok(allocations / (bytes / MESSAGE as f64))
     }
 
@@ -263,9 +287,9 @@ impl Meter {
     }
 
     /// With no streams to spread them over, the messages in flight share a write: perfect batching.
-    fn round_trips(&self) -> impl Iterator<Item = Task> {
-        let streams = self.at_most(IN_FLIGHT);
-        let batch = IN_FLIGHT / streams;
+    fn round_trips(&self, in_flight: u8) -> impl Iterator<Item = Task> {
+        let streams = self.at_most(in_flight);
+        let batch = in_flight / streams;
         (0..streams).map(move |number| Task::RoundTrips { number, batch })
     }
 

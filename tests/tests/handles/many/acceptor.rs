@@ -148,7 +148,7 @@ async fn a_handshake_does_not_outlast_the_shutdown(sim: Sim) {
     let mut arrivals = net.listen();
     let accept = async || {
         let (end, address): (End, Address) = arrivals.next().await.unwrap();
-        let shaken = sansmux::sleep(sim.clock(), [SECOND, 9 * SECOND][address.0 - 1]);
+        let shaken = sansmux::sleep(sim.clock(), [900 * MILLI, 9 * SECOND][address.0 - 1]);
         Ok(Incoming::after(async move {
             shaken.await;
             Ok(Some((end, address)))
@@ -170,7 +170,7 @@ async fn a_handshake_does_not_outlast_the_shutdown(sim: Sim) {
             shutdown,
         )
         .await;
-    assert_eq!(sim.elapsed(), 2 * SECOND);
+    assert_eq!(sim.elapsed(), SECOND);
     assert_eq!(call.await.unwrap().status(), 200);
     slow.peer_settings().await.unwrap_err();
 }

@@ -22,6 +22,7 @@ tests!(
     a_client_ends_a_call_at_its_deadline,
     a_server_ends_a_call_at_its_deadline,
     a_deadline_holds_while_the_client_does_not_read,
+    a_call_that_ended_in_time_can_be_read_later,
     timeouts_have_the_units_and_the_form_of_the_specification,
     an_error_of_the_requests_body_stays_an_error,
 );
@@ -143,10 +144,11 @@ fn serve_endlessly(net: &Net) -> (Running, Arc<()>) {
         async move {
             let count = match request.uri().path() {
                 "/quiet" => 1,
+                "/burst" => 2,
                 "/flood" => usize::MAX,
                 _ => pending().await,
             };
-            let frames = futures::stream::repeat(payload(1, 0, 1000)).take(count);
+            let frames = futures::stream::repeat(payload(1, 0, if count == 2 { 260 * KIB } else { 1000 })).take(count);
             let frames = frames.chain(futures::stream::pending()).map(move |data| {
                 let _held = &token;
                 Ok::<_, Error>(Frame::data(data))
@@ -183,13 +185,27 @@ async fn a_deadline_holds_while_the_client_does_not_read(sim: Sim) {
     let net = Net::new(&sim);
     let (_server, token) = serve_endlessly(&net);
     let pool = net.pool(PoolConfig::default());
-    let response = pool.request(request("/flood", Some("1S"))).await.unwrap();
-    sim.sleep(999 * MILLI).await;
-    assert_eq!(Arc::strong_count(&token), 2);
-    sim.sleep(2 * MILLI).await;
-    assert_eq!(Arc::strong_count(&token), 1);
-    let error = response.into_body().collect().await.unwrap_err();
-    assert_eq!(error.code(), Some(code::CANCEL));
+    // The second body waits with the stream blocked and no data in hand.
+    for path in ["/flood", "/burst"] {
+        let response = pool.request(request(path, Some("1S"))).await.unwrap();
+        sim.sleep(999 * MILLI).await;
+        assert_eq!(Arc::strong_count(&token), 2);
+        sim.sleep(2 * MILLI).await;
+        assert_eq!(Arc::strong_count(&token), 1, "{path}");
+        let error = response.into_body().collect().await.unwrap_err();
+        assert_eq!(error.code(), Some(code::CANCEL));
+    }
+}
+
+async fn a_call_that_ended_in_time_can_be_read_later(sim: Sim) {
+    let net = Net::new(&sim);
+    let service = service_fn(async |_| Ok::<_, Error>(Response::new(String::from("an answer"))));
+    let _server = net.serve(&net.acceptor(Config::default()), service);
+    let client = grpc::Client::new(net.pool(PoolConfig::default()), sim.clock());
+    let response = client.oneshot(request("/", Some("1S"))).await.unwrap();
+    sim.sleep(2 * SECOND).await;
+    let body = response.into_body().collect().await.unwrap();
+    assert!(body.trailers().is_none() && body.to_bytes() == "an answer");
 }
 
 async fn timeouts_have_the_units_and_the_form_of_the_specification(sim: Sim) {

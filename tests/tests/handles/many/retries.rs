@@ -24,6 +24,8 @@ tests!(
     a_body_that_fails_is_not_sent_again,
     a_server_that_takes_one_request_on_each_connection_serves_all_in_order,
     an_upload_outlasts_the_head_of_its_response,
+    a_go_away_behind_a_failed_write_is_still_a_retry,
+    small_frames_do_not_keep_their_blocks_alive,
 );
 
 async fn refuse(server: &Server, after: usize) {
@@ -187,4 +189,36 @@ async fn an_upload_outlasts_the_head_of_its_response(sim: Sim) {
     );
     sim.settle().await;
     assert!(frames.is_closed());
+}
+
+async fn a_go_away_behind_a_failed_write_is_still_a_retry(sim: Sim) {
+    let net = Net::new(&sim);
+    let mut arrivals = net.listen();
+    let (frames, body) = piped();
+    let call = net.fetch(&net.pool(PoolConfig::default()), post(body));
+    let mut peer = Peer::http2_server(&sim, arrivals.next().await.unwrap().0);
+    peer.send([Wire::settings(&[])]).await.unwrap();
+    peer.drain_answering().await.unwrap();
+    let mut servers = net.servers(Config::default());
+    net.links.borrow()[0][0].fail_writes(std::io::ErrorKind::BrokenPipe);
+    for piece in ["one, ", "two"] {
+        feed(&frames, piece);
+        sim.settle().await;
+    }
+    drop(frames);
+    peer.send([Wire::go_away(0, 0)]).await.unwrap();
+    let server = servers.next().await.unwrap();
+    assert_eq!(take(&server).await.0, "one, two");
+    call.await.unwrap();
+}
+
+async fn small_frames_do_not_keep_their_blocks_alive(sim: Sim) {
+    let net = Net::new(&sim);
+    let mut servers = net.servers(Config::default());
+    let (block, (frames, body)) = (payload(1, 0, 256 * KIB), piped());
+    feed(&frames, block.slice(..4 * KIB));
+    net.fetch(&net.pool(PoolConfig::default()), post(body));
+    let _server = servers.next().await.unwrap();
+    sim.settle().await;
+    assert!(block.is_unique());
 }

@@ -20,6 +20,7 @@ tests!(
     a_proxy_passes_on_informational_responses_and_reset_codes,
     a_tunnel_has_every_byte_whatever_became_of_the_body,
     a_tunnel_that_fails_or_is_misplaced_resets_its_stream,
+    a_reset_drops_a_tunnel_and_a_finish_does_not,
 );
 
 async fn client(net: &Net) -> Client {
@@ -195,4 +196,27 @@ async fn a_tunnel_that_fails_or_is_misplaced_resets_its_stream(sim: Sim) {
         .await
         .unwrap_err();
     assert_eq!(error.code(), Some(code::INTERNAL_ERROR));
+}
+
+async fn a_reset_drops_a_tunnel_and_a_finish_does_not(sim: Sim) {
+    let net = Net::new(&sim);
+    let token = std::sync::Arc::new(());
+    let weak = std::sync::Arc::downgrade(&token);
+    let service = service_fn(move |_| {
+        let token = weak.upgrade();
+        std::future::ready(with_tunnel(Tunnel::new(async |mut stream: Stream| {
+            let _held = (token, stream.finish());
+            std::future::pending::<Result<(), Error>>().await
+        })))
+    });
+    let _server = net.serve(&net.acceptor(Config::default().extended_connect(true)), service);
+    let client = client(&net).await;
+    let (reset, _response) = client.open(websocket("/")).await.unwrap();
+    let (mut finished, _response) = client.open(websocket("/")).await.unwrap();
+    sim.settle().await;
+    assert_eq!(std::sync::Arc::strong_count(&token), 3);
+    reset.reset();
+    finished.finish().unwrap();
+    sim.settle().await;
+    assert_eq!(std::sync::Arc::strong_count(&token), 2);
 }

@@ -4,6 +4,7 @@ use std::format;
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use http::{Request, Response};
 use http_body::Body;
@@ -17,6 +18,10 @@ use crate::handles::RecvHalf;
 use crate::handles::http::task::BoxError;
 use crate::handles::http::{Informational, Server};
 use crate::key::ConnectionId;
+use crate::time::Time;
+
+/// How long a handshake may go on once the shutdown has begun.
+const HANDSHAKE_GRACE: Duration = Duration::from_secs(1);
 
 /// What the connections of one `serve` share.
 pub(super) struct Host<P> {
@@ -67,7 +72,7 @@ impl<P: Clone + Send + Sync + 'static> Guest<P> {
     ) -> Result<Option<(T, P)>, Error> {
         let mut clock = self.host.clock.clone();
         let limit = self.host.acceptor.config.settings.handshake_timeout;
-        let deadline = clock.now() + limit;
+        let (deadline, mut grace_end) = (clock.now() + limit, None);
         poll_fn(|cx| {
             if let Poll::Ready(result) = handshake.as_mut().poll(cx) {
                 return Poll::Ready(result.map_err(|error| {
@@ -76,10 +81,10 @@ impl<P: Clone + Send + Sync + 'static> Guest<P> {
                         .with_cause(Some(Cause::from(error)))
                 }));
             }
-            if let Some(end) = self.host.shutdown.watch(self.id, cx)
-                && end < deadline
-            {
-                let reason = "the handshake was unfinished at the deadline of the shutdown";
+            let grace = |end: Time| end.min(clock.now() + HANDSHAKE_GRACE);
+            grace_end = grace_end.or_else(|| self.host.shutdown.watch(self.id, cx).map(grace));
+            if let Some(end) = grace_end.filter(|end| *end < deadline) {
+                let reason = "the handshake was cut off by the shutdown";
                 let cut_off = |()| Err(Error::local(ErrorKind::CutOff, reason));
                 return clock.poll_until(cx, end).map(cut_off);
             }

@@ -64,7 +64,7 @@ impl<T: Send + 'static, P: Send + 'static> Incoming<T, P> {
 
     /// A connection that needs a handshake first, such as TLS or [`sniff`](super::sniff). That runs in the connection's
     /// own task, within [`handshake_timeout`](Config::handshake_timeout). It gives `None` if it has handed the
-    /// connection to another server.
+    /// connection to another server, which takes it out of the cap and the shutdown.
     pub fn after(
         handshake: impl Future<Output = io::Result<Option<(T, P)>>> + Send + 'static,
     ) -> Self {

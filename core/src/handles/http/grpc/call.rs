@@ -39,6 +39,21 @@ struct Call<T> {
 }
 
 impl<T> Call<T> {
+    /// A server does no more work once it is out of time. A client still takes what has arrived.
+    fn poll<R>(
+        &mut self,
+        cx: &mut Context<'_>,
+        poll: impl FnOnce(Pin<&mut T>, &mut Context<'_>) -> Poll<R>,
+    ) -> Poll<Result<R, Status>> {
+        let expiry = self.poll_deadline(cx);
+        if (expiry.is_pending() || self.role == Role::Client)
+            && let Poll::Ready(output) = poll(self.inner.as_mut(), cx)
+        {
+            return Poll::Ready(Ok(output));
+        }
+        expiry.map(Err)
+    }
+
     fn poll_deadline(&mut self, cx: &mut Context<'_>) -> Poll<Status> {
         self.deadline
             .as_mut()
@@ -88,12 +103,9 @@ where
             let ended = || Error::misuse("the future was polled after its end").into();
             return Poll::Ready(self.refusal.take().map(trailers_only).ok_or_else(ended));
         };
-        // A call that is out of time is not started or continued.
-        if let Poll::Ready(status) = call.poll_deadline(cx) {
-            return Poll::Ready(Ok(trailers_only(status)));
-        }
-        match call.inner.as_mut().poll(cx) {
-            Poll::Ready(Ok(mut response)) => {
+        match call.poll(cx, F::poll) {
+            Poll::Ready(Err(status)) => Poll::Ready(Ok(trailers_only(status))),
+            Poll::Ready(Ok(Ok(mut response))) => {
                 let Call { role, deadline, .. } = call;
                 if let (Role::Server, Some(deadline)) = (role, &deadline) {
                     response.extensions_mut().insert(deadline.clone());
@@ -106,7 +118,7 @@ where
                     }))
                 })))
             }
-            Poll::Ready(Err(error)) => {
+            Poll::Ready(Ok(Err(error))) => {
                 Poll::Ready(call.status_for(error.into(), cx).map(trailers_only))
             }
             Poll::Pending => {
@@ -139,15 +151,12 @@ impl<B: Body<Error: Into<BoxError>>> Body for ResponseBody<B> {
             return Poll::Ready(None);
         };
         let trailers = |status: Status| Frame::trailers(status.into_fields());
-        let last = match call.poll_deadline(cx) {
-            // A response with its status in its head is whole.
-            Poll::Ready(status) if !call.inner.is_end_stream() => Some(Ok(trailers(status))),
-            _ => match std::task::ready!(call.inner.as_mut().poll_frame(cx)) {
-                Some(Ok(frame)) if frame.is_data() => return Poll::Ready(Some(Ok(frame))),
-                Some(Ok(frame)) => Some(Ok(frame)),
-                Some(Err(error)) => Some(call.status_for(error.into(), cx).map(trailers)),
-                None => None,
-            },
+        let last = match std::task::ready!(call.poll(cx, B::poll_frame)) {
+            Ok(Some(Ok(frame))) if frame.is_data() => return Poll::Ready(Some(Ok(frame))),
+            Ok(Some(Ok(frame))) => Some(Ok(frame)),
+            Ok(Some(Err(error))) => Some(call.status_for(error.into(), cx).map(trailers)),
+            Ok(None) => None,
+            Err(status) => Some(Ok(trailers(status))),
         };
         self.0 = None;
         Poll::Ready(last)
