@@ -1,6 +1,6 @@
 use std::fmt;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use sansmux::Time;
@@ -11,6 +11,8 @@ pub struct Clock {
     origin: Instant,
     /// Made at the first poll, so that a clock can be built outside a runtime.
     timer: Option<(Time, Pin<Box<Sleep>>)>,
+    /// The waker that the timer has. Giving it the same one again would cost every message two atomic operations.
+    registered: Option<Waker>,
     /// Each poll of it yields once. tokio then looks for I/O, as it would not for a task that woke itself.
     yields: Pin<Box<dyn Future<Output = ()> + Send + Sync>>,
 }
@@ -21,6 +23,7 @@ impl Clock {
         Self {
             origin: Instant::now(),
             timer: None,
+            registered: None,
             yields: Box::pin(async {
                 loop {
                     tokio::task::yield_now().await;
@@ -58,8 +61,17 @@ impl sansmux::Clock for Clock {
     }
 
     fn poll_until(&mut self, cx: &mut Context<'_>, deadline: Time) -> Poll<()> {
-        match &mut self.timer {
-            Some((set_for, sleep)) if *set_for == deadline => sleep.as_mut().poll(cx),
+        let sleep = match &mut self.timer {
+            Some((set_for, sleep)) if *set_for == deadline => {
+                let is_registered = self
+                    .registered
+                    .as_ref()
+                    .is_some_and(|it| it.will_wake(cx.waker()));
+                if is_registered && !sleep.is_elapsed() {
+                    return Poll::Pending;
+                }
+                sleep
+            }
             timer => {
                 let wait = Duration::from_nanos(deadline.as_nanos());
                 let Some(at) = self.origin.checked_add(wait) else {
@@ -69,9 +81,14 @@ impl sansmux::Clock for Clock {
                     timer.get_or_insert_with(|| (deadline, Box::pin(sleep_until(at))));
                 *set_for = deadline;
                 sleep.as_mut().reset(at);
-                sleep.as_mut().poll(cx)
+                sleep
             }
-        }
+        };
+        // A task that has used up tokio's budget is told to wait, and its waker is not kept.
+        let keeps_waker = tokio::task::coop::has_budget_remaining();
+        let polled = sleep.as_mut().poll(cx);
+        self.registered = (keeps_waker && polled.is_pending()).then(|| cx.waker().clone());
+        polled
     }
 
     fn yield_now(&mut self, cx: &mut Context<'_>) {

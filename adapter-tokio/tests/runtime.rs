@@ -2,9 +2,11 @@
 
 use std::future::poll_fn;
 use std::io::Write;
-use std::task::Poll;
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 
-use sansmux::{Clock, Transport};
+use sansmux::{Clock, Connection, Transport};
 use tokio::net::{TcpListener, TcpStream};
 
 async fn pair() -> (std::net::TcpStream, TcpStream) {
@@ -49,4 +51,64 @@ async fn a_tcp_socket_neither_delays_nor_hoards_unsent_bytes() {
     let socket = sansmux_tokio::tcp(far).unwrap().into_inner();
     let limit = socket2::SockRef::from(&socket).tcp_notsent_lowat().unwrap();
     assert!(socket.nodelay().unwrap() && (1..=256 << 10).contains(&limit));
+}
+
+/// Each poll comes from a task of its own, and the last has used up tokio's budget the first time.
+#[tokio::test]
+async fn the_timer_wakes_the_latest_task_to_ask() {
+    let mut clock = sansmux_tokio::Clock::new();
+    let deadline = clock.now() + Duration::from_millis(100);
+    assert!(
+        clock
+            .poll_until(&mut Context::from_waker(Waker::noop()), deadline)
+            .is_pending()
+    );
+    let mut is_first = true;
+    let waiting = tokio::spawn(poll_fn(move |cx| {
+        while is_first && tokio::task::coop::has_budget_remaining() {
+            let _ = pin!(tokio::task::consume_budget()).poll(cx);
+        }
+        is_first = false;
+        clock.poll_until(cx, deadline)
+    }));
+    tokio::time::timeout(Duration::from_secs(30), waiting)
+        .await
+        .unwrap()
+        .unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_connection_goes_on_while_a_task_that_it_has_woken_blocks_its_worker() {
+    let (near, far) = tokio::io::duplex(4096);
+    let [near, _far] = [(near, true), (far, false)].map(|(io, is_client)| {
+        let new = if is_client {
+            Connection::client
+        } else {
+            Connection::server
+        };
+        let (end, driver) = new(
+            sansmux_tokio::transport(io),
+            sansmux_tokio::Clock::new(),
+            Default::default(),
+        );
+        tokio::spawn(driver);
+        end
+    });
+    let (release, released) = std::sync::mpsc::channel();
+    let (enter, entered) = tokio::sync::oneshot::channel();
+    let pinger = near.clone();
+    let blocker = tokio::spawn(async move {
+        pinger.ping().await.unwrap();
+        enter.send(()).unwrap();
+        released.recv_timeout(Duration::from_secs(30))
+    });
+    entered.await.unwrap();
+    for _ in 0..100 {
+        near.ping().await.unwrap();
+    }
+    let _ = release.send(());
+    blocker
+        .await
+        .unwrap()
+        .expect("the pings waited for the worker");
 }

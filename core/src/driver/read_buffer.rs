@@ -40,7 +40,15 @@ pub(crate) enum Filled<'a> {
 
 impl ReadBuffer {
     /// The buffer for the next read.
+    #[inline]
     pub(crate) fn space(&mut self) -> &mut [u8] {
+        if self.block.is_empty() || self.block.len() != self.size || !self.lent.is_empty() {
+            self.choose_block();
+        }
+        &mut self.block
+    }
+
+    fn choose_block(&mut self) {
         self.size = self.size.max(SMALLEST);
         // Prefer the most recently used free block, which is likeliest to be in the CPU cache.
         let free = if self.block.is_empty() {
@@ -65,7 +73,6 @@ impl ReadBuffer {
             self.block = BytesMut::new();
             self.block = BytesMut::zeroed(self.size);
         }
-        &mut self.block
     }
 
     /// Shrinks until `claim` grants what it may take at the next read, beyond the smallest block. It asks only when
@@ -87,9 +94,9 @@ impl ReadBuffer {
         self.claimed = wanted;
     }
 
-    #[cfg(feature = "blocking")]
+    #[inline]
     pub(crate) fn has_grown(&self) -> bool {
-        self.claimed > 0
+        self.claimed > 0 || self.size > SMALLEST
     }
 
     /// A part of what was last [`filled`](Self::filled), to be kept without a copy.

@@ -21,7 +21,10 @@ const BYTE_BUDGET: usize = 256 * 1024;
 /// writes also yields.
 const CALL_COST: usize = BYTE_BUDGET / 64;
 
-/// The read buffer is freed after this long with no I/O.
+/// The clock is read again once a poll has spent so much of a budget. That spares a lone message two readings.
+const SPENT_BEFORE_CLOCK: usize = CALL_COST + 4096;
+
+/// A read buffer that has grown is freed after this long with no I/O.
 const IDLE_TIME: Duration = Duration::from_millis(40);
 
 /// Runs a connection: nothing moves unless this future is polled. Spawn it, or poll it beside your
@@ -85,8 +88,8 @@ impl<T: Transport, C: Clock> Driver<T, C> {
             polled.is_ready()
         });
         let was_writing = self.action.is_some();
-        let has_more_input = self.read(cx);
-        if !was_writing || timer_fired {
+        let has_more_input = self.read(cx, write_budget < BYTE_BUDGET);
+        if (!was_writing || timer_fired) && self.action.is_some() {
             self.write(cx, &mut write_budget);
         }
         if timer_fired {
@@ -104,17 +107,17 @@ impl<T: Transport, C: Clock> Driver<T, C> {
             && let Poll::Ready((done, count)) = WriteOutcome::poll(transport, &mut self.action, cx)
         {
             *budget = budget.saturating_sub(count.saturating_add(CALL_COST));
-            if count > 0 {
+            if count > 0 && BYTE_BUDGET - *budget > SPENT_BEFORE_CLOCK {
                 self.read_clock();
             }
             done.report(&mut self.port, self.now);
             self.fetch_action(false);
-            self.idle_at = Some(self.now + IDLE_TIME);
+            self.postpone_idle();
         }
     }
 
     /// Reads until the transport is pending, or the port takes no more. True if the budget was spent first.
-    fn read(&mut self, cx: &mut Context<'_>) -> bool {
+    fn read(&mut self, cx: &mut Context<'_>, has_written: bool) -> bool {
         let mut budget = BYTE_BUDGET;
         while budget > 0 && self.port.outcome().is_none() {
             if !self.undecoded.is_empty() {
@@ -126,10 +129,12 @@ impl<T: Transport, C: Clock> Driver<T, C> {
                 && let Some(transport) = &mut self.transport
                 && let Poll::Ready(read) = ReadOutcome::poll(transport, &mut self.buffer, cx)
             {
-                self.now = self.now.max(self.clock.now());
                 self.input_ended = read.len().is_none();
                 let len = read.len().unwrap_or(0);
                 budget = budget.saturating_sub(len + CALL_COST);
+                if has_written || BYTE_BUDGET - budget > SPENT_BEFORE_CLOCK {
+                    self.now = self.now.max(self.clock.now());
+                }
                 let taken = read.report_some(&mut self.port, self.now);
                 if taken < len {
                     self.undecoded = self.buffer.keep(taken..len);
@@ -140,7 +145,7 @@ impl<T: Transport, C: Clock> Driver<T, C> {
             if self.undecoded.is_empty() {
                 self.buffer.fit(false, |len| self.port.reserve_buffers(len));
             }
-            self.idle_at = Some(self.now + IDLE_TIME);
+            self.postpone_idle();
         }
         self.fetch_action(false);
         budget == 0
@@ -176,6 +181,13 @@ impl<T: Transport, C: Clock> Driver<T, C> {
         let deadline = earliest([self.port.deadline(), self.idle_at, self.timer_deadline]);
         let has_moved = std::mem::replace(&mut self.timer_deadline, deadline) != deadline;
         has_moved && deadline.is_some_and(|at| self.clock.poll_until(cx, at).is_ready())
+    }
+
+    #[inline]
+    fn postpone_idle(&mut self) {
+        if self.buffer.has_grown() {
+            self.idle_at = Some(self.now + IDLE_TIME);
+        }
     }
 
     fn read_clock(&mut self) {

@@ -4,8 +4,14 @@ use core::time::Duration;
 
 use crate::time::{Countdown, Time};
 
-/// Spare buffers are freed after a whole period of this length with no traffic.
-const IDLE_PERIOD: Duration = Duration::from_millis(40);
+/// After a burst, spare buffers are freed when a whole period of this length has had no traffic.
+const SHORT_PERIOD: Duration = Duration::from_millis(40);
+
+/// The same for light traffic. That leaves little to free, and the timer would cost more than its messages do.
+const LONG_PERIOD: Duration = Duration::from_secs(1);
+
+/// A read or a batch of this many bytes is a burst.
+const BURST_LEN: usize = 4096;
 
 #[derive(Debug)]
 pub(super) struct Activity {
@@ -13,6 +19,8 @@ pub(super) struct Activity {
     needs_poll: bool,
     idle_timer: Countdown,
     has_traffic_this_period: bool,
+    /// Since memory was last freed.
+    has_had_burst: bool,
 }
 
 impl Activity {
@@ -21,6 +29,7 @@ impl Activity {
             needs_poll: true,
             idle_timer: Countdown::default(),
             has_traffic_this_period: false,
+            has_had_burst: false,
         }
     }
 
@@ -39,12 +48,31 @@ impl Activity {
         self.needs_poll = false;
     }
 
-    /// This also ensures a tick within [`IDLE_PERIOD`], without waking a driver that is busy.
     #[inline]
     pub(super) fn note_traffic(&mut self) {
         self.has_traffic_this_period = true;
         if !self.idle_timer.is_running() {
-            self.idle_timer.request(IDLE_PERIOD);
+            self.idle_timer.request(LONG_PERIOD);
+            self.needs_poll = true;
+        }
+    }
+
+    /// For `len` bytes in one read or one batch.
+    #[inline]
+    pub(super) fn note_bytes(&mut self, len: usize) {
+        if len >= BURST_LEN {
+            self.note_burst();
+        }
+        self.note_traffic();
+    }
+
+    /// This also ensures a tick within [`SHORT_PERIOD`], without waking a driver that is busy.
+    #[inline]
+    pub(super) fn note_burst(&mut self) {
+        self.has_traffic_this_period = true;
+        if !self.has_had_burst {
+            self.has_had_burst = true;
+            self.idle_timer.request(SHORT_PERIOD);
             self.needs_poll = true;
         }
     }
@@ -65,8 +93,14 @@ impl Activity {
             return false;
         }
         let had_traffic = core::mem::take(&mut self.has_traffic_this_period);
+        self.has_had_burst &= had_traffic;
         if had_traffic {
-            self.idle_timer.request(IDLE_PERIOD);
+            let period = if self.has_had_burst {
+                SHORT_PERIOD
+            } else {
+                LONG_PERIOD
+            };
+            self.idle_timer.request(period);
             self.idle_timer.arm(now);
         }
         !had_traffic

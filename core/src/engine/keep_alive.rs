@@ -107,7 +107,7 @@ impl<P: Policy> Engine<P> {
             self.pings.request_keep_alive(keep_alive.is_explicit, false);
             self.streams.request_progress_report();
         }
-        self.streams.activity_mut().note_traffic();
+        self.streams.activity_mut().note_bytes(len);
         self.request_poll();
         Some(self.liveness.bytes_received())
     }

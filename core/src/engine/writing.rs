@@ -52,8 +52,8 @@ impl<P: Policy> Engine<P> {
         let action = self
             .outbox
             .finish_action(batch, !self.makes_frames(), self.now);
-        if matches!(action, Some(Action::NeedWrite(_))) {
-            self.streams.activity_mut().note_traffic();
+        if let Some(Action::NeedWrite(batch)) = &action {
+            self.streams.activity_mut().note_bytes(batch.len());
         }
         action
     }

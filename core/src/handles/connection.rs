@@ -7,7 +7,6 @@ use super::handle::{Handle, connection_methods};
 use super::stream::Stream;
 use super::wakers::Topic;
 use crate::error::Error;
-use crate::key::StreamKey;
 use crate::streams::Streams;
 #[cfg(doc)]
 use crate::yamux::Config;
@@ -69,8 +68,7 @@ impl Connection {
     /// # Cancel safety
     /// Cancelling loses no stream.
     pub async fn accept(&self) -> Result<Option<Stream>, Error> {
-        let accepted = self.handle.accept(accept).await?;
-        Ok(accepted.map(|(stream, ())| stream))
+        self.handle.accept(Session::accept).await
     }
 
     /// [`accept`](Self::accept) as a poll.
@@ -78,8 +76,7 @@ impl Connection {
     /// # Errors
     /// As for [`accept`](Self::accept).
     pub fn poll_accept(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Stream>, Error>> {
-        let accepted = self.handle.poll_accept(cx, accept);
-        accepted.map_ok(|accepted| accepted.map(|(stream, ())| stream))
+        self.handle.poll_accept(cx, Session::accept)
     }
 
     /// Waits for a stream from the peer and turns it away. `false` means that no more will come.
@@ -113,11 +110,6 @@ impl Connection {
     }
 
     connection_methods!(Session);
-}
-
-#[inline]
-fn accept(session: &mut Session) -> Poll<Result<Option<(StreamKey, ())>, Error>> {
-    session.accept().map_ok(|key| key.map(|key| (key, ())))
 }
 
 impl fmt::Debug for Connection {

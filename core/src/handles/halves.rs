@@ -77,6 +77,7 @@ pub(super) struct Half {
 }
 
 /// Creates both halves of a stream. The caller must have counted them with `Users::add_stream`.
+#[inline]
 pub(super) fn halves(shared: AnyShared, key: StreamKey) -> (SendHalf, RecvHalf) {
     let half = |shared, side| Half {
         shared,
@@ -103,6 +104,7 @@ impl Half {
     }
 
     /// Makes a session call that cannot be pending.
+    #[inline]
     pub(super) fn call<R>(&self, call: impl FnOnce(&mut dyn Multiplexer, StreamKey) -> R) -> R {
         self.shared.with_machine(|machine| call(machine, self.key))
     }
@@ -165,6 +167,7 @@ impl SendHalf {
 }
 
 impl RecvHalf {
+    #[inline]
     pub(super) fn new(half: Half) -> Self {
         Self {
             half,

@@ -32,8 +32,9 @@ pub(super) struct Owner<M: Multiplexer> {
 /// What a clone's polled calls keep between polls.
 #[derive(Default)]
 struct Polled {
-    /// At most one for each topic.
+    /// At most one for each topic but `Incoming`.
     waiters: Vec<WaiterId>,
+    acceptor: Option<WaiterId>,
     ping: Option<PingKey>,
     /// A stream that waits for the limit.
     opening: AssertUnwindSafe<Option<Stream>>,
@@ -42,7 +43,7 @@ struct Polled {
     close_timeout: Option<Duration>,
 }
 
-type Accepted<S, T> = Poll<Result<Option<(S, T)>, Error>>;
+type Accepted<S> = Poll<Result<Option<S>, Error>>;
 
 impl<M: Multiplexer> Handle<M> {
     pub(super) fn new(machine: M) -> (Self, Port) {
@@ -146,24 +147,34 @@ impl<M: Multiplexer> Handle<M> {
         opened
     }
 
-    /// Waits for `accept` to return a stream. `T` is the request head on HTTP/2, and `()` on yamux.
-    pub(super) async fn accept<T>(
+    /// Waits for `accept` to return a stream.
+    pub(super) async fn accept(
         &self,
-        accept: impl Fn(&mut M) -> Accepted<StreamKey, T>,
-    ) -> Result<Option<(Stream, T)>, Error> {
+        mut accept: impl FnMut(&mut M) -> Accepted<StreamKey>,
+    ) -> Result<Option<Stream>, Error> {
         let accepted = self
             .shared
-            .wait(Topic::Incoming, |state| count_accepted(state, &accept));
-        Ok(accepted.await?.map(|it| self.with_halves(it)))
+            .wait(Topic::Incoming, |state| count_accepted(state, &mut accept));
+        Ok(accepted.await?.map(|key| self.with_halves(key)))
     }
 
-    pub(super) fn poll_accept<T>(
+    /// This clone stays among the waiters for the next call, which a busy server would otherwise join for each request.
+    #[inline]
+    pub(super) fn poll_accept(
         &mut self,
         cx: &Context<'_>,
-        accept: impl Fn(&mut M) -> Accepted<StreamKey, T>,
-    ) -> Accepted<Stream, T> {
-        let accepted = self.poll_topic(cx, Topic::Incoming, |state| count_accepted(state, accept));
-        accepted.map_ok(|it| it.map(|it| self.with_halves(it)))
+        accept: impl FnOnce(&mut M) -> Accepted<StreamKey>,
+    ) -> Accepted<Stream> {
+        let id = &mut self.polled.get_or_insert_default().acceptor;
+        let accepted = self.owner.shared.call(|state, deferred| {
+            let accepted = count_accepted(state, accept);
+            if accepted.is_pending() {
+                let id = *id.get_or_insert_with(|| state.wakers.join(Topic::Incoming));
+                deferred.register(&mut state.wakers.waiter(id).waker, cx.waker());
+            }
+            accepted
+        });
+        accepted.map_ok(|key| key.map(|key| self.with_halves(key)))
     }
 
     pub(super) async fn ping(&self) -> Result<Duration, Error> {
@@ -230,8 +241,9 @@ impl<M: Multiplexer> Handle<M> {
         })
     }
 
-    fn with_halves<T>(&self, (key, extra): (StreamKey, T)) -> (Stream, T) {
-        (Stream::new(self.shared.clone(), key), extra)
+    #[inline]
+    fn with_halves(&self, key: StreamKey) -> Stream {
+        Stream::new(self.shared.clone(), key)
     }
 
     fn polled(&mut self) -> &mut Polled {
@@ -240,10 +252,10 @@ impl<M: Multiplexer> Handle<M> {
 }
 
 #[inline]
-fn count_accepted<M, T>(
+fn count_accepted<M>(
     state: &mut State<M>,
-    accept: impl Fn(&mut M) -> Accepted<StreamKey, T>,
-) -> Accepted<StreamKey, T> {
+    accept: impl FnOnce(&mut M) -> Accepted<StreamKey>,
+) -> Accepted<StreamKey> {
     let accepted = accept(&mut state.machine);
     if matches!(accepted, Poll::Ready(Ok(Some(_)))) {
         state.users.add_stream();
@@ -279,7 +291,11 @@ impl<M: Multiplexer> Clone for Handle<M> {
 
 impl<M: Multiplexer> Drop for Handle<M> {
     fn drop(&mut self) {
-        for id in self.polled.iter().flat_map(|it| &it.waiters) {
+        for id in self
+            .polled
+            .iter()
+            .flat_map(|it| it.waiters.iter().chain(&it.acceptor))
+        {
             self.shared.leave(*id);
         }
         self.polled = None;

@@ -58,13 +58,16 @@ pub(super) trait Multiplexer: Streams + Driven + Send + 'static {
 
     /// Takes the next 1xx response. Client only.
     #[cfg(feature = "http")]
-    fn http_informational(&mut self, _: StreamKey) -> Poll<Result<Option<Headers>, Error>> {
+    fn http_informational(
+        &mut self,
+        _: StreamKey,
+    ) -> Poll<Result<Option<http::Response<()>>, Error>> {
         Poll::Ready(Ok(None))
     }
 
     /// Takes the final response, and discards the 1xx responses before it. Client only.
     #[cfg(feature = "http")]
-    fn http_final_response(&mut self, _: StreamKey) -> Poll<Result<Headers, Error>> {
+    fn http_final_response(&mut self, _: StreamKey) -> Poll<Result<http::Response<()>, Error>> {
         Poll::Ready(Err(Error::misuse("only an HTTP/2 client gets responses")))
     }
 
@@ -72,6 +75,12 @@ pub(super) trait Multiplexer: Streams + Driven + Send + 'static {
     #[cfg(feature = "http")]
     fn http_respond(&mut self, _: StreamKey, _: Headers) -> Result<(), Error> {
         Err(Error::misuse("only an HTTP/2 server can respond"))
+    }
+
+    /// An empty list for the head of a response.
+    #[cfg(feature = "http")]
+    fn http_spare_list(&mut self) -> Headers {
+        Headers::new()
     }
 
     /// Sends 100 (Continue) if the client may still be waiting for it. Server only.

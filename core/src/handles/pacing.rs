@@ -88,6 +88,14 @@ impl Pacing {
     /// slot would make it write each message separately.
     fn wake_some(&mut self, now: Time) -> bool {
         let deferred = &mut self.deferred;
+        if deferred.queue(Purpose::Refill).is_empty()
+            && let Some((waker, is_wake)) = deferred.take_only()
+        {
+            if is_wake {
+                waker.wake();
+            }
+            return false;
+        }
         while deferred.queue(Purpose::Discard).pop_front().is_some() {}
         while let Some(waker) = deferred.queue(Purpose::Refill).pop_front() {
             self.refills.push_back((now + MAX_WAKE_DELAY, waker));

@@ -169,6 +169,11 @@ impl Port {
         must_yield
     }
 
+    #[inline(never)]
+    fn ask_outcome(&self) -> Option<Result<(), Error>> {
+        self.shared.with_machine(|machine| machine.outcome())
+    }
+
     fn decode(&mut self, now: Time, bytes: &[u8], shared: Option<(&Bytes, usize)>) -> usize {
         let mut work = self.turn.as_ref().map_or(usize::MAX, |turn| turn.work_left);
         let mut left = bytes.len();
@@ -350,11 +355,11 @@ impl Machine for Port {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn outcome(&self) -> Option<Result<(), Error>> {
         match &self.known {
-            Some(known) => known.outcome.clone(),
-            None => self.shared.with_machine(|machine| machine.outcome()),
+            Some(known) => known.outcome.as_ref().map(Clone::clone),
+            None => self.ask_outcome(),
         }
     }
 }

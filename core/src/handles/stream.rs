@@ -41,6 +41,7 @@ impl Stream {
         Self { recv, send }
     }
 
+    #[inline]
     pub(super) fn new(shared: AnyShared, key: StreamKey) -> Self {
         let (send, recv) = halves(shared, key);
         Self { recv, send }

@@ -18,6 +18,7 @@ use super::probe::PingAllowance;
 use super::reader::Reader;
 use super::role::Role;
 use super::settings::{ASSUMED_STREAMS, OwnSettings, PeerSettings, Setting, Values};
+use super::spare_lists::SpareLists;
 use super::useless::UselessFrames;
 use super::writer::BlockWriter;
 use crate::batch::Batch;
@@ -37,6 +38,9 @@ pub(crate) struct Endpoint {
     pub(super) reader: Reader,
     pub(super) decoder: Decoder,
     pub(super) blocks: BlockWriter,
+    pub(super) spare_lists: SpareLists,
+    #[cfg(feature = "http")]
+    pub(super) parsed: super::ParsedEntries,
     pub(super) replies: Replies<Reply>,
     pub(super) own: OwnSettings,
     /// What `own` allows the peer now.
@@ -108,6 +112,9 @@ impl Endpoint {
             reader: Reader::new(role),
             decoder: Decoder::new(),
             blocks: BlockWriter::new(),
+            spare_lists: SpareLists::default(),
+            #[cfg(feature = "http")]
+            parsed: super::ParsedEntries::default(),
             own: OwnSettings::new(wanted),
             in_force: initial,
             peer: initial,
@@ -230,6 +237,34 @@ impl Endpoint {
         self.useless.note_reset(len, self.engine.now());
     }
 
+    /// Converts a list that the peer has sent, and keeps its room for the next.
+    #[cfg(feature = "http")]
+    #[inline]
+    pub(super) fn parse<T>(
+        &mut self,
+        list: Headers,
+        parse: impl FnOnce(&Headers, &mut super::ParsedEntries) -> T,
+    ) -> T {
+        let parsed = parse(&list, &mut self.parsed);
+        self.spare_lists.put(list);
+        self.drop_caches_unless_roomy();
+        parsed
+    }
+
+    /// What only buys speed is not kept under a budget that is short of room.
+    #[inline]
+    pub(super) fn drop_caches_unless_roomy(&mut self) {
+        if !self.engine.streams.is_roomy() {
+            self.drop_caches();
+        }
+    }
+
+    fn drop_caches(&mut self) {
+        self.spare_lists = SpareLists::default();
+        #[cfg(feature = "http")]
+        drop(core::mem::take(&mut self.parsed));
+    }
+
     pub(super) fn owe(&mut self, reply: Reply) -> Result<(), Error> {
         if self.engine.makes_frames() {
             if let cost @ 1.. = self.replies.cost_of_push() {
@@ -286,6 +321,7 @@ impl Wire for Endpoint {
 
     fn write_frames(&mut self, batch: &mut Batch) {
         self.fill(batch);
+        self.drop_caches_unless_roomy();
     }
 
     fn begin_close(&mut self, timeout: Duration) {
@@ -327,7 +363,10 @@ impl Wire for Endpoint {
     fn footprint(&self) -> usize {
         let priorities = self.early_priorities.len() * 4 * size_of::<(StreamId, Priority)>();
         let compression = self.decoder.footprint() + self.blocks.footprint();
+        #[cfg(feature = "http")]
+        let compression = compression + self.parsed.footprint();
         self.reader.footprint()
+            + self.spare_lists.footprint()
             + self.replies.footprint()
             + self.own.footprint()
             + compression
@@ -343,6 +382,7 @@ impl Wire for Endpoint {
     fn release_spare_memory(&mut self) {
         self.blocks.release_spare_memory();
         self.decoder.release_spare_memory();
+        self.drop_caches();
     }
 }
 
@@ -391,6 +431,17 @@ macro_rules! session_methods {
         #[cfg(feature = "http")]
         pub(crate) fn fail(&mut self, key: StreamKey, error: Error) {
             self.0.engine.streams.reset(key.slot, error);
+        }
+
+        /// See [`Endpoint::parse`].
+        #[cfg(feature = "http")]
+        #[inline]
+        pub(crate) fn parse<T>(
+            &mut self,
+            list: Headers,
+            parse: impl FnOnce(&Headers, &mut super::ParsedEntries) -> T,
+        ) -> T {
+            self.0.parse(list, parse)
         }
 
         /// Tells the peer of a new value.

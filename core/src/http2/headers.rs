@@ -7,7 +7,7 @@ use core::hash::{Hash, Hasher};
 
 use bytes::Bytes;
 
-use super::text::Text;
+use super::text::{EntryId, Source, Text};
 
 /// What a field counts for beyond its name and value (RFC 9113, 6.5.2).
 pub(super) const FIELD_OVERHEAD: usize = 32;
@@ -16,7 +16,10 @@ const WORD: usize = size_of::<usize>();
 
 /// The marks in the low bits of a string's word.
 const IS_SHARED: usize = 1;
+/// In the word of a name.
 const IS_SENSITIVE: usize = 2;
+/// In the word of a value. An [`EntryId`] follows the words.
+const HAS_ENTRY: usize = 2;
 const MARK_BITS: u32 = 2;
 
 /// A string is looked for among so many that a list shares already, which is all that a default table can have.
@@ -44,6 +47,16 @@ pub struct Headers {
     packed: Vec<u8>,
     #[expect(clippy::box_collection, reason = "every stream has two lists")]
     shared: Option<Box<Vec<Bytes>>>,
+}
+
+/// A field with all that its list has on it.
+#[derive(Clone, Copy)]
+pub(crate) struct Packed<'a> {
+    pub(crate) field: Field<'a>,
+    #[cfg_attr(not(feature = "http"), expect(dead_code))]
+    pub(crate) value: Text<'a>,
+    /// See [`Source::Checked`].
+    pub(crate) entry: Option<EntryId>,
 }
 
 /// One field of [`Headers`].
@@ -83,15 +96,13 @@ impl Headers {
 
     /// The `:status` of a response.
     pub fn response(status: u16) -> Self {
-        let digits = [10_000, 1000, 100, 10, 1].map(|place| b'0' + (status / place % 10) as u8);
-        let zeros = digits[..2]
-            .iter()
-            .take_while(|digit| **digit == b'0')
-            .count();
-        Self::new().with(":status", &digits[zeros..])
+        let mut head = Self::new();
+        head.push_status(status);
+        head
     }
 
     /// Appends a field.
+    #[inline]
     pub fn push(&mut self, name: impl AsRef<[u8]>, value: impl AsRef<[u8]>) {
         self.push_copy(name.as_ref(), value.as_ref(), false);
     }
@@ -121,7 +132,7 @@ impl Headers {
 
     /// The fields in order.
     pub fn iter(&self) -> impl Iterator<Item = Field<'_>> + Clone {
-        unpack(&self.packed, self.shared()).map(|(field, _)| field)
+        self.packed().map(|it| it.field)
     }
 
     /// Whether there are no fields.
@@ -129,12 +140,44 @@ impl Headers {
         self.packed.is_empty()
     }
 
-    /// An empty list with room for `len` bytes, as [`packed_len`](Self::packed_len) counts them.
-    pub(super) fn with_room(len: usize) -> Self {
-        Self {
-            packed: Vec::with_capacity(len),
-            shared: None,
+    #[inline]
+    pub(crate) fn packed(&self) -> Unpack<'_> {
+        Unpack {
+            rest: &self.packed,
+            shared: self.shared(),
         }
+    }
+
+    #[inline]
+    pub(crate) fn push_status(&mut self, status: u16) {
+        let digit = |place: u16| b'0' + (status / place % 10) as u8;
+        let digits = [digit(10_000), digit(1000), digit(100), digit(10), digit(1)];
+        match status {
+            ..1000 => self.push(":status", &digits[2..]),
+            _ => self.push(":status", &digits[usize::from(status < 10_000)..]),
+        }
+    }
+
+    /// Makes room for `len` bytes, as [`packed_len`](Self::packed_len) counts them.
+    #[inline]
+    pub(super) fn reserve(&mut self, len: usize) {
+        self.packed.reserve_exact(len);
+    }
+
+    /// Removes the fields and keeps their room.
+    #[inline]
+    pub(super) fn clear(&mut self) {
+        self.packed.clear();
+        if let Some(shared) = &mut self.shared {
+            shared.clear();
+        }
+    }
+
+    /// The heap that it holds when it is empty.
+    #[inline]
+    pub(super) fn room(&self) -> usize {
+        let shared = self.shared.as_ref().map_or(0, |it| 1 + it.capacity());
+        self.packed.capacity() + shared * size_of::<Bytes>()
     }
 
     pub(super) fn packed_len(&self) -> usize {
@@ -151,55 +194,69 @@ impl Headers {
     #[inline]
     pub(super) fn is_larger_than(&self, limit: usize) -> bool {
         let is_short = self.packed.len() <= limit / (FIELD_OVERHEAD / (2 * WORD));
-        (!is_short || self.shared.is_some()) && self.list_size() > limit
+        (!is_short || !self.shared().is_empty()) && self.list_size() > limit
     }
 
     /// At least the heap that it holds, also as a request or a response of the `http` crate, which copies names
     /// and cookies.
     pub(super) fn footprint(&self) -> usize {
-        let shared: usize = self
-            .shared()
-            .iter()
-            .map(|it| it.len() + 2 * size_of::<Bytes>())
-            .sum();
-        self.packed.capacity() + self.packed.len() + 2 * shared + self.iter().count() * MAP_ENTRY
+        self.footprint_of(self.iter().count())
+    }
+
+    /// The [`footprint`](Self::footprint) of a list that is known to have no more than `count` fields.
+    #[inline]
+    pub(super) fn footprint_of(&self, count: usize) -> usize {
+        let shared = self.shared().iter();
+        let shared: usize = shared.map(|it| it.len() + 2 * size_of::<Bytes>()).sum();
+        self.room() + self.packed.len() + 2 * shared + count * MAP_ENTRY
     }
 
     #[inline(always)]
-    pub(super) fn push_field(&mut self, name: Text<'_>, value: Text<'_>, sensitive: bool) {
-        match (name, value) {
-            (Text::Borrowed(name), Text::Borrowed(value)) => self.push_copy(name, value, sensitive),
-            _ => self.push_sharing(name, value, sensitive),
-        }
-    }
-
-    #[inline]
-    pub(super) fn push_copy(&mut self, name: &[u8], value: &[u8], sensitive: bool) {
-        self.pack(copied(name), copied(value), sensitive);
-    }
-
-    fn push_sharing(&mut self, name: Text<'_>, value: Text<'_>, sensitive: bool) {
-        let [name, value] = [name, value].map(|text| match text {
+    pub(super) fn push_field(&mut self, name: Text<'_>, value: Text<'_>, source: Source) {
+        let mut word_and_bytes = |text| match text {
             Text::Borrowed(bytes) => copied(bytes),
             Text::Shared(bytes) => ((self.share(bytes) << MARK_BITS) | IS_SHARED, &[][..]),
-        });
-        self.pack(name, value, sensitive);
+        };
+        let (name, value) = (word_and_bytes(name), word_and_bytes(value));
+        self.pack(name, value, source);
+    }
+
+    #[inline(always)]
+    pub(crate) fn push_copy(&mut self, name: &[u8], value: &[u8], sensitive: bool) {
+        let source = if sensitive {
+            Source::NeverIndexed
+        } else {
+            Source::Other
+        };
+        self.pack(copied(name), copied(value), source);
     }
 
     /// Takes the word and the copied bytes of each string.
     #[inline(always)]
-    fn pack(&mut self, name: (usize, &[u8]), value: (usize, &[u8]), sensitive: bool) {
-        const USUAL_LEN: usize = 192;
-        let len = 2 * WORD + name.1.len() + value.1.len();
-        if self.packed.capacity() == 0 {
-            self.packed = Vec::with_capacity(len.max(USUAL_LEN));
+    fn pack(&mut self, name: (usize, &[u8]), value: (usize, &[u8]), source: Source) {
+        let most = 2 * WORD + size_of::<EntryId>() + name.1.len() + value.1.len();
+        if self.packed.capacity() - self.packed.len() < most {
+            self.grow(most);
         }
-        self.packed.reserve(len);
-        let words = [name.0 | (usize::from(sensitive) * IS_SENSITIVE), value.0];
+        let words = match source {
+            Source::Checked(_) => [name.0, value.0 | HAS_ENTRY],
+            Source::NeverIndexed => [name.0 | IS_SENSITIVE, value.0],
+            Source::Other => [name.0, value.0],
+        };
         self.packed
             .extend_from_slice(words.map(usize::to_ne_bytes).as_flattened());
+        if let Source::Checked(EntryId(id)) = source {
+            self.packed.extend_from_slice(&id.to_ne_bytes());
+        }
         self.packed.extend_from_slice(name.1);
         self.packed.extend_from_slice(value.1);
+    }
+
+    #[inline(never)]
+    fn grow(&mut self, more: usize) {
+        const USUAL_LEN: usize = 192;
+        self.packed
+            .reserve(more.max(USUAL_LEN.saturating_sub(self.packed.len())));
     }
 
     /// Gives the string's index in `shared`.
@@ -236,80 +293,58 @@ impl Hash for Headers {
     }
 }
 
-/// A list whose values can be kept without a copy.
-#[cfg(feature = "http")]
-pub(crate) struct SharedHeaders {
-    packed: Bytes,
-    shared: Vec<Bytes>,
-}
-
-#[cfg(feature = "http")]
-impl SharedHeaders {
-    pub(crate) fn new(headers: Headers) -> Self {
-        Self {
-            packed: headers.packed.into(),
-            shared: headers.shared.map_or_else(Vec::new, |shared| *shared),
-        }
-    }
-
-    /// The fields in order, each with its value for [`share`](Self::share).
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (Field<'_>, Text<'_>)> + Clone {
-        unpack(&self.packed, &self.shared)
-    }
-
-    pub(crate) fn share(&self, value: Text<'_>) -> Bytes {
-        match value {
-            Text::Borrowed(value) => self.packed.slice_ref(value),
-            Text::Shared(value) => value.clone(),
-        }
-    }
-}
-
 #[inline]
 fn copied(bytes: &[u8]) -> (usize, &[u8]) {
     (bytes.len() << MARK_BITS, bytes)
 }
 
-#[inline]
-fn unpack<'a>(
-    mut rest: &'a [u8],
+/// The fields of a list, in order.
+#[derive(Clone)]
+pub(crate) struct Unpack<'a> {
+    rest: &'a [u8],
     shared: &'a [Bytes],
-) -> impl Iterator<Item = (Field<'a>, Text<'a>)> + Clone {
-    core::iter::from_fn(move || {
-        let (name_word, tail) = rest.split_first_chunk::<WORD>()?;
-        let (value_word, tail) = tail.split_first_chunk::<WORD>()?;
-        let [name_word, value_word] = [*name_word, *value_word].map(usize::from_ne_bytes);
-        let sensitive = name_word & IS_SENSITIVE != 0;
-        if (name_word | value_word) & IS_SHARED == 0 {
-            let (name, tail) = tail.split_at_checked(name_word >> MARK_BITS)?;
-            let value;
-            (value, rest) = tail.split_at_checked(value_word >> MARK_BITS)?;
-            return Some((
-                Field {
-                    name,
-                    value,
-                    sensitive,
-                },
-                Text::Borrowed(value),
-            ));
+}
+
+impl<'a> Unpack<'a> {
+    #[inline(always)]
+    fn take<const N: usize>(&mut self) -> Option<[u8; N]> {
+        let bytes;
+        (bytes, self.rest) = self.rest.split_first_chunk()?;
+        Some(*bytes)
+    }
+
+    #[inline(always)]
+    fn text(&mut self, word: usize) -> Option<Text<'a>> {
+        match word & IS_SHARED {
+            0 => self.rest.split_off(..word >> MARK_BITS).map(Text::Borrowed),
+            _ => self.shared.get(word >> MARK_BITS).map(Text::Shared),
         }
-        rest = tail;
-        let mut next = |word: usize| match word & IS_SHARED {
-            0 => rest
-                .split_off(..word >> MARK_BITS)
-                .map(|it| (it, Text::Borrowed(it))),
-            _ => shared
-                .get(word >> MARK_BITS)
-                .map(|it| (&it[..], Text::Shared(it))),
+    }
+}
+
+impl<'a> Iterator for Unpack<'a> {
+    type Item = Packed<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Packed<'a>> {
+        let name_word = usize::from_ne_bytes(self.take()?);
+        let value_word = usize::from_ne_bytes(self.take()?);
+        let entry = match value_word & HAS_ENTRY {
+            0 => None,
+            _ => Some(EntryId(u64::from_ne_bytes(self.take()?))),
         };
-        let ((name, _), (value, text)) = (next(name_word)?, next(value_word)?);
+        let (name, value) = (self.text(name_word)?, self.text(value_word)?);
         let field = Field {
-            name,
-            value,
-            sensitive,
+            name: name.as_slice(),
+            value: value.as_slice(),
+            sensitive: name_word & IS_SENSITIVE != 0,
         };
-        Some((field, text))
-    })
+        Some(Packed {
+            field,
+            value,
+            entry,
+        })
+    }
 }
 
 pub(super) fn parse_status(value: &[u8]) -> Option<u16> {

@@ -2,7 +2,8 @@
 
 use alloc::string::String;
 
-use super::headers::{Field, Headers, parse_status};
+use super::characters::{AUTHORITY, PATH, SCHEME, is_all, is_token, is_valid_name, is_valid_value};
+use super::headers::{Field, Headers, Packed, parse_status};
 use super::priority::Priority;
 use super::violation::protocol_error;
 use crate::error::{Error, ErrorKind};
@@ -193,9 +194,10 @@ fn check_fields<'a, const N: usize>(
     pseudo_names: [&str; N],
 ) -> Result<(Pseudo<'a, N>, Regular<'a>), Malformed> {
     let (mut pseudo, mut regular, mut past_pseudo) = ([None; N], Regular::default(), false);
-    for field in headers.iter() {
+    for Packed { field, entry, .. } in headers.packed() {
+        let is_checked = entry.is_some();
         let broken = |rule| Err(Malformed::field(field, rule));
-        if !is_valid_value(field.value) {
+        if !is_checked && !is_valid_value(field.value) {
             return broken(
                 "has a control character in its value, or white space around it (RFC 9113, 8.2.1)",
             );
@@ -203,7 +205,7 @@ fn check_fields<'a, const N: usize>(
         if !field.name.starts_with(b":") {
             past_pseudo = true;
             regular
-                .take(field)
+                .take(field, is_checked)
                 .map_err(|rule| Malformed::field(field, rule))?;
             continue;
         }
@@ -224,7 +226,12 @@ fn check_fields<'a, const N: usize>(
 }
 
 impl<'a> Regular<'a> {
-    fn take(&mut self, Field { name, value, .. }: Field<'a>) -> Result<(), &'static str> {
+    #[inline(always)]
+    fn take(
+        &mut self,
+        Field { name, value, .. }: Field<'a>,
+        is_checked: bool,
+    ) -> Result<(), &'static str> {
         match name {
             b"connection" | b"proxy-connection" | b"keep-alive" | b"transfer-encoding"
             | b"upgrade" => {
@@ -245,77 +252,13 @@ impl<'a> Regular<'a> {
             b"priority" => {
                 self.priority = Some(self.priority.unwrap_or_default().updated_by(value))
             }
-            _ if name.is_empty() || !is_all(NAME, name) => {
+            _ if !is_checked && !is_valid_name(name) => {
                 return Err("has a name that is not a lower-case token (RFC 9113, 8.2.1)");
             }
             _ => {}
         }
         Ok(())
     }
-}
-
-/// A token of RFC 9110, 5.6.2.
-const TOKEN: u8 = 1;
-/// A token with no capitals.
-const NAME: u8 = 1 << 1;
-const SCHEME: u8 = 1 << 2;
-const AUTHORITY: u8 = 1 << 3;
-const PATH: u8 = 1 << 4;
-const VALUE: u8 = 1 << 5;
-
-/// For each byte, the kinds of text that it may be in.
-static ALLOWED_IN: [u8; 256] = {
-    let (mut table, mut index) = ([0; 256], 0);
-    while index < table.len() {
-        let byte = index as u8;
-        let is_sign = matches!(byte, b'!' | b'#'..=b'\'' | b'*' | b'+' | b'-' | b'.' | b'^'..=b'`' | b'|' | b'~');
-        let in_token = byte.is_ascii_alphanumeric() || is_sign;
-        let in_scheme = byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.');
-        let in_authority =
-            byte.is_ascii_graphic() && !matches!(byte, b'@' | b'/' | b'?' | b'#' | b'\\');
-        table[index] = (TOKEN * in_token as u8)
-            | (NAME * (in_token && !byte.is_ascii_uppercase()) as u8)
-            | (SCHEME * in_scheme as u8)
-            | (AUTHORITY * in_authority as u8)
-            | (PATH * !byte.is_ascii_whitespace() as u8)
-            | (VALUE * (!byte.is_ascii_control() || byte == b'\t') as u8);
-        index += 1;
-    }
-    table
-};
-
-#[inline]
-fn is_all(kind: u8, text: &[u8]) -> bool {
-    text.iter()
-        .fold(kind, |kinds, byte| kinds & ALLOWED_IN[usize::from(*byte)])
-        != 0
-}
-
-fn is_token(text: &[u8]) -> bool {
-    !text.is_empty() && is_all(TOKEN, text)
-}
-
-fn is_valid_value(value: &[u8]) -> bool {
-    // With no control character in it, only a blank can be at an edge.
-    is_all(VALUE, value) && !has_blank_edge(value)
-}
-
-/// A quick test for values that [`trim_blanks`] may change.
-#[inline]
-pub(super) fn has_blank_edge(value: &[u8]) -> bool {
-    value
-        .first()
-        .min(value.last())
-        .is_some_and(|byte| *byte <= b' ')
-}
-
-/// Unlike `trim_ascii` it leaves CR and LF, which have to stay errors.
-#[cold]
-pub(super) fn trim_blanks(mut value: &[u8]) -> &[u8] {
-    while let [b' ' | b'\t', rest @ ..] | [rest @ .., b' ' | b'\t'] = value {
-        value = rest;
-    }
-    value
 }
 
 fn parse_length(value: &[u8]) -> Option<u64> {

@@ -6,6 +6,7 @@
 
 mod allowance;
 mod body_length;
+mod characters;
 mod client;
 pub mod code;
 mod config;
@@ -20,6 +21,8 @@ mod hpack;
 mod inbound;
 mod message;
 mod outbound;
+#[cfg(feature = "http")]
+mod parsed;
 mod policy;
 mod preface;
 mod priority;
@@ -28,6 +31,7 @@ mod reader;
 mod role;
 mod server;
 mod settings;
+mod spare_lists;
 mod text;
 mod useless;
 mod violation;
@@ -43,10 +47,12 @@ pub use config::Config;
 #[cfg(feature = "http")]
 pub(crate) use frame::PREFACE;
 #[cfg(feature = "http")]
-pub(crate) use headers::SharedHeaders;
+pub(crate) use headers::Packed;
 pub use headers::{Field, Headers};
 #[cfg(feature = "testing")]
 pub(crate) use hpack::Decoder;
+#[cfg(feature = "http")]
+pub(crate) use parsed::{Parsed, ParsedEntries};
 pub use server::ServerSession;
 pub use settings::{PeerSettings, Setting};
 #[cfg(feature = "http")]

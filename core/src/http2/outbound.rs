@@ -35,6 +35,7 @@ impl Endpoint {
             let mut writer = Writer {
                 role: self.role,
                 blocks: &mut self.blocks,
+                spare_lists: &mut self.spare_lists,
                 own: &mut self.own,
                 peer: &self.peer,
                 takes_priority_updates: self.takes_priority_updates,

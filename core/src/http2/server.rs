@@ -100,6 +100,13 @@ impl ServerSession {
         self.0.serving
     }
 
+    /// An empty list, which may have room already.
+    #[cfg(feature = "http")]
+    #[inline]
+    pub(crate) fn spare_list(&mut self) -> Headers {
+        self.0.spare_lists.take()
+    }
+
     /// Answers `expect: 100-continue`, unless the client needs that no more (RFC 9110, 10.1.1).
     #[cfg(feature = "http")]
     pub(crate) fn send_continue(&mut self, key: StreamKey) {
@@ -112,12 +119,14 @@ impl ServerSession {
         }
     }
 
-    /// Resets a request that was accepted and cannot be handed on.
+    /// Resets and releases a request that was accepted and cannot be handed on.
     #[cfg(feature = "http")]
     pub(crate) fn reject(&mut self, key: StreamKey, error: Error) {
         self.0.last_rejection = Some(error.clone());
         self.0.engine.streams.count_rejection();
         self.fail(key, error);
+        self.0.mux().release_send(key);
+        crate::Streams::release_recv(self, key);
     }
 }
 

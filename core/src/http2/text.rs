@@ -1,9 +1,23 @@
-//! A field's name or value, as it passes from a compression table into a header list.
+//! A field, as it passes from a compression table into a header list.
 
 use core::ops::Deref;
 
 use bytes::Bytes;
 
+/// How a field was represented.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Source {
+    /// A reference to an entry of the dynamic table whose name and value have only allowed characters.
+    Checked(EntryId),
+    NeverIndexed,
+    Other,
+}
+
+/// An entry's place among all that a dynamic table has ever had.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct EntryId(pub(crate) u64);
+
+/// A name or a value.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Text<'a> {
     Borrowed(&'a [u8]),

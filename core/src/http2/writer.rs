@@ -13,6 +13,7 @@ use super::hpack::Encoder;
 use super::probe::PingAllowance;
 use super::role::Role;
 use super::settings::{OwnSettings, PeerSettings};
+use super::spare_lists::SpareLists;
 use crate::batch::Batch;
 use crate::engine::{Credit, FrameWriter, Opening, Ping, Turn};
 use crate::error::{Error, ErrorCode, ErrorKind};
@@ -79,6 +80,7 @@ impl BlockWriter {
 pub(super) struct Writer<'a> {
     pub(super) role: Role,
     pub(super) blocks: &'a mut BlockWriter,
+    pub(super) spare_lists: &'a mut SpareLists,
     pub(super) own: &'a mut OwnSettings,
     pub(super) peer: &'a PeerSettings,
     pub(super) takes_priority_updates: bool,
@@ -199,8 +201,10 @@ impl Writer<'_> {
             self.blocks.write(id, &interim, false, self.peer, batch);
         }
         let head = core::mem::take(&mut exchange.head_out);
-        if !head.is_empty() {
+        let has_head = !head.is_empty();
+        if has_head {
             self.blocks.write(id, &head, has_no_body, self.peer, batch);
+            self.spare_lists.put(head);
         }
         if let Some(priority) = exchange
             .take_new_priority()
@@ -209,7 +213,7 @@ impl Writer<'_> {
             let parts: [&[u8]; 2] = [&id.0.to_be_bytes(), &priority.encode()];
             put_frame(batch, PRIORITY_UPDATE, 0, CONNECTION, &parts);
         }
-        has_no_body && !head.is_empty()
+        has_no_body && has_head
     }
 }
 

@@ -102,8 +102,7 @@ fn a_request_of_the_http_crate_that_is_held_costs_little() {
                 }
             }
         });
-        // A `HeaderName` cannot share its bytes, so each request has one copy of a name.
-        assert_within(3 * KIB + entry.0.len(), counts.bytes_current, &entry);
+        assert_within(3 * KIB, counts.bytes_current, &entry);
         let values = held[255].0.headers().get_all(&entry.0).iter();
         assert!(
             values
@@ -132,4 +131,19 @@ fn a_budget_counts_the_blanks_that_a_trimmed_value_keeps_alive() {
         counts.bytes_current as u64 <= stats.used,
         "{counts:?} {stats:?}"
     );
+}
+
+#[test]
+fn an_entry_that_is_malformed_stays_so_for_each_reference() {
+    for (name, value) in [
+        ("a", "a line\nbreak"),
+        ("A", "b"),
+        ("connection", "close"),
+        ("", "b"),
+    ] {
+        let mut server = ServerSession::new(Config::default());
+        server.receive(Time::ZERO, &requests(&(name.into(), value.into())));
+        assert!(server.accept().is_pending(), "{name}");
+        assert_eq!(server.stats().rejected_requests, u64::from(REQUESTS));
+    }
 }

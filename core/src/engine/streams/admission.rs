@@ -240,7 +240,7 @@ impl Parts {
     #[inline]
     pub(super) fn restart_accept_timer(&mut self) {
         self.limits.restart_accept_timer();
-        self.activity.note_traffic();
+        self.activity.note_burst();
     }
 
     #[inline]

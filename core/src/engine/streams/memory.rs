@@ -318,6 +318,13 @@ impl<P: Policy> StreamSet<P> {
         self.parts.memory.is_some()
     }
 
+    /// Whether memory may be spent on speed.
+    #[inline]
+    pub(crate) fn is_roomy(&self) -> bool {
+        let memory = self.parts.memory.as_deref();
+        memory.is_none_or(|it| it.account.terms().is_roomy)
+    }
+
     #[inline]
     pub(in crate::engine) fn memory_mut(&mut self) -> Option<&mut Memory> {
         self.parts.memory.as_deref_mut()
@@ -363,8 +370,8 @@ impl<P: Policy> StreamSet<P> {
     /// Whether a slice of `block` may be kept, or else a copy at `cost`.
     #[inline]
     pub(in crate::engine) fn claim_block(&mut self, block: Block<'_>, cost: usize) -> bool {
-        let is_roomy = |memory: &Memory| memory.account.terms().is_roomy;
-        self.parts.memory.as_deref().is_some_and(is_roomy)
+        self.has_budget()
+            && self.is_roomy()
             && self.claim(block.backing.saturating_add(cost), Claim::Spare)
     }
 

@@ -7,11 +7,11 @@ use bytes::Bytes;
 use http::HeaderMap;
 use http_body::{Body, Frame, SizeHint};
 
-use super::convert::{to_fields, with_fields};
+use super::incoming::to_trailers;
+use super::outgoing::from_trailers;
 use crate::error::Error;
 use crate::handles::multiplexer::Multiplexer;
 use crate::handles::{RecvHalf, SendHalf, Stream};
-use crate::http2::Headers;
 use crate::key::StreamKey;
 
 impl SendHalf {
@@ -21,7 +21,7 @@ impl SendHalf {
     /// [`Misuse`](crate::ErrorKind::Misuse) if they are malformed, the half is finished or the stream
     /// is not an HTTP message, and as for [`finish`](Self::finish).
     pub fn finish_with_trailers(&mut self, trailers: HeaderMap) -> Result<(), Error> {
-        let trailers = with_fields(Headers::new(), &trailers);
+        let trailers = from_trailers(&trailers);
         self.half
             .call(|machine, key| machine.http_finish_with_trailers(key, trailers))
     }
@@ -33,10 +33,8 @@ impl RecvHalf {
     /// # Errors
     /// If the peer has not finished its HTTP message.
     pub fn trailers(&self) -> Result<Option<HeaderMap>, Error> {
-        let trailers = self
-            .half
-            .call(|machine, key| machine.http_trailers(key).map(|trailers| trailers.cloned()))?;
-        trailers.map(to_fields).transpose()
+        self.half
+            .call(|machine, key| machine.http_trailers(key)?.map(to_trailers).transpose())
     }
 
     /// Tells the client to send the body (RFC 9110, 10.1.1).

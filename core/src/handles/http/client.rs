@@ -5,8 +5,8 @@ use std::task::{Context, Poll, ready};
 
 use http::{Request, Response};
 
-use super::convert::{Protocol, from_request, to_response};
-use super::http_methods;
+use super::outgoing::{Form, from_request};
+use super::{Protocol, http_methods};
 use crate::error::Error;
 use crate::handles::handle::Handle;
 use crate::handles::multiplexer::Multiplexer;
@@ -63,7 +63,7 @@ impl Client {
         cx: &mut Context<'_>,
         request: &Request<()>,
     ) -> Poll<Result<(SendHalf, PendingResponse), Error>> {
-        let head = from_request(request)?;
+        let head = from_request(request, Form::Verbatim)?;
         if request.extensions().get::<Protocol>().is_some() {
             let settings = self
                 .handle
@@ -80,7 +80,7 @@ impl Client {
     /// # Errors
     /// As for [`ClientSession::try_open`].
     pub fn try_open(&self, request: Request<()>) -> Result<(SendHalf, PendingResponse), Error> {
-        let head = from_request(&request)?;
+        let head = from_request(&request, Form::Verbatim)?;
         let (stream, _) = self.handle.open(|session| session.try_open(head))?;
         Ok(split(stream))
     }
@@ -113,7 +113,7 @@ impl Client {
         request: Request<()>,
         open: fn(&mut ClientSession, Headers) -> Result<StreamKey, Error>,
     ) -> Result<Stream, Error> {
-        let head = from_request(&request)?;
+        let head = from_request(&request, Form::Verbatim)?;
         if request.extensions().get::<Protocol>().is_some() {
             self.peer_settings().await.map_err(Error::retry_safe)?;
         }
@@ -140,8 +140,7 @@ impl PendingResponse {
         &mut self,
         cx: &mut Context<'_>,
     ) -> Poll<Result<Option<Response<()>>, Error>> {
-        let head = ready!(self.poll_session(cx, |machine, key| machine.http_informational(key)))?;
-        Poll::Ready(head.map(|head| self.convert(head)).transpose())
+        self.poll_session(cx, |machine, key| machine.http_informational(key))
     }
 
     fn poll_session<T>(
@@ -152,24 +151,14 @@ impl PendingResponse {
         let body = self.0.as_mut().ok_or_else(taken)?;
         body.half.poll(cx, call)
     }
-
-    /// Converts a response head, and resets the stream if the `http` crate cannot represent it.
-    fn convert(&self, head: Headers) -> Result<Response<()>, Error> {
-        to_response(head).inspect_err(|error| {
-            if let Some(body) = &self.0 {
-                body.half
-                    .call(|machine, key| machine.reset(key, error.code()));
-            }
-        })
-    }
 }
 
 impl Future for PendingResponse {
     type Output = Result<Response<RecvHalf>, Error>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let head = ready!(self.poll_session(cx, |machine, key| machine.http_final_response(key)))?;
-        let response = self.convert(head)?;
+        let response =
+            ready!(self.poll_session(cx, |machine, key| machine.http_final_response(key)))?;
         let body = self.0.take().ok_or_else(taken)?;
         Poll::Ready(Ok(response.map(|()| body)))
     }

@@ -5,16 +5,12 @@ use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use http::header::DATE;
-use http::response::Parts;
 use http::{Method, Request, Response, StatusCode};
 use http_body::Body;
 
-use super::adapt::adapt_fields;
-use super::convert::from_response;
-use super::date::push_date;
 use super::grpc::Deadline;
-use super::server::{AfterHead, check_status, send_head};
+use super::outgoing::Form;
+use super::server::{AfterHead, send_head};
 use super::task::{BodySender, BoxError, StreamTask, chosen_code, failed};
 use super::tunnel::{RunningTunnel, Tunnel};
 use crate::error::Error;
@@ -60,6 +56,19 @@ impl<F, B> Handler<F, B> {
     }
 }
 
+impl<F, B, E> Handler<F, B>
+where
+    F: Future<Output = Result<Response<B>, E>>,
+    B: Body<Error: Into<BoxError>>,
+    E: Into<BoxError>,
+{
+    /// Polls it once, outside any task. False if it has work left, or an error to give.
+    #[inline]
+    pub(super) fn finishes_inline(&mut self) -> bool {
+        self.0.finishes_inline(Stage::poll)
+    }
+}
+
 impl<F, B, E> Future for Handler<F, B>
 where
     F: Future<Output = Result<Response<B>, E>>,
@@ -79,11 +88,7 @@ where
     B: Body<Error: Into<BoxError>>,
     E: Into<BoxError>,
 {
-    fn poll(
-        &mut self,
-        cx: &mut Context<'_>,
-        send: &mut SendHalf,
-    ) -> Poll<Result<(), Error>> {
+    fn poll(&mut self, cx: &mut Context<'_>, send: &mut SendHalf) -> Poll<Result<(), Error>> {
         loop {
             let (call, asked) = match self {
                 Self::Calling(call, asked) => (call, asked),
@@ -97,32 +102,66 @@ where
                     };
                 }
             };
-            let response = ready!(call.as_mut().poll(cx)).map_err(|cause| {
+            let mut response = ready!(call.as_mut().poll(cx)).map_err(|cause| {
                 let cause = cause.into();
                 let code = chosen_code(&*cause);
                 failed("the handler failed", Some(cause)).with_code(code)
             })?;
-            let (mut head, body) = response.into_parts();
-            if head.status.is_success()
-                && let Some(tunnel) = head.extensions.remove::<Tunnel>()
-            {
-                *self = Self::Tunnel(open_tunnel(&tunnel, head, asked, send)?);
-                continue;
+            let mut deadline = None;
+            if !response.extensions().is_empty() {
+                deadline = response.extensions_mut().remove::<Deadline>();
+                if response.status().is_success()
+                    && let Some(tunnel) = response.extensions_mut().remove::<Tunnel>()
+                {
+                    *self = Self::Tunnel(open_tunnel(&tunnel, &response, asked, send)?);
+                    continue;
+                }
             }
-            let deadline = head.extensions.remove::<Deadline>();
-            let (length, after) = framing(&head, &body, asked);
-            respond(head, length, after, asked, send)?;
+            let (length, after) = framing(&response, asked);
+            let form = Form::Adapted {
+                length,
+                adds_date: asked.sends_date,
+            };
             if after == AfterHead::Nothing {
+                let half = &send.half;
+                return Poll::Ready(
+                    half.call(|machine, key| send_head(machine, key, &response, form, after)),
+                );
+            }
+            let (head, body) = response.into_parts();
+            let mut sender = BodySender::new(Box::pin(body));
+            if start_body(&Response::from_parts(head, ()), form, &mut sender, cx, send)? {
                 return Poll::Ready(Ok(()));
             }
-            *self = Self::Sending(BodySender::new(Box::pin(body)), deadline);
+            *self = Self::Sending(sender, deadline);
         }
     }
 }
 
-fn open_tunnel(
+/// Sends the head, and under the same lock as much as is at hand of a body of known size. True if that is all of it.
+#[inline]
+fn start_body<B: Body<Error: Into<BoxError>> + Unpin>(
+    head: &Response<()>,
+    form: Form,
+    sender: &mut BodySender<B>,
+    cx: &mut Context<'_>,
+    send: &SendHalf,
+) -> Result<bool, Error> {
+    if let Form::Adapted {
+        length: Some(_), ..
+    } = form
+    {
+        let _ = sender.poll_body(cx)?;
+    }
+    send.half.call(|machine, key| {
+        send_head(machine, key, head, form, AfterHead::Body)?;
+        Ok(sender.hand_over(machine, key)? == Poll::Ready(true))
+    })
+}
+
+fn open_tunnel<B>(
     tunnel: &Tunnel,
-    head: Parts,
+    response: &Response<B>,
     asked: &mut Asked,
     send: &SendHalf,
 ) -> Result<RunningTunnel, Error> {
@@ -130,17 +169,21 @@ fn open_tunnel(
     let inbound = inbound.ok_or_else(|| Error::misuse("only CONNECT can open a tunnel"))?;
     let half = send.half.twin();
     let running = tunnel.start(Stream::from_halves(SendHalf { half }, *inbound))?;
-    respond(head, None, AfterHead::Body, asked, send)?;
+    let form = Form::Adapted {
+        length: None,
+        adds_date: asked.sends_date,
+    };
+    send.half
+        .call(|machine, key| send_head(machine, key, response, form, AfterHead::Body))?;
     Ok(running)
 }
 
 /// The `content-length` to add, and whether the body is sent.
-fn framing(head: &Parts, body: &impl Body, asked: &Asked) -> (Option<u64>, AfterHead) {
-    let has_no_content = matches!(
-        head.status,
-        StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED
-    );
-    let is_tunnel = asked.inbound.is_some() && head.status.is_success();
+#[inline]
+fn framing(response: &Response<impl Body>, asked: &Asked) -> (Option<u64>, AfterHead) {
+    let (status, body) = (response.status(), response.body());
+    let has_no_content = matches!(status, StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED);
+    let is_tunnel = asked.inbound.is_some() && status.is_success();
     // For HEAD, an empty body does not give the length that GET would have (RFC 9110, 8.6).
     let length = body.size_hint().exact();
     let length = length.filter(|length| *length > 0 || !asked.is_head);
@@ -150,23 +193,6 @@ fn framing(head: &Parts, body: &impl Body, asked: &Asked) -> (Option<u64>, After
         AfterHead::Body
     };
     (length.filter(|_| !has_no_content && !is_tunnel), after)
-}
-
-fn respond(
-    mut head: Parts,
-    length: Option<u64>,
-    after: AfterHead,
-    asked: &Asked,
-    send: &SendHalf,
-) -> Result<(), Error> {
-    check_status(head.status, after)?;
-    adapt_fields(&mut head.headers, length);
-    let needs_date = asked.sends_date && !head.headers.contains_key(DATE);
-    let mut head = from_response(&Response::from_parts(head, ()));
-    if needs_date {
-        push_date(&mut head);
-    }
-    send_head(send, head, after)
 }
 
 impl<F, B> fmt::Debug for Handler<F, B> {

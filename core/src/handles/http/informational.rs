@@ -4,11 +4,11 @@ use std::fmt;
 
 use http::Response;
 
-use super::adapt::adapt_fields;
-use super::convert::from_response;
+use super::outgoing::{Form, from_response};
 use crate::error::Error;
 use crate::handles::RecvHalf;
 use crate::handles::any_shared::AnyShared;
+use crate::http2::Headers;
 use crate::key::StreamKey;
 
 /// Lets a service send 1xx responses, such as 103 (Early Hints), ahead of the one that it returns.
@@ -36,12 +36,15 @@ impl Informational {
     ///
     /// # Errors
     /// As for [`Responder::respond_informational`](super::Responder::respond_informational).
-    pub fn send(&self, mut response: Response<()>) -> Result<(), Error> {
+    pub fn send(&self, response: Response<()>) -> Result<(), Error> {
         if !response.status().is_informational() {
             return Err(Error::misuse("an informational response has a 1xx status"));
         }
-        adapt_fields(response.headers_mut(), None);
-        let head = from_response(&response);
+        let form = Form::Adapted {
+            length: None,
+            adds_date: false,
+        };
+        let head = from_response(Headers::new(), &response, form);
         self.shared
             .with_machine(|machine| machine.http_respond(self.key, head))
     }

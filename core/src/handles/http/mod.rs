@@ -18,15 +18,16 @@
 //! ```
 
 mod acceptor;
-mod adapt;
 mod body;
 mod client;
-mod convert;
 mod date;
 pub mod grpc;
 mod handler;
+mod incoming;
 mod informational;
+mod outgoing;
 mod pool;
+mod protocol;
 mod replay;
 mod serve;
 mod server;
@@ -38,10 +39,10 @@ mod tunnel;
 
 pub use acceptor::{Acceptor, AcceptorStats, CutOff, Incoming};
 pub use client::{Client, PendingResponse};
-pub use convert::Protocol;
 pub use handler::Handler;
 pub use informational::Informational;
 pub use pool::Pool;
+pub use protocol::Protocol;
 pub use server::{Responder, Server};
 pub use service::{ClientService, ResponseFuture, Upload};
 pub use sniff::{Sniffed, sniff};

@@ -80,7 +80,8 @@ impl<B: Body> Body for Replay<B> {
             return Poll::Ready(None);
         }
         let frame = ready!(self.body.as_mut().poll_frame(cx)).transpose()?;
-        let mut frame = frame.map(|it| it.map_data(|mut data| data.copy_to_bytes(data.remaining())));
+        let mut frame =
+            frame.map(|it| it.map_data(|mut data| data.copy_to_bytes(data.remaining())));
         match &mut frame {
             Some(frame) => self.keep(frame),
             None => self.has_ended = true,

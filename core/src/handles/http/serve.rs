@@ -3,7 +3,7 @@
 use std::boxed::Box;
 use std::future::poll_fn;
 use std::pin::pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use http::{Request, Response};
@@ -11,12 +11,17 @@ use http_body::Body;
 use tower_service::Service;
 
 use super::handler::{Asked, Handler};
-use super::server::{Responder, Server};
+use super::server::{Head, Responder, Server};
 use super::task::{BoxError, catch_panic, fail};
 use crate::error::{Cause, Error, ErrorKind};
 use crate::handles::RecvHalf;
 use crate::http2::code::REFUSED_STREAM;
 use crate::streams::Streams;
+
+/// Another thread may read requests as fast as this one takes them, and other tasks need their turn.
+const REQUESTS_PER_TURN: usize = 256;
+
+type Accepted = (Request<RecvHalf>, Responder);
 
 impl Server {
     /// Answers every request with `service`, until the connection ends. `spawn` starts each
@@ -55,21 +60,27 @@ impl Server {
     {
         let shared = &self.handle.shared;
         let serving = shared.with_machine(|session| session.serving());
-        while let Some((request, responder)) = self.next_ready(&mut service).await? {
+        let mut answer = |service: &mut S, request: Request<RecvHalf>, responder| {
             let asked = Asked::new(&request, serving.sends_date);
-            let call = catch_panic(|| Box::pin(service.call(request)));
-            match (call, responder) {
+            match (catch_panic(|| Box::pin(service.call(request))), responder) {
                 (Ok(call), Some(Responder(send))) => {
                     let mut handler = Handler::new(call, asked, send);
-                    let mut cx = Context::from_waker(std::task::Waker::noop());
-                    if !serving.inlines_handlers
-                        || std::pin::Pin::new(&mut handler).poll(&mut cx).is_pending()
-                    {
+                    if !(serving.inlines_handlers && handler.finishes_inline()) {
                         spawn(handler);
                     }
                 }
                 (Err(panic), Some(Responder(send))) => fail(&send, panic),
                 (call, None) => drop(catch_panic(|| drop(call))),
+            }
+        };
+        let mut server = self.clone();
+        // The usual request passes through no future, which would copy it several times.
+        while let Some(first) =
+            poll_fn(|cx| server.answer_while_ready(cx, &mut service, &mut answer)).await?
+        {
+            match Box::pin(self.when_ready(&mut service, *first)).await? {
+                Some((request, responder)) => answer(&mut service, request, responder),
+                None => break,
             }
         }
         // Drop the service first: it may hold a reservation in a queue that other connections
@@ -78,23 +89,53 @@ impl Server {
         self.closed().await
     }
 
-    /// Waits for a request, and then for the service to be ready for it. A request that was cancelled meanwhile
-    /// has no responder.
+    /// Answers requests until there are no more, or gives the first that the service is not ready for.
+    fn answer_while_ready<S>(
+        &mut self,
+        cx: &mut Context<'_>,
+        service: &mut S,
+        mut answer: impl FnMut(&mut S, Request<RecvHalf>, Option<Responder>),
+    ) -> Poll<Result<Option<Box<Accepted>>, Error>>
+    where
+        S: Service<Request<RecvHalf>, Error: Into<BoxError>>,
+    {
+        for _ in 0..REQUESTS_PER_TURN {
+            let mut head = Head::default();
+            let Some(stream) = ready!(self.handle.poll_accept(cx, |it| head.take_from(it)))? else {
+                return Poll::Ready(Ok(None));
+            };
+            let readiness = service.poll_ready(cx).map_err(Cause::new);
+            let (request, responder) = head.with_body(stream);
+            match readiness {
+                Poll::Ready(Ok(())) => answer(service, request, Some(responder)),
+                Poll::Ready(Err(cause)) => {
+                    responder.reset_with(REFUSED_STREAM);
+                    return Poll::Ready(Err(self.close_for(cause)));
+                }
+                Poll::Pending => return Poll::Ready(Ok(Some(Box::new((request, responder))))),
+            }
+        }
+        cx.waker().wake_by_ref();
+        Poll::Pending
+    }
+
+    /// Waits for the service to be ready for a request. One that was cancelled meanwhile has no responder.
     ///
     /// `poll_ready` may reserve capacity that other connections need, and only `call` or a drop
     /// releases it. So the service is polled only when there is a request, and a cancelled request
     /// is kept until another replaces it.
-    async fn next_ready<S>(
+    async fn when_ready<S>(
         &self,
         service: &mut S,
+        first: Accepted,
     ) -> Result<Option<(Request<RecvHalf>, Option<Responder>)>, Error>
     where
         S: Service<Request<RecvHalf>, Error: Into<BoxError>>,
     {
         let mut poll_ready = |cx: &mut Context<'_>| service.poll_ready(cx).map_err(Cause::new);
-        let mut next = self.accept().await?;
+        let mut next = Some(first);
         while let Some((request, responder)) = next {
-            match ready_or(&mut poll_ready, || responder.wait_reset()).await {
+            match ready_or(&mut poll_ready, responder.wait_reset()).await {
                 Wait::Ready => return Ok(Some((request, Some(responder)))),
                 Wait::Failed(cause) => {
                     responder.reset_with(REFUSED_STREAM);
@@ -102,7 +143,7 @@ impl Server {
                 }
                 Wait::Interrupted(_reset) => drop(responder),
             }
-            next = match ready_or(&mut poll_ready, || self.accept()).await {
+            next = match ready_or(&mut poll_ready, self.accept()).await {
                 Wait::Ready => return Ok(Some((request, None))),
                 Wait::Failed(cause) => return Err(self.close_for(cause)),
                 Wait::Interrupted(accepted) => accepted?,
@@ -126,22 +167,17 @@ enum Wait<T> {
     Interrupted(T),
 }
 
-/// Waits for the service to be ready, or for `interruption`. That future is created only if the
-/// service is not ready at once, which saves most requests a lock. From then on it is polled first.
+/// Waits for the service to be ready, or for `interruption`, which is polled first.
 async fn ready_or<F: Future>(
     mut poll_ready: impl FnMut(&mut Context<'_>) -> Poll<Result<(), Cause>>,
-    interruption: impl FnOnce() -> F,
+    interruption: F,
 ) -> Wait<F::Output> {
-    let mut poll_ready = move |cx: &mut Context<'_>| {
-        poll_ready(cx).map(|result| result.map_or_else(Wait::Failed, |()| Wait::Ready))
-    };
-    if let Poll::Ready(wait) = poll_fn(|cx| Poll::Ready(poll_ready(cx))).await {
-        return wait;
-    }
-    let mut interruption = pin!(interruption());
+    let mut interruption = pin!(interruption);
     poll_fn(|cx| match interruption.as_mut().poll(cx) {
         Poll::Ready(output) => Poll::Ready(Wait::Interrupted(output)),
-        Poll::Pending => poll_ready(cx),
+        Poll::Pending => {
+            poll_ready(cx).map(|result| result.map_or_else(Wait::Failed, |()| Wait::Ready))
+        }
     })
     .await
 }

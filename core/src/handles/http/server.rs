@@ -1,15 +1,17 @@
 use std::fmt;
 use std::task::{Context, Poll, ready};
 
-use http::header::EXPECT;
-use http::{HeaderMap, Request, Response, StatusCode};
+use http::{Request, Response, StatusCode};
 
-use super::convert::{from_response, to_request};
 use super::http_methods;
+use super::incoming::to_request;
+use super::outgoing::{Form, from_response};
 use crate::error::{Error, ErrorCode};
 use crate::handles::handle::Handle;
+use crate::handles::multiplexer::Multiplexer;
 use crate::handles::{RecvHalf, SendHalf, Stream, WaitReset};
-use crate::http2::{Headers, ServerSession};
+use crate::http2::ServerSession;
+use crate::key::StreamKey;
 use crate::streams::Streams;
 
 /// The server's end of an HTTP/2 connection. Clones share it.
@@ -45,12 +47,9 @@ impl Server {
     /// # Cancel safety
     /// Cancelling loses no request.
     pub async fn accept(&self) -> Result<Option<(Request<RecvHalf>, Responder)>, Error> {
-        while let Some((stream, head)) = self.handle.accept(ServerSession::accept).await? {
-            if let accepted @ Some(_) = self.convert(stream, head) {
-                return Ok(accepted);
-            }
-        }
-        Ok(None)
+        let mut head = Head::default();
+        let accepted = self.handle.accept(|it| head.take_from(it)).await?;
+        Ok(accepted.map(|stream| head.with_body(stream)))
     }
 
     /// [`accept`](Self::accept) as a poll.
@@ -62,13 +61,9 @@ impl Server {
         &mut self,
         cx: &mut Context<'_>,
     ) -> Poll<Result<Option<(Request<RecvHalf>, Responder)>, Error>> {
-        while let Some((stream, head)) = ready!(self.handle.poll_accept(cx, ServerSession::accept))?
-        {
-            if let accepted @ Some(_) = self.convert(stream, head) {
-                return Poll::Ready(Ok(accepted));
-            }
-        }
-        Poll::Ready(Ok(None))
+        let mut head = Head::default();
+        let accepted = ready!(self.handle.poll_accept(cx, |it| head.take_from(it)))?;
+        Poll::Ready(Ok(accepted.map(|stream| head.with_body(stream))))
     }
 
     /// Changes how many requests the client may have open at once. Those above a lowered limit run on.
@@ -85,22 +80,43 @@ impl Server {
             .shared
             .with_machine(|session| session.last_rejection())
     }
+}
 
-    /// Rejects a request that the `http` crate cannot represent.
-    #[inline]
-    fn convert(&self, stream: Stream, head: Headers) -> Option<(Request<RecvHalf>, Responder)> {
-        let (send, mut body) = stream.into_split();
-        match to_request(head) {
-            Ok(request) => {
-                body.expects_continue = expects_continue(request.headers());
-                Some((request.map(|()| body), Responder(send)))
-            }
-            Err(error) => {
-                let shared = &self.handle.shared;
-                shared.with_machine(|session| session.reject(send.half.key, error));
-                None
+/// The head of the next request. It is filled in place, since it is large.
+#[derive(Default)]
+pub(super) struct Head {
+    request: Request<()>,
+    expects_continue: bool,
+}
+
+impl Head {
+    /// Rejects the requests that the `http` crate cannot represent.
+    pub(super) fn take_from(
+        &mut self,
+        session: &mut ServerSession,
+    ) -> Poll<Result<Option<StreamKey>, Error>> {
+        while let Some((key, head)) = ready!(session.accept())? {
+            match session.parse(head, |head, known| {
+                to_request(head, known, &mut self.request)
+            }) {
+                Ok(expects_continue) => {
+                    self.expects_continue = expects_continue;
+                    return Poll::Ready(Ok(Some(key)));
+                }
+                Err(error) => {
+                    session.reject(key, error);
+                    *self = Self::default();
+                }
             }
         }
+        Poll::Ready(Ok(None))
+    }
+
+    #[inline(always)]
+    pub(super) fn with_body(self, stream: Stream) -> (Request<RecvHalf>, Responder) {
+        let (send, mut body) = stream.into_split();
+        body.expects_continue = self.expects_continue;
+        (self.request.map(|()| body), Responder(send))
     }
 }
 
@@ -142,19 +158,13 @@ impl Responder {
     }
 
     fn send(&self, response: &Response<()>, after: AfterHead) -> Result<(), Error> {
-        check_status(response.status(), after)?;
-        send_head(&self.0, from_response(response), after)
+        let half = &self.0.half;
+        half.call(|machine, key| send_head(machine, key, response, Form::Verbatim, after))
     }
 }
 
-fn expects_continue(fields: &HeaderMap) -> bool {
-    let lists = fields.get_all(EXPECT).into_iter();
-    lists
-        .flat_map(|list| list.as_bytes().split(|byte| *byte == b','))
-        .any(|member| member.trim_ascii().eq_ignore_ascii_case(b"100-continue"))
-}
-
-pub(super) fn check_status(status: StatusCode, after: AfterHead) -> Result<(), Error> {
+#[inline]
+fn check_status(status: StatusCode, after: AfterHead) -> Result<(), Error> {
     if status.is_informational() == (after == AfterHead::FinalResponse) {
         return Ok(());
     }
@@ -163,19 +173,25 @@ pub(super) fn check_status(status: StatusCode, after: AfterHead) -> Result<(), E
     ))
 }
 
-pub(super) fn send_head(send: &SendHalf, head: Headers, after: AfterHead) -> Result<(), Error> {
-    send.half.call(|machine, key| {
-        machine.http_respond(key, head)?;
-        if after == AfterHead::Nothing {
-            // Finish under the same lock, so that the driver cannot send HEADERS without END_STREAM
-            // in between.
-            machine
-                .finish(key)
-                .inspect_err(|_| machine.reset(key, None))
-        } else {
-            Ok(())
-        }
-    })
+/// A response with no body is finished under the same lock, so that the driver cannot send HEADERS without END_STREAM
+/// in between.
+#[inline]
+pub(super) fn send_head<B>(
+    machine: &mut dyn Multiplexer,
+    key: StreamKey,
+    response: &Response<B>,
+    form: Form,
+    after: AfterHead,
+) -> Result<(), Error> {
+    check_status(response.status(), after)?;
+    let head = from_response(machine.http_spare_list(), response, form);
+    machine.http_respond(key, head)?;
+    if after == AfterHead::Nothing {
+        machine
+            .finish(key)
+            .inspect_err(|_| machine.reset(key, None))?;
+    }
+    Ok(())
 }
 
 /// What follows a response head on its stream.

@@ -9,9 +9,8 @@ use http::{Method, Request, Response};
 use http_body::Body;
 use tower_service::Service;
 
-use super::adapt::adapt_fields;
 use super::client::{Client, PendingResponse, open_finished, split};
-use super::convert::from_request;
+use super::outgoing::{Form, from_request};
 use super::task::{BodySender, BoxError, StreamTask};
 use crate::error::Error;
 use crate::handles::RecvHalf;
@@ -92,17 +91,20 @@ impl<Spawn> ClientService<Spawn> {
 
 /// The head of a tower service's request as HTTP/2 needs it, and the body.
 pub(super) fn adapt_request<B: Body>(request: Request<B>) -> Result<(Headers, B), Error> {
-    let (mut parts, body) = request.into_parts();
-    let expects_body = matches!(parts.method, Method::POST | Method::PUT | Method::PATCH);
-    let length = body
-        .size_hint()
-        .exact()
-        .filter(|length| *length > 0 || expects_body);
-    adapt_fields(
-        &mut parts.headers,
-        length.filter(|_| parts.method != Method::CONNECT),
-    );
-    Ok((from_request(&Request::from_parts(parts, ()))?, body))
+    let length = request.body().size_hint().exact();
+    let length = match *request.method() {
+        Method::POST | Method::PUT | Method::PATCH => length,
+        Method::CONNECT => None,
+        _ => length.filter(|length| *length > 0),
+    };
+    let head = from_request(
+        &request,
+        Form::Adapted {
+            length,
+            adds_date: false,
+        },
+    )?;
+    Ok((head, request.into_body()))
 }
 
 impl<B: Body<Error: Into<BoxError>>, Spawn: FnMut(Upload<B>)> Service<Request<B>>

@@ -1,11 +1,15 @@
 //! The HTTP/2 sessions as [`Multiplexer`]s.
 
-use std::task::Poll;
+use std::task::{Poll, ready};
 
+use http::Response;
+
+use super::incoming::to_response;
 use crate::error::Error;
 use crate::handles::multiplexer::Multiplexer;
 use crate::http2::{ClientSession, Headers, ServerSession};
 use crate::key::StreamKey;
+use crate::streams::Streams;
 
 impl Multiplexer for ClientSession {
     fn http_finish_with_trailers(
@@ -28,14 +32,26 @@ impl Multiplexer for ClientSession {
         self.fail(key, error);
     }
 
-    fn http_informational(&mut self, key: StreamKey) -> Poll<Result<Option<Headers>, Error>> {
-        self.informational(key)
+    fn http_informational(&mut self, key: StreamKey) -> Poll<Result<Option<Response<()>>, Error>> {
+        let head = ready!(self.informational(key))?;
+        Poll::Ready(head.map(|head| convert(self, key, head)).transpose())
     }
 
-    fn http_final_response(&mut self, key: StreamKey) -> Poll<Result<Headers, Error>> {
+    fn http_final_response(&mut self, key: StreamKey) -> Poll<Result<Response<()>, Error>> {
         while let Poll::Ready(Ok(Some(_))) = self.informational(key) {}
-        self.response(key)
+        let head = ready!(self.response(key))?;
+        Poll::Ready(convert(self, key, head))
     }
+}
+
+/// Converts a response head, and resets the stream if the `http` crate cannot represent it.
+fn convert(
+    session: &mut ClientSession,
+    key: StreamKey,
+    head: Headers,
+) -> Result<Response<()>, Error> {
+    let response = session.parse(head, to_response);
+    response.inspect_err(|error| session.reset(key, error.code()))
 }
 
 impl Multiplexer for ServerSession {
@@ -61,6 +77,10 @@ impl Multiplexer for ServerSession {
 
     fn http_respond(&mut self, key: StreamKey, head: Headers) -> Result<(), Error> {
         self.respond(key, head)
+    }
+
+    fn http_spare_list(&mut self) -> Headers {
+        self.spare_list()
     }
 
     fn http_send_continue(&mut self, key: StreamKey) {

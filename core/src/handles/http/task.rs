@@ -3,15 +3,18 @@
 use std::boxed::Box;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
 
 use bytes::{Buf, Bytes};
-use http_body::Body;
+use http_body::{Body, Frame};
 
-use super::adapt::trim_values;
+use super::outgoing::{from_trailers, trim_values};
 use crate::error::{Cause, Error, ErrorCode, ErrorKind, chain};
+use crate::handles::multiplexer::Multiplexer;
 use crate::handles::{SendHalf, WaitReset};
+use crate::http2::Headers;
 use crate::http2::code::{INTERNAL_ERROR, NO_ERROR, REFUSED_STREAM};
+use crate::key::StreamKey;
 
 pub(super) type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -20,8 +23,15 @@ pub(super) struct BodySender<B> {
     pub(super) body: B,
     /// Data taken from the body that the stream has not accepted yet.
     piece: Bytes,
+    after: AfterPiece,
     /// It waits for the stream, and not for the body.
     pub(super) is_blocked: bool,
+}
+
+enum AfterPiece {
+    More,
+    End,
+    Trailers(Box<Headers>),
 }
 
 impl<B: Body<Error: Into<BoxError>> + Unpin> BodySender<B> {
@@ -29,6 +39,7 @@ impl<B: Body<Error: Into<BoxError>> + Unpin> BodySender<B> {
         Self {
             body,
             piece: Bytes::new(),
+            after: AfterPiece::More,
             is_blocked: false,
         }
     }
@@ -39,26 +50,60 @@ impl<B: Body<Error: Into<BoxError>> + Unpin> BodySender<B> {
         send: &mut SendHalf,
     ) -> Poll<Result<(), Error>> {
         loop {
-            // An empty piece is sent too. It counts towards the half's ready streak, so a body of
+            // An empty piece is handed over too. It counts towards the half's ready streak, so a body of
             // only empty frames still yields.
-            self.is_blocked = send.poll_send(cx, &mut self.piece)?.is_pending();
-            if self.is_blocked {
-                return Poll::Pending;
+            let handed = send
+                .half
+                .poll(cx, |machine, key| self.hand_over(machine, key))?;
+            self.is_blocked = handed.is_pending();
+            if ready!(handed) {
+                return Poll::Ready(Ok(()));
             }
-            let Some(frame) = ready!(Pin::new(&mut self.body).poll_frame(cx)) else {
-                return Poll::Ready(send.finish());
-            };
-            let frame = frame.map_err(|cause| failed_midway("the body failed", cause.into()))?;
-            match frame.into_data() {
-                Ok(mut data) => self.piece = data.copy_to_bytes(data.remaining()),
-                Err(frame) => {
-                    if let Ok(mut trailers) = frame.into_trailers() {
-                        trim_values(&mut trailers);
-                        return Poll::Ready(send.finish_with_trailers(trailers));
-                    }
+            ready!(self.poll_body(cx))?;
+        }
+    }
+
+    /// Takes the next frame. The last one has been handed over.
+    #[inline]
+    pub(super) fn poll_body(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Error>> {
+        let frame = ready!(Pin::new(&mut self.body).poll_frame(cx)).transpose();
+        let frame = frame.map_err(|cause| failed_midway("the body failed", cause.into()))?;
+        match frame.map(Frame::into_data) {
+            None => self.after = AfterPiece::End,
+            Some(Ok(mut data)) => {
+                self.piece = data.copy_to_bytes(data.remaining());
+                if self.body.is_end_stream() {
+                    self.after = AfterPiece::End;
+                }
+            }
+            Some(Err(frame)) => {
+                if let Ok(mut trailers) = frame.into_trailers() {
+                    trim_values(&mut trailers);
+                    self.after = AfterPiece::Trailers(Box::new(from_trailers(&trailers)));
                 }
             }
         }
+        Poll::Ready(Ok(()))
+    }
+
+    /// Gives the stream what has been taken from the body. True once that was all of it.
+    #[inline]
+    pub(super) fn hand_over(
+        &mut self,
+        machine: &mut dyn Multiplexer,
+        key: StreamKey,
+    ) -> Poll<Result<bool, Error>> {
+        if !self.piece.is_empty() || matches!(self.after, AfterPiece::More) {
+            ready!(machine.send(key, &mut self.piece))?;
+        }
+        match &mut self.after {
+            AfterPiece::More => return Poll::Ready(Ok(false)),
+            AfterPiece::End => machine.finish(key)?,
+            AfterPiece::Trailers(trailers) => {
+                machine.http_finish_with_trailers(key, std::mem::take(trailers))?;
+            }
+        }
+        Poll::Ready(Ok(true))
     }
 }
 
@@ -69,6 +114,8 @@ pub(super) struct StreamTask<W> {
     /// as it exists. Otherwise Rapid Reset (CVE-2023-44487) could pile up handlers.
     running: Option<(W, SendHalf)>,
     reset: Option<WaitReset>,
+    /// How a poll outside the task has ended.
+    inline_error: Option<Error>,
 }
 
 impl<W> StreamTask<W> {
@@ -76,32 +123,66 @@ impl<W> StreamTask<W> {
         Self {
             running: Some((work, send)),
             reset: None,
+            inline_error: None,
         }
     }
 
+    #[inline]
     pub(super) fn poll(
         &mut self,
         cx: &mut Context<'_>,
         poll: impl FnOnce(&mut W, &mut Context<'_>, &mut SendHalf) -> Poll<Result<(), Error>>,
     ) -> Poll<Result<(), Error>> {
+        let polled = self.poll_work(cx, poll);
+        let (Poll::Pending, Some((_, send))) = (&polled, &self.running) else {
+            return polled;
+        };
+        let reset = self.reset.get_or_insert_with(|| send.wait_reset());
+        // With no reset, a tunnel may still have work when both ends have finished.
+        let Some(error) = ready!(Pin::new(reset).poll(cx)) else {
+            return Poll::Pending;
+        };
+        self.end();
+        Poll::Ready(Err(error))
+    }
+
+    /// Polls the work with no waker. Unless it is done and has succeeded, the task has to be polled again.
+    #[inline]
+    pub(super) fn finishes_inline(
+        &mut self,
+        poll: impl FnOnce(&mut W, &mut Context<'_>, &mut SendHalf) -> Poll<Result<(), Error>>,
+    ) -> bool {
+        match self.poll_work(&mut Context::from_waker(Waker::noop()), poll) {
+            Poll::Ready(Ok(())) => return true,
+            Poll::Ready(Err(error)) => self.inline_error = Some(error),
+            Poll::Pending => {}
+        }
+        false
+    }
+
+    #[inline]
+    fn poll_work(
+        &mut self,
+        cx: &mut Context<'_>,
+        poll: impl FnOnce(&mut W, &mut Context<'_>, &mut SendHalf) -> Poll<Result<(), Error>>,
+    ) -> Poll<Result<(), Error>> {
         let Some((work, send)) = &mut self.running else {
-            return Poll::Ready(Err(Error::misuse("the task was polled after its end")));
+            let ended = || Error::misuse("the task was polled after its end");
+            return Poll::Ready(Err(self.inline_error.take().unwrap_or_else(ended)));
         };
         let polled = catch_panic(|| poll(work, cx, send));
-        let result = match polled.unwrap_or_else(|panic| Poll::Ready(Err(panic))) {
-            Poll::Ready(result) => result.inspect_err(|error| fail(send, error.clone())),
-            Poll::Pending => {
-                let reset = self.reset.get_or_insert_with(|| send.wait_reset());
-                match ready!(Pin::new(reset).poll(cx)) {
-                    Some(error) => Err(error),
-                    // A tunnel may still have work when both ends have finished.
-                    None => return Poll::Pending,
-                }
-            }
-        };
-        let ended = (self.running.take(), self.reset.take());
-        let _ = catch_panic(|| drop(ended));
+        let result = ready!(polled.unwrap_or_else(|panic| Poll::Ready(Err(panic))));
+        if let Err(error) = &result {
+            fail(send, error.clone());
+        }
+        self.end();
         Poll::Ready(result)
+    }
+
+    #[inline]
+    fn end(&mut self) {
+        let _ = catch_panic(|| self.running = None);
+        self.reset = None;
     }
 }
 

@@ -10,7 +10,8 @@ use super::primitives::{
     INDEXED, NEVER_INDEXED, SIZE_UPDATE, WITH_INDEXING, WITHOUT_INDEXING, read_string,
 };
 use super::{DecodeError, static_table};
-use crate::http2::text::Text;
+use crate::http2::characters::is_valid_field;
+use crate::http2::text::{Source, Text};
 
 /// Decodes the blocks of one direction of a connection.
 pub(crate) struct Decoder {
@@ -42,7 +43,7 @@ impl Decoder {
         self.lowest_limit = self.lowest_limit.min(self.limit);
     }
 
-    /// Gives `field` the name, value and never-indexed mark of each field of a whole block.
+    /// Gives `field` the name, value and source of each field of a whole block.
     ///
     /// Fields are borrowed, not collected, so the caller can stop an HPACK bomb (CVE-2016-6581) by
     /// returning `Break`, which ends decoding with `Ok`. After that, or an error, the table no
@@ -50,26 +51,37 @@ impl Decoder {
     pub(crate) fn decode(
         &mut self,
         mut block: &[u8],
-        mut field: impl FnMut(Text<'_>, Text<'_>, bool) -> ControlFlow<()>,
+        mut field: impl FnMut(Text<'_>, Text<'_>, Source) -> ControlFlow<()>,
     ) -> Result<(), DecodeError> {
         let input = &mut block;
         self.read_size_updates(input)?;
         while !input.is_empty() {
             let flow = if INDEXED.begins(input) {
-                let (name, value) = look_up(&self.table, INDEXED.read(input)?)?;
-                field(name, value, false)
+                let index = INDEXED.read(input)?;
+                let (name, value) = look_up(&self.table, index)?;
+                let age = index.checked_sub(FIRST_INDEX);
+                field(
+                    name,
+                    value,
+                    age.map_or(Source::Other, |age| self.table.source(age)),
+                )
             } else if WITH_INDEXING.begins(input) {
-                self.read_and_insert_literal(input, |name, value| field(name, value, false))?
+                self.read_and_insert_literal(input, |name, value| {
+                    field(name, value, Source::Other)
+                })?
             } else if SIZE_UPDATE.begins(input) {
                 return Err(DecodeError::SizeUpdateAfterField);
             } else {
-                let never_indexed = NEVER_INDEXED.begins(input);
+                let source = match NEVER_INDEXED.begins(input) {
+                    true => Source::NeverIndexed,
+                    false => Source::Other,
+                };
                 let name = match WITHOUT_INDEXING.read(input)? {
                     0 => Text::Borrowed(read_string(input, &mut self.name_scratch)?),
                     index => look_up(&self.table, index)?.0,
                 };
                 let value = read_string(input, &mut self.value_scratch)?;
-                field(name, Text::Borrowed(value), never_indexed)
+                field(name, Text::Borrowed(value), source)
             };
             if flow.is_break() {
                 break;
@@ -139,14 +151,16 @@ impl Decoder {
             }
         };
         let value = read_string(input, &mut self.value_scratch)?;
-        let is_inserted = self.table.insert(name, value);
+        // A long name is not checked here, since a block can refer to it for two bytes.
+        let is_checked = matches!(name, Text::Borrowed(name) if is_valid_field(name, value));
+        let is_inserted = self.table.insert(name, value, is_checked);
         let entry = self.table.get(0).filter(|_| is_inserted);
         let (name, value) = entry.unwrap_or((name, Text::Borrowed(value)));
         Ok(field(name, value))
     }
 }
 
-#[inline]
+#[inline(always)]
 fn look_up(table: &DynamicTable, index: usize) -> Result<(Text<'_>, Text<'_>), DecodeError> {
     match index.checked_sub(FIRST_INDEX) {
         Some(age) => table.get(age).ok_or(DecodeError::IndexPastEnd),

@@ -7,7 +7,7 @@ use core::fmt;
 use bytes::Bytes;
 
 use super::static_table;
-use crate::http2::text::Text;
+use crate::http2::text::{EntryId, Source, Text};
 
 /// The maximum size until an update changes it (RFC 9113, 6.5.2).
 pub(super) const INITIAL_MAX_SIZE: usize = 4096;
@@ -32,6 +32,7 @@ pub(super) struct DynamicTable {
     first_shared: u32,
     /// Newest first.
     entries: VecDeque<Entry>,
+    inserted: u64,
     size: usize,
     max_size: usize,
 }
@@ -44,6 +45,7 @@ struct Entry {
     first_shared: u32,
     name_len: u32,
     value_len: u32,
+    is_checked: bool,
 }
 
 impl DynamicTable {
@@ -53,6 +55,7 @@ impl DynamicTable {
             shared: VecDeque::new(),
             first_shared: 0,
             entries: VecDeque::new(),
+            inserted: 0,
             size: 0,
             max_size: INITIAL_MAX_SIZE,
         }
@@ -77,7 +80,7 @@ impl DynamicTable {
     }
 
     /// The name and value of an entry. The newest has `age` 0.
-    #[inline]
+    #[inline(always)]
     pub(super) fn get(&self, age: usize) -> Option<(Text<'_>, Text<'_>)> {
         let entry = self.entries.get(age)?;
         let mut rest = self.text.get(entry.start as usize..)?;
@@ -92,8 +95,19 @@ impl DynamicTable {
         Some((next(entry.name_len)?, next(entry.value_len)?))
     }
 
+    /// How a reference to that entry is to be taken.
+    #[inline]
+    pub(super) fn source(&self, age: usize) -> Source {
+        match self.entries.get(age) {
+            Some(entry) if entry.is_checked => {
+                Source::Checked(EntryId(self.inserted - 1 - age as u64))
+            }
+            _ => Source::Other,
+        }
+    }
+
     /// Adds an entry, and says whether it fits. One that is bigger than the table only empties it (RFC 7541, 4.4).
-    pub(super) fn insert(&mut self, name: Text<'_>, value: &[u8]) -> bool {
+    pub(super) fn insert(&mut self, name: Text<'_>, value: &[u8], is_checked: bool) -> bool {
         let size = entry_size(&name, value);
         let Some(room_for_others) = self.max_size.checked_sub(size) else {
             self.evict_down_to(0);
@@ -114,7 +128,9 @@ impl DynamicTable {
             first_shared: self.first_shared.wrapping_add(self.shared.len() as u32),
             name_len: name.len() as u32,
             value_len: value.len() as u32,
+            is_checked,
         });
+        self.inserted += 1;
         self.text.reserve(short_len);
         for text in texts {
             match text {

@@ -86,7 +86,12 @@ impl Encoder {
     fn write_field(&mut self, name: &[u8], value: &[u8], marked: bool, block: &mut Vec<u8>) {
         let never_indexed = marked || is_secret(name, value);
         let hash = static_table::hash_name(name);
-        let name_index = match self.find(name, hash, (!never_indexed).then_some(value)) {
+        let is_volatile = is_volatile(name, value);
+        let name_index = match self.find(
+            name,
+            hash,
+            (!never_indexed && !is_volatile).then_some(value),
+        ) {
             Found::Field(index) => return INDEXED.write(index, block),
             Found::Name(index) => index,
             Found::Nothing => 0,
@@ -95,10 +100,10 @@ impl Encoder {
         let is_huge = entry_size(name, value) > self.table.max_size() * 3 / 4;
         let representation = if never_indexed {
             NEVER_INDEXED
-        } else if is_huge || is_volatile(name, value) {
+        } else if is_huge || is_volatile {
             WITHOUT_INDEXING
         } else {
-            self.table.insert(Text::Borrowed(name), value);
+            self.table.insert(Text::Borrowed(name), value, false);
             self.chains.push(hash);
             WITH_INDEXING
         };
@@ -117,6 +122,9 @@ impl Encoder {
             && let Some(index) = static_table::find_value(first, value)
         {
             return Found::Field(index);
+        }
+        if let (Some(index), None) = (name_index, value) {
+            return Found::Name(index);
         }
         for age in self.chains.ages(hash) {
             let Some((entry_name, entry_value)) = self.table.get(age) else {

@@ -6,14 +6,14 @@ use core::ops::ControlFlow;
 use super::sections::FieldSection;
 use crate::engine::Claim;
 use crate::error::Error;
+use crate::http2::characters::{has_blank_edge, trim_blanks};
 use crate::http2::code::COMPRESSION_ERROR;
 use crate::http2::endpoint::Endpoint;
 use crate::http2::frame::{END_HEADERS, END_STREAM, Header};
 use crate::http2::headers::{FIELD_OVERHEAD, Headers};
-use crate::http2::message::{has_blank_edge, trim_blanks};
 use crate::http2::reader::OpenBlock;
 use crate::http2::settings::Values;
-use crate::http2::text::Text;
+use crate::http2::text::{EntryId, Source, Text};
 use crate::http2::violation::{over_limit, violation};
 use crate::misbehaviour::Misbehaviour;
 use crate::mux::Wire;
@@ -99,18 +99,17 @@ impl Endpoint {
         let hard_limit = limit.saturating_mul(TOLERANCE);
         // A list for a closed stream is decoded only for the table's sake.
         let is_wanted = self.is_idle(first.id) || self.engine.streams.find_open(first.id).is_some();
-        let room = if is_wanted {
-            self.reader.usual_list_len
-        } else {
-            0
-        };
-        let (mut headers, mut size) = (Headers::with_room(room), 0);
+        let (mut headers, mut size, mut count) = (Headers::new(), 0, 0);
+        if is_wanted {
+            headers = self.spare_lists.take();
+            headers.reserve(self.reader.usual_list_len);
+        }
         let (trims, streams) = (!self.strict_field_values, &mut self.engine.streams);
         let mut has_room = is_wanted;
         let decoded = self.decoder.decode(
             block,
             #[inline(always)]
-            |name, value, sensitive| {
+            |name, value, source| {
                 size += name.len() + value.len() + FIELD_OVERHEAD;
                 if size > hard_limit {
                     return ControlFlow::Break(());
@@ -120,11 +119,16 @@ impl Endpoint {
                     has_room = streams.claim(2 * len, Claim::Input);
                 }
                 if size <= limit && has_room {
+                    count += 1;
                     // A blank around a pseudo-field would change the request's target or the status.
-                    if trims && has_blank_edge(&value) && !name.starts_with(b":") {
-                        push_trimmed(&mut headers, name, value, sensitive);
+                    if trims
+                        && !matches!(source, Source::Checked(_))
+                        && has_blank_edge(&value)
+                        && !name.starts_with(b":")
+                    {
+                        push_trimmed(&mut headers, name, value, source);
                     } else {
-                        headers.push_field(name, value, sensitive);
+                        headers.push_field(name, value, source);
                     }
                 }
                 ControlFlow::Continue(())
@@ -135,8 +139,15 @@ impl Endpoint {
         if size > hard_limit {
             return Err(too_large(limit));
         }
-        self.reader.usual_list_len = headers.packed_len().min(MOST_ROOM_AHEAD);
+        self.reader.usual_list_len =
+            (headers.packed_len() + size_of::<EntryId>()).min(MOST_ROOM_AHEAD);
+        let has_budget = self.engine.streams.has_budget();
         let section = FieldSection {
+            cost: if has_budget {
+                headers.footprint_of(count)
+            } else {
+                0
+            },
             list: fault
                 .or_else(|| (size > limit).then(|| too_large(limit)))
                 .map_or(Ok(headers), Err),
@@ -149,14 +160,14 @@ impl Endpoint {
 }
 
 #[cold]
-fn push_trimmed(headers: &mut Headers, name: Text<'_>, value: Text<'_>, sensitive: bool) {
+fn push_trimmed(headers: &mut Headers, name: Text<'_>, value: Text<'_>, source: Source) {
     let trimmed = trim_blanks(&value);
     match value {
-        Text::Borrowed(_) => headers.push_field(name, Text::Borrowed(trimmed), sensitive),
+        Text::Borrowed(_) => headers.push_field(name, Text::Borrowed(trimmed), source),
         Text::Shared(bytes) => {
             // The slice keeps the blanks alive too, so the list has to count the whole entry.
             headers.share(bytes);
-            headers.push_field(name, Text::Shared(&bytes.slice_ref(trimmed)), sensitive);
+            headers.push_field(name, Text::Shared(&bytes.slice_ref(trimmed)), source);
         }
     }
 }

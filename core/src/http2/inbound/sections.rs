@@ -26,6 +26,14 @@ pub(super) struct FieldSection {
     /// As SETTINGS_MAX_HEADER_LIST_SIZE counts it.
     pub(super) size: usize,
     pub(super) ends_stream: bool,
+    /// What the list counts for in the budget, if there is one.
+    pub(super) cost: usize,
+}
+
+impl FieldSection {
+    fn cost(&self) -> usize {
+        if self.list.is_ok() { self.cost } else { 0 }
+    }
 }
 
 impl Endpoint {
@@ -57,7 +65,7 @@ impl Endpoint {
             };
         };
         let (ends_stream, size) = (section.ends_stream, section.size);
-        let cost = self.cost_of(&section);
+        let cost = section.cost();
         if !section.has_room || (cost > 0 && !self.engine.streams.claim(cost, Claim::Input)) {
             self.engine.shed(slot);
             return Ok(());
@@ -96,7 +104,7 @@ impl Endpoint {
             self.expect_late_frames(self.in_force.initial_window_size as usize);
             return self.useless.count(section.size, self.engine.now());
         }
-        let (ends_stream, cost) = (section.ends_stream, self.cost_of(&section));
+        let (ends_stream, cost) = (section.ends_stream, section.cost());
         let (exchange, priority) = match self.admit_request(section, cost) {
             Ok(admitted) => admitted,
             Err(error) => return self.reject_request(id, ends_stream, error),
@@ -111,15 +119,6 @@ impl Endpoint {
             self.end_message(slot)
         } else {
             Ok(())
-        }
-    }
-
-    /// What the list counts for in the budget, if there is one.
-    #[inline]
-    fn cost_of(&self, section: &FieldSection) -> usize {
-        match &section.list {
-            Ok(list) if self.engine.streams.has_budget() => list.footprint(),
-            _ => 0,
         }
     }
 

@@ -33,6 +33,7 @@ pub struct Counts {
     pub heap: i64,
     pub allocations: u64,
     pub writes: u64,
+    pub polls: u64,
 }
 
 impl<W: HandleWire> Rig<W> {
@@ -87,6 +88,7 @@ impl<W: HandleWire> Rig<W> {
             heap: end.heap,
             allocations: end.allocations,
             writes: end.socket.writes(),
+            polls: end.tasks.polls(),
         })
     }
 
@@ -105,9 +107,14 @@ impl<W: HandleWire> Rig<W> {
 
     pub fn wait_seconds(&mut self, seconds: u32) {
         for _ in 0..seconds {
-            self.advance(Duration::from_secs(1));
-            self.settle();
+            self.wait(Duration::from_secs(1));
         }
+    }
+
+    /// Timers that fall within `duration` fire together.
+    pub fn wait(&mut self, duration: Duration) {
+        self.advance(duration);
+        self.settle();
     }
 
     fn settle(&mut self) {

@@ -70,6 +70,10 @@ impl Tasks {
         self.polls > polls_before
     }
 
+    pub fn polls(&self) -> u64 {
+        self.polls as u64
+    }
+
     pub fn unfinished(&self) -> usize {
         self.all.iter().filter(|task| !task.is_finished).count()
     }

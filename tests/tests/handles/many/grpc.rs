@@ -148,7 +148,9 @@ fn serve_endlessly(net: &Net) -> (Running, Arc<()>) {
                 "/flood" => usize::MAX,
                 _ => pending().await,
             };
-            let frames = futures::stream::repeat(payload(1, 0, if count == 2 { 260 * KIB } else { 1000 })).take(count);
+            let frames =
+                futures::stream::repeat(payload(1, 0, if count == 2 { 260 * KIB } else { 1000 }))
+                    .take(count);
             let frames = frames.chain(futures::stream::pending()).map(move |data| {
                 let _held = &token;
                 Ok::<_, Error>(Frame::data(data))

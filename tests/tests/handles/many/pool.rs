@@ -141,7 +141,10 @@ async fn it_backs_off_with_jitter_and_names_the_cause(sim: Sim) {
     sim.sleep(3 * SECOND).await;
     let _server = net.serve(&net.acceptor(Config::default()), slow_service(&sim));
     waiting.await.unwrap();
-    assert!(pauses(&net)[attempts] <= 50 * MILLI, "the old failures still count");
+    assert!(
+        pauses(&net)[attempts] <= 50 * MILLI,
+        "the old failures still count"
+    );
 }
 
 async fn it_backs_off_from_a_server_that_hangs_up(sim: Sim) {

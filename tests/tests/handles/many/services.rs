@@ -21,6 +21,8 @@ tests!(
     a_tunnel_has_every_byte_whatever_became_of_the_body,
     a_tunnel_that_fails_or_is_misplaced_resets_its_stream,
     a_reset_drops_a_tunnel_and_a_finish_does_not,
+    inline_handlers_that_wait_fail_or_panic_become_tasks,
+    each_request_has_its_own_fields_while_the_table_turns_over,
 );
 
 async fn client(net: &Net) -> Client {
@@ -209,7 +211,10 @@ async fn a_reset_drops_a_tunnel_and_a_finish_does_not(sim: Sim) {
             std::future::pending::<Result<(), Error>>().await
         })))
     });
-    let _server = net.serve(&net.acceptor(Config::default().extended_connect(true)), service);
+    let _server = net.serve(
+        &net.acceptor(Config::default().extended_connect(true)),
+        service,
+    );
     let client = client(&net).await;
     let (reset, _response) = client.open(websocket("/")).await.unwrap();
     let (mut finished, _response) = client.open(websocket("/")).await.unwrap();
@@ -219,4 +224,91 @@ async fn a_reset_drops_a_tunnel_and_a_finish_does_not(sim: Sim) {
     finished.finish().unwrap();
     sim.settle().await;
     assert_eq!(std::sync::Arc::strong_count(&token), 2);
+}
+
+async fn inline_handlers_that_wait_fail_or_panic_become_tasks(sim: Sim) {
+    let net = Net::new(&sim);
+    let mut servers = net.servers(Config::default().inline_handlers(true));
+    let pool = net.pool(PoolConfig::default().connections(1, 1).unwrap());
+    let server = futures::StreamExt::next(&mut servers).await.unwrap();
+    let clock = sim.clock();
+    let service = service_fn(move |request: Request<RecvHalf>| {
+        let slept = sansmux::sleep(clock.clone(), SECOND);
+        async move {
+            match request.uri().path() {
+                "/wait" => slept.await,
+                "/fail" => return Err("a failure"),
+                "/panic" => std::panic::resume_unwind(Box::new(())),
+                _ => {}
+            }
+            Ok(Response::new(String::from("done")))
+        }
+    });
+    let mut tasks = Vec::new();
+    let serving = server.serve(service, |handler| tasks.push(sim.spawn(handler)));
+    let asking = async {
+        let waiting = net.fetch(&pool, get("/wait"));
+        sim.settle().await;
+        for (path, succeeds) in [
+            ("/", true),
+            ("/fail", false),
+            ("/panic", false),
+            ("/", true),
+        ] {
+            assert_eq!(
+                net.fetch(&pool, get(path)).await.is_ok(),
+                succeeds,
+                "{path}"
+            );
+        }
+        assert!(sim.elapsed().is_zero());
+        assert_eq!(waiting.await.unwrap(), "done");
+        pool.close(SECOND).await
+    };
+    futures::try_join!(serving, asking).unwrap();
+    let outcomes = futures::future::join_all(tasks).await;
+    assert_eq!(
+        Vec::from_iter(outcomes.iter().map(Result::is_ok)),
+        [true, false, false]
+    );
+    assert_says(
+        &std::error::Error::source(outcomes[1].as_ref().unwrap_err()).unwrap(),
+        "a failure",
+    );
+}
+
+async fn each_request_has_its_own_fields_while_the_table_turns_over(sim: Sim) {
+    let net = Net::new(&sim);
+    let mirror = service_fn(async |request: Request<RecvHalf>| {
+        let mut response = Response::new(request.uri().to_string());
+        *response.headers_mut() = request.into_parts().0.headers;
+        Ok::<_, Error>(response)
+    });
+    let _server = net.serve(&net.acceptor(Config::default().send_date(false)), mirror);
+    let pool = net.pool(PoolConfig::default());
+    let ask = async |_| {
+        let uri = format!("http://host{}.test/{}", sim.random(9), sim.random(30));
+        let mut request = Request::get(&uri).body(String::new()).unwrap();
+        for _ in 0..sim.random(6) {
+            let name = ["a", "accept", "x-request-id"][sim.random(3)];
+            let value = sim.random(40).to_string().repeat([1, 50][sim.random(2)]);
+            let mut value = http::HeaderValue::try_from(value).unwrap();
+            value.set_sensitive(sim.random(10) == 0);
+            request.headers_mut().append(name, value);
+        }
+        let sent = request.headers().clone();
+        let (mut head, body) = pool.request(request).await.unwrap().into_parts();
+        head.headers.remove("content-length");
+        assert_eq!(head.headers, sent);
+        for name in sent.keys() {
+            let secrets = |it: &http::HeaderMap| {
+                Vec::from_iter(it.get_all(name).iter().map(|it| it.is_sensitive()))
+            };
+            assert_eq!(secrets(&head.headers), secrets(&sent));
+        }
+        assert_eq!(body.collect().await.unwrap().to_bytes(), uri);
+    };
+    for _ in 0..10 {
+        futures::future::join_all((0..50).map(ask)).await;
+    }
 }

@@ -97,6 +97,7 @@ impl Drop for End {
     }
 }
 
+#[derive(Clone)]
 pub struct StoppedClock;
 
 impl Clock for StoppedClock {

@@ -6,4 +6,5 @@ mod cancelling;
 mod dropping;
 mod halves;
 mod link;
+mod pool;
 mod support;

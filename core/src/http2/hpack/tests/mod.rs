@@ -11,14 +11,19 @@ use super::dynamic_table::FIRST_INDEX;
 use super::primitives::{INDEXED, Prefix, SIZE_UPDATE};
 use super::{DecodeError, Decoder, Encoder};
 use crate::http2::test_data::from_hex;
+use crate::http2::text::Source;
 
 /// A name, a value and the never-indexed mark.
 type Field = (Vec<u8>, Vec<u8>, bool);
 
 fn decode(decoder: &mut Decoder, block: &[u8]) -> Result<Vec<Field>, DecodeError> {
     let mut fields = Vec::new();
-    decoder.decode(block, |name, value, never_indexed| {
-        fields.push((name.to_vec(), value.to_vec(), never_indexed));
+    decoder.decode(block, |name, value, source| {
+        fields.push((
+            name.to_vec(),
+            value.to_vec(),
+            source == Source::NeverIndexed,
+        ));
         ControlFlow::Continue(())
     })?;
     Ok(fields)
