@@ -177,7 +177,9 @@ async fn a_client_that_crosses_the_close_of_an_idle_tunnel_is_carried() {
     let (target, address) = listen().await;
     let (_server, address) = serve(address, "--idle 1").await;
     let (mut forwarder, entrance) = forward(address, "web", "").await;
-    forwarder.says("connected to").await;
+    converse(connect(entrance, &target).await, 0).await;
+    // Time for the ends of that stream to pass, well within the idle limit.
+    tokio::time::sleep(std::time::Duration::from_millis(300)).await;
     forwarder.signal(Signal::STOP);
     let client = TcpStream::connect(entrance).await.unwrap();
     // The server has closed by then, and still waits for the forwarder's end.

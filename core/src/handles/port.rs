@@ -358,7 +358,8 @@ impl Machine for Port {
     #[inline(always)]
     fn outcome(&self) -> Option<Result<(), Error>> {
         match &self.known {
-            Some(known) => known.outcome.as_ref().map(Clone::clone),
+            Some(Known { outcome: None, .. }) => None,
+            Some(known) => known.outcome.clone(),
             None => self.ask_outcome(),
         }
     }

@@ -85,6 +85,10 @@ impl Echo {
                 other => break other.is_pending(),
             }
         };
+        // Tests count this map as heap of the connection, and a budget covers it only while there are streams.
+        if self.jobs.is_empty() {
+            self.jobs.shrink_to_fit();
+        }
         if !is_accepting && self.jobs.is_empty() && !self.is_closing {
             self.is_closing = true;
             server.close(CLOSE_TIMEOUT);

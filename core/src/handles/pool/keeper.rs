@@ -66,7 +66,8 @@ impl<M: Pooled> Keeper<M> {
         spawner: Spawner,
     ) {
         while poll_fn(|cx| self.poll_need(cx)).await.is_ok() {
-            let deadline = self.clock.now() + self.line.config.connect_timeout;
+            let started_at = self.clock.now();
+            let deadline = started_at + self.line.config.connect_timeout;
             let mut handle = match self.meanwhile(deadline, connect()).await {
                 Ok(Some(Ok((handle, driver)))) => {
                     spawner.spawn(async { drop(driver.await) });
@@ -80,7 +81,7 @@ impl<M: Pooled> Keeper<M> {
             };
             let greeting = poll_fn(|cx| M::poll_greeting(&mut handle, cx));
             match self.meanwhile(deadline, greeting).await {
-                Ok(Some(Ok(()))) => self.add(handle),
+                Ok(Some(Ok(()))) => self.add(handle, started_at),
                 failed => {
                     handle.shared.abort("its pool has given it up");
                     let error = failed.ok().flatten().and_then(Result::err);
@@ -177,12 +178,12 @@ impl<M: Pooled> Keeper<M> {
         true
     }
 
-    fn add(&mut self, handle: Handle<M>) {
+    fn add(&mut self, handle: Handle<M>, since: Time) {
         // Nobody would accept the peer's streams.
         handle.shared.with_machine(|it| it.set_max_peer_streams(0));
         self.serving.push(Member {
             handle,
-            since: self.clock.now(),
+            since,
             idle: None,
         });
         self.has_changes = true;
