@@ -176,7 +176,7 @@ async fn a_client_does_not_notice_the_close_of_an_idle_tunnel() {
 async fn a_client_that_crosses_the_close_of_an_idle_tunnel_is_carried() {
     let (target, address) = listen().await;
     let (_server, address) = serve(address, "--idle 1").await;
-    let (mut forwarder, entrance) = forward(address, "web", "").await;
+    let (forwarder, entrance) = forward(address, "web", "").await;
     converse(connect(entrance, &target).await, 0).await;
     // Time for the ends of that stream to pass, well within the idle limit.
     tokio::time::sleep(std::time::Duration::from_millis(300)).await;

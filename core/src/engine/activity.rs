@@ -17,6 +17,8 @@ const BURST_LEN: usize = 4096;
 pub(super) struct Activity {
     /// Since the last `poll_action`, a call may have made a frame, an earlier deadline or the outcome.
     needs_poll: bool,
+    /// When the wire last ran out of frames, unless a call since may have made one.
+    out_of_frames_at: Option<Time>,
     idle_timer: Countdown,
     has_traffic_this_period: bool,
     /// Since memory was last freed.
@@ -27,6 +29,7 @@ impl Activity {
     pub(super) fn new() -> Self {
         Self {
             needs_poll: true,
+            out_of_frames_at: None,
             idle_timer: Countdown::default(),
             has_traffic_this_period: false,
             has_had_burst: false,
@@ -40,7 +43,27 @@ impl Activity {
 
     #[inline]
     pub(super) fn request_poll_if(&mut self, is_needed: bool) {
-        self.needs_poll |= is_needed;
+        if is_needed {
+            self.needs_poll = true;
+            self.out_of_frames_at = None;
+        }
+    }
+
+    /// For an action that is done. The next may be due, but that makes no frame.
+    #[inline]
+    pub(super) fn request_next_action(&mut self) {
+        self.needs_poll = true;
+    }
+
+    #[inline]
+    pub(super) fn note_out_of_frames(&mut self, now: Time) {
+        self.out_of_frames_at = Some(now);
+    }
+
+    /// Time alone can make a frame, so the answer holds only for that moment.
+    #[inline]
+    pub(super) fn is_out_of_frames(&self, now: Time) -> bool {
+        self.out_of_frames_at == Some(now)
     }
 
     #[inline]

@@ -45,10 +45,19 @@ impl<P: Policy> Engine<P> {
             .start_action(self.id, self.now, |len| streams.claim_batch(len))
     }
 
+    /// Whether the wire need not be asked for frames, as after the write and the flush of a lone message.
+    #[inline]
+    pub(crate) fn is_out_of_frames(&self) -> bool {
+        self.streams.activity().is_out_of_frames(self.now) && self.connection.is_open()
+    }
+
     /// Takes the batch of [`Start::Fill`] back.
     #[inline]
     pub(crate) fn finish_action(&mut self, batch: Batch) -> Option<Action> {
         self.streams.activity_mut().note_poll();
+        if batch.has_room() {
+            self.streams.activity_mut().note_out_of_frames(self.now);
+        }
         let action = self
             .outbox
             .finish_action(batch, !self.makes_frames(), self.now);
@@ -82,7 +91,7 @@ impl<P: Policy> Engine<P> {
             self.note_transport_progress(len);
             self.retire_frames();
         }
-        self.request_poll();
+        self.streams.activity_mut().request_next_action();
     }
 
     #[inline]
@@ -91,7 +100,7 @@ impl<P: Policy> Engine<P> {
             self.note_transport_progress(0);
             self.outbox.flush_done();
             self.streams.note_flushed();
-            self.request_poll();
+            self.streams.activity_mut().request_next_action();
         }
     }
 

@@ -25,6 +25,24 @@ mod threaded {
     /// not spread to the other streams.
     #[inline]
     pub fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+        mutex.try_lock().unwrap_or_else(|failure| {
+            drop(failure);
+            lock_contended(mutex)
+        })
+    }
+
+    /// A driver holds the lock for some microseconds at a time. That is longer than `Mutex` spins, and shorter than it
+    /// takes to put a thread to sleep and wake it.
+    #[cold]
+    fn lock_contended<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+        const TRIES: u32 = 48;
+        const LONGEST_PAUSE: u32 = 16;
+        for tries in 0..TRIES {
+            (0..tries.min(LONGEST_PAUSE)).for_each(|_| std::hint::spin_loop());
+            if let Ok(guard) = mutex.try_lock() {
+                return guard;
+            }
+        }
         mutex.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

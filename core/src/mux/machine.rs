@@ -16,14 +16,27 @@ pub(crate) fn poll_action(wire: &mut impl Wire, now: Time) -> Option<Action> {
         Start::Fill(batch) => batch,
         Start::Answer(answer) => return answer,
     };
+    if wire.engine().is_out_of_frames() {
+        debug_assert!(makes_no_frame(wire, now, &mut batch));
+        return wire.mux().engine.finish_action(batch);
+    }
     if wire.engine().makes_frames() {
         wire.write_frames(&mut batch);
     }
+    let has_frames = batch.len() > 0;
+    let action = wire.mux().engine.finish_action(batch);
     // Making frames can start timers, which the driver is about to ask for.
     advance(wire, now);
-    let action = wire.mux().engine.finish_action(batch);
-    settle(wire);
+    if has_frames || wire.engine().is_closed() {
+        settle(wire);
+    }
     action
+}
+
+fn makes_no_frame(wire: &mut impl Wire, now: Time, batch: &mut Batch) -> bool {
+    wire.write_frames(batch);
+    advance(wire, now);
+    batch.len() == 0
 }
 
 /// `shared` is set if slices of `bytes` may be kept, with the size of the allocation behind them. Gives how many

@@ -15,7 +15,10 @@ pub enum Role {
 }
 
 /// The client's role and the server's.
-#[expect(deprecated, reason = "ring builds quickly, and has the same bulk ciphers")]
+#[expect(
+    deprecated,
+    reason = "ring builds quickly, and has the same bulk ciphers"
+)]
 pub fn roles() -> Result<(Role, Role)> {
     let made = rcgen::generate_simple_self_signed([HOST.into()])?;
     let key = PrivateKeyDer::Pkcs8(made.signing_key.serialize_der().into());

@@ -78,8 +78,8 @@ impl Shape {
     /// Turns a run's length into a number of requests, so that every answer is awaited and counted.
     fn count(self, duration: Duration) -> usize {
         let nominal_rate = match self {
-            Self::Hello | Self::Browser => 150_000.0,
-            Self::Page | Self::Many => 50_000.0,
+            Self::Page => 50_000.0,
+            _ => 150_000.0,
         };
         let (connections, each) = self.concurrency();
         ((duration.as_secs_f64() * nominal_rate) as usize).max(connections * each)
