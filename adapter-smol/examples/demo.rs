@@ -8,9 +8,9 @@
 //!
 //! ```toml
 //! [dependencies]
-//! sansmux = { version = "0.1", features = ["http"] }
-//! sansmux-smol = "0.1"
-//! sansmux-tokio = "0.1"
+//! sansmux = { path = "../sansmux/core", features = ["http"] }
+//! sansmux-smol = { path = "../sansmux/adapter-smol" }
+//! sansmux-tokio = { path = "../sansmux/adapter-tokio" }
 //! http = "1"
 //! smol = "2"
 //! tokio = { version = "1", features = ["net", "rt", "time"] }

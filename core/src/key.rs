@@ -88,8 +88,8 @@ impl fmt::Display for ConnectionId {
 
 impl ConnectionId {
     /// The number.
-    pub fn get(self) -> u32 {
-        self.0
+    pub fn get(self) -> u64 {
+        self.0.into()
     }
 
     pub(crate) fn unique() -> Self {

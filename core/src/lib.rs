@@ -15,6 +15,9 @@
 //! | HTTP/2 | `http::Client`, `http::Server` | [`http2::ClientSession`], [`http2::ServerSession`] |
 //! | Protocol negotiation | `Negotiated`, `Stream::negotiate` | [`negotiate::Negotiator`], [`Streams::negotiate`] |
 //!
+//! For many connections, a client takes `Pool` (yamux) or `http::Pool`, and an HTTP/2 server takes `http::Acceptor`. One
+//! [`Budget`] bounds the memory of them all.
+//!
 //! # Features
 //!
 //! | Feature | Adds |

@@ -44,9 +44,9 @@ pub struct ConnectionStats {
     pub opened_streams: u64,
     /// Streams of the peer that the application has accepted.
     pub accepted_streams: u64,
-    /// Streams that this end has reset, but for those that it had finished and no longer read.
+    /// Streams that this end has reset, except those that it had finished and no longer read.
     pub local_resets: u64,
-    /// Streams that the peer has reset or refused, but for HTTP/2 uploads that it stopped behind a whole response.
+    /// Streams that the peer has reset or refused, except HTTP/2 uploads that it stopped behind a whole response.
     pub peer_resets: u64,
     /// Streams that were unfinished when the connection ended.
     pub lost_streams: u64,

@@ -186,7 +186,7 @@ pub trait Streams: Machine {
     fn consume(&mut self, key: StreamKey, count: usize);
 
     /// Starts a negotiation on a stream whose halves are both held. It goes on by itself and consumes
-    /// only its own bytes. Reads and writes wait for it, but for a lazy dialer's writes, and a failure
+    /// only its own bytes. Reads and writes wait for it, except a lazy dialer's writes, and a failure
     /// resets the stream.
     ///
     /// # Errors

@@ -68,8 +68,8 @@ fn blocking_yamux() -> std::io::Result<()> {
 
 fn blocking_http2() -> Result<(), Box<dyn std::error::Error>> {
     let (near, far) = sockets()?;
-    let client = Blocking::http_client(near, http2::Config::default())?;
-    let server = Blocking::http_server(far, http2::Config::default())?;
+    let client = Blocking::http2_client(near, http2::Config::default())?;
+    let server = Blocking::http2_server(far, http2::Config::default())?;
     let (mut upload, mut pending) = client.open(http::Request::post("http://a/").body(())?)?;
     upload.finish()?;
     let (_request, responder) = server.accept()?.unwrap();

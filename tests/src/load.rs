@@ -49,7 +49,7 @@ impl Requests {
     pub fn on_threads(self) -> Result<(), Failure> {
         let connect = async || {
             let socket = smol::unblock(move || std::net::TcpStream::connect(self.server)).await?;
-            let client = Blocking::http_client(socket, Config::default())?;
+            let client = Blocking::http2_client(socket, Config::default())?;
             Ok((client.into_inner(), ready(())))
         };
         let spawn = |task| drop(std::thread::spawn(|| futures::executor::block_on(task)));

@@ -15,7 +15,7 @@ impl Blocking<Client> {
     ///
     /// # Errors
     /// If the socket is dead, or a thread cannot be started.
-    pub fn http_client(socket: impl Into<Socket>, config: Config) -> io::Result<Self> {
+    pub fn http2_client(socket: impl Into<Socket>, config: Config) -> io::Result<Self> {
         Self::start(Client::with_port(ClientSession::new(config)), socket.into())
     }
 
@@ -50,7 +50,7 @@ impl Blocking<Server> {
     ///
     /// # Errors
     /// If the socket is dead, or a thread cannot be started.
-    pub fn http_server(socket: impl Into<Socket>, config: Config) -> io::Result<Self> {
+    pub fn http2_server(socket: impl Into<Socket>, config: Config) -> io::Result<Self> {
         Self::start(Server::with_port(ServerSession::new(config)), socket.into())
     }
 

@@ -52,7 +52,7 @@ impl Allowance {
             self.refilled_at = now;
         }
         if count > self.limit - self.spent {
-            let what = format_args!("{} more than {} times", self.what, self.limit);
+            let what = alloc::format!("{} more than {} times", self.what, self.limit);
             return Err(over_limit(self.how, what, self.setting));
         }
         self.spent += count;

@@ -92,7 +92,7 @@ impl Header {
     pub(super) fn check(self, max_frame_size: u32) -> Result<(), Error> {
         let (len, on_stream) = (self.len, self.id != CONNECTION);
         if len > max_frame_size {
-            let rule = format_args!(
+            let rule = alloc::format!(
                 "{} has {len} bytes, over SETTINGS_MAX_FRAME_SIZE of {max_frame_size} (RFC 9113, 4.2)",
                 self.name()
             );
@@ -108,7 +108,7 @@ impl Header {
             _ => true,
         };
         if !is_placed {
-            let rule = format_args!(
+            let rule = alloc::format!(
                 "{} cannot be on stream {} (RFC 9113, 6)",
                 self.name(),
                 self.id
@@ -136,7 +136,7 @@ impl Header {
     }
 
     fn wrong_length(self) -> Error {
-        let rule = format_args!(
+        let rule = alloc::format!(
             "{} cannot have a length of {} (RFC 9113, 6)",
             self.name(),
             self.len

@@ -45,8 +45,8 @@ fn once(kind: Kind, duration: Duration, is_copied: bool) -> Result<f64> {
             between_halves(send, recv, duration, is_copied)
         }
         Kind::SansmuxHttp2 => {
-            let client = Blocking::http_client(near, http2::Config::default())?;
-            let server = Blocking::http_server(far, http2::Config::default())?;
+            let client = Blocking::http2_client(near, http2::Config::default())?;
+            let server = Blocking::http2_server(far, http2::Config::default())?;
             let (send, _response) =
                 client.open(http::Request::post("http://localhost/").body(())?)?;
             let (request, _responder) = server.accept()?.context("no request came")?;

@@ -32,7 +32,7 @@ pub fn serve(listener: &TcpListener, wire: Protocol, configs: &Configs) -> ! {
 
 fn start(socket: TcpStream, wire: Protocol, configs: Configs) -> io::Result<()> {
     if let Protocol::Http2 = wire {
-        let server = Blocking::http_server(socket, configs.http2)?;
+        let server = Blocking::http2_server(socket, configs.http2)?;
         return spawn(move || report(answer_requests(&server)));
     }
     let server = Blocking::server(socket, configs.yamux)?;
@@ -86,7 +86,7 @@ fn echo(mut send: Blocking<SendHalf>, mut recv: Blocking<RecvHalf>) -> io::Resul
 pub fn check(server: SocketAddr, wire: Protocol, load: Load) -> Result<(), Failure> {
     let socket = connect(server)?;
     if let Protocol::Http2 = wire {
-        let mut client = Blocking::http_client(socket, Default::default())?;
+        let mut client = Blocking::http2_client(socket, Default::default())?;
         // A server with a low limit would refuse requests that leave before its SETTINGS are here.
         client.wait(async |it| it.peer_settings().await)?;
         run_streams(load, |number| {

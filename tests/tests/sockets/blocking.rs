@@ -174,8 +174,8 @@ fn a_silent_peer_is_found_while_both_threads_wait() {
 #[test]
 fn a_request_goes_over_a_unix_socket() {
     let (near, far) = std::os::unix::net::UnixStream::pair().unwrap();
-    let client = Blocking::http_client(near, Default::default()).unwrap();
-    let server = Blocking::http_server(far, Default::default()).unwrap();
+    let client = Blocking::http2_client(near, Default::default()).unwrap();
+    let server = Blocking::http2_server(far, Default::default()).unwrap();
     let (mut upload, mut pending) = client
         .open(Request::post("http://a/").body(()).unwrap())
         .unwrap();

@@ -35,7 +35,7 @@ pub(crate) async fn serve(listener: TcpListener) -> io::Result<()> {
     let accept = async move || {
         let (socket, address) = listener.accept().await?;
         let (peer, router) = (ConnectInfo(address), for_http1.clone());
-        Ok(Incoming::after(async move {
+        Ok(Incoming::with_handshake(async move {
             let io = sniff(tcp(socket)?, Clock::new(), Duration::from_secs(5)).await?;
             if io.is_http2() {
                 return Ok(Some((io, peer)));
@@ -53,7 +53,7 @@ pub(crate) async fn serve(listener: TcpListener) -> io::Result<()> {
         Duration::from_secs(30)
     };
     let config = Config::default().extended_connect(true);
-    let acceptor = Acceptor::with_config(config, &Budget::new(256 << 20))?;
+    let acceptor = Acceptor::new(config, &Budget::new(256 << 20))?;
     let spawn = |task| drop(tokio::spawn(task));
     acceptor
         .serve(accept, router, Clock::new(), spawn, stop)

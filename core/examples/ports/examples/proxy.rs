@@ -36,7 +36,7 @@ pub(crate) async fn proxy(listener: TcpListener, upstream: String) -> io::Result
         let _ = tokio::signal::ctrl_c().await;
         Duration::from_secs(30)
     };
-    let acceptor = Acceptor::new(&Budget::new(256 << 20))?;
+    let acceptor = Acceptor::new(Default::default(), &Budget::new(256 << 20))?;
     for lost in acceptor.serve(accept, service, clock, spawn, stop).await {
         eprintln!("{}: {} requests were cut off", lost.peer, lost.requests);
     }

@@ -39,7 +39,7 @@ const MAX_REFUSALS: u32 = 5;
 /// `REFUSED_STREAM` it happens up to five times, with the pauses of [`backoff`](PoolConfig::backoff).
 ///
 /// The service is always ready, and takes requests as [`Client::into_service`] does. A request starts when its future is
-/// first polled, and fails as [`Pool::open`](crate::Pool::open) and [`PendingResponse`] do. Dropping a response, or its
+/// first polled, and fails as [`request`](Self::request) does. Dropping a response, or its
 /// future, before the end of its body cancels the request. When the last clone is dropped, each connection closes
 /// gracefully behind its requests.
 #[derive(Clone)]
@@ -72,7 +72,7 @@ impl Pool {
     /// Makes a request, as the service does, and waits for the head of its response.
     ///
     /// # Errors
-    /// As for [`Pool::open`](crate::Pool::open) and [`Client::open`], and if the stream fails before the response comes.
+    /// As for the yamux pool's [`open`](crate::Pool::open) and [`Client::open`], and if the stream fails before the response comes.
     ///
     /// # Cancel safety
     /// Cancelling cancels the request, which the server may have acted on.

@@ -8,7 +8,7 @@ use crate::settings::{in_range, timeout};
 pub struct PoolConfig {
     pub(super) min_connections: usize,
     pub(super) max_connections: usize,
-    pub(super) max_waiting: usize,
+    pub(super) max_waiting_opens: usize,
     pub(in crate::handles) wait_timeout: Duration,
     pub(super) connect_timeout: Duration,
     pub(super) max_idle: Duration,
@@ -24,7 +24,7 @@ impl Default for PoolConfig {
         Self {
             min_connections: 0,
             max_connections: 16,
-            max_waiting: 1 << 16,
+            max_waiting_opens: 1 << 16,
             wait_timeout: Duration::from_secs(10),
             connect_timeout: Duration::from_secs(5),
             max_idle: Duration::from_secs(90),
@@ -53,8 +53,8 @@ impl PoolConfig {
     ///
     /// # Errors
     /// [`InvalidSetting`](crate::ErrorKind::InvalidSetting) for 0.
-    pub fn max_waiting(mut self, limit: usize) -> Result<Self, Error> {
-        self.max_waiting = in_range("max_waiting", limit, 1..=usize::MAX)?;
+    pub fn max_waiting_opens(mut self, limit: usize) -> Result<Self, Error> {
+        self.max_waiting_opens = in_range("max_waiting_opens", limit, 1..=usize::MAX)?;
         Ok(self)
     }
 

@@ -238,10 +238,10 @@ impl<M: Pooled> Line<M> {
         if let Some(error) = &state.closed {
             return Err(error.clone());
         }
-        let limit = self.config.max_waiting;
+        let limit = self.config.max_waiting_opens;
         if state.waiters.len() >= limit {
             drop(state);
-            let outcome = format!("{limit} callers already wait for the pool (max_waiting)");
+            let outcome = format!("{limit} callers already wait for the pool (max_waiting_opens)");
             return Err(self.unavailable(ErrorKind::LimitExceeded, &outcome));
         }
         // Behind others it changes nothing for the keeper.

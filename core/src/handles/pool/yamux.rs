@@ -44,7 +44,7 @@ impl Pool {
     ///
     /// # Errors
     /// [`TimedOut`](crate::ErrorKind::TimedOut) after `wait_timeout`, and
-    /// [`LimitExceeded`](crate::ErrorKind::LimitExceeded) past `max_waiting`. The text says why there was no stream,
+    /// [`LimitExceeded`](crate::ErrorKind::LimitExceeded) past `max_waiting_opens`. The text says why there was no stream,
     /// and the `source` is the latest failure to connect. [`Closed`](crate::ErrorKind::Closed) after
     /// [`close`](Self::close). All are safe to retry.
     ///

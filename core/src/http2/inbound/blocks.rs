@@ -60,7 +60,7 @@ impl Endpoint {
         block.continuations += 1;
         if block.continuations > most {
             let what =
-                format_args!("sent more than {most} CONTINUATION frames for one header block");
+                alloc::format!("sent more than {most} CONTINUATION frames for one header block");
             return Err(over_limit(
                 Misbehaviour::ContinuationFlood,
                 what,

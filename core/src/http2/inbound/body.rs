@@ -171,7 +171,7 @@ pub(super) fn after_end(frame: &str) -> Error {
 }
 
 fn exceeded(header: Header, level: &str, credit: usize) -> Error {
-    let rule = format_args!(
+    let rule = alloc::format!(
         "DATA of {} bytes exceeds the {level} window of {credit} (RFC 9113, 6.9.1)",
         header.len
     );

@@ -185,6 +185,6 @@ impl Endpoint {
 }
 
 fn overflow(frame: &str, whose: &str) -> Error {
-    let rule = format_args!("{frame} takes the window of {whose} past 2^31-1 (RFC 9113, 6.9.1)");
+    let rule = alloc::format!("{frame} takes the window of {whose} past 2^31-1 (RFC 9113, 6.9.1)");
     violation(Misbehaviour::FlowControl, FLOW_CONTROL_ERROR, rule)
 }

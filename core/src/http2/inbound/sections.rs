@@ -206,7 +206,7 @@ impl Endpoint {
             .map_err(Malformed::by_peer)?;
             if stream.state().has_reader() && !exchange.push_interim(headers, limit) {
                 let what =
-                    format_args!("sent over {limit} bytes of 1xx responses that were not taken");
+                    alloc::format!("sent over {limit} bytes of 1xx responses that were not taken");
                 return Err(over_limit(
                     Misbehaviour::HeadersTooLarge,
                     what,

@@ -112,9 +112,9 @@ async fn failed_accepts_and_handshakes_end_nothing(sim: Sim) {
         Ok(match turn {
             1 => Err(io::Error::other("too many open files"))?,
             2..100 => Err(io::ErrorKind::ConnectionAborted)?,
-            100 => Incoming::after(async { Err(io::Error::other("a bad certificate")) }),
-            101 => Incoming::after(pending()),
-            102 => Incoming::after(async { Ok(None) }),
+            100 => Incoming::with_handshake(async { Err(io::Error::other("a bad certificate")) }),
+            101 => Incoming::with_handshake(pending()),
+            102 => Incoming::with_handshake(async { Ok(None) }),
             _ => {
                 let (end, address) = arrivals.next().await.unwrap();
                 Incoming::new(end, address)
@@ -149,7 +149,7 @@ async fn a_handshake_does_not_outlast_the_shutdown(sim: Sim) {
     let accept = async || {
         let (end, address): (End, Address) = arrivals.next().await.unwrap();
         let shaken = sansmux::sleep(sim.clock(), [900 * MILLI, 9 * SECOND][address.0 - 1]);
-        Ok(Incoming::after(async move {
+        Ok(Incoming::with_handshake(async move {
             shaken.await;
             Ok(Some((end, address)))
         }))

@@ -121,7 +121,7 @@ impl Net {
     }
 
     pub fn acceptor(&self, config: Config) -> Acceptor {
-        Acceptor::with_config(config, &self.budget).unwrap()
+        Acceptor::new(config, &self.budget).unwrap()
     }
 
     pub fn serve<S, B>(&self, acceptor: &Acceptor, service: S) -> Running

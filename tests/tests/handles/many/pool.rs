@@ -170,7 +170,7 @@ async fn waiters_have_a_bound_and_leave_when_cancelled(sim: Sim) {
     let net = Net::new(&sim);
     let acceptor = net.acceptor(limited(1));
     let _server = net.serve(&acceptor, slow_service(&sim));
-    let pool = net.pool(at_most(1).max_waiting(2).unwrap());
+    let pool = net.pool(at_most(1).max_waiting_opens(2).unwrap());
     let long = net.fetch(&pool, get("/20000"));
     sim.settle().await;
     for _ in 0..5 {
@@ -180,7 +180,7 @@ async fn waiters_have_a_bound_and_leave_when_cancelled(sim: Sim) {
     sim.settle().await;
     let error = pool.request(get("/")).await.unwrap_err();
     assert!(error.kind() == ErrorKind::LimitExceeded && error.is_retry_safe());
-    assert_says(&error, "max_waiting");
+    assert_says(&error, "max_waiting_opens");
     for outcome in join_all(waiting).await {
         assert_says(&outcome.unwrap_err(), "at their stream limit");
     }

@@ -104,7 +104,7 @@ pub fn blocking(config: Config, socket: TcpStream, control: Control) {
             });
         }
         Config::Http2(config) => {
-            let server = Blocking::http_server(socket, config).unwrap();
+            let server = Blocking::http2_server(socket, config).unwrap();
             supervise(&|| blocking::answer_requests(&server), &|| server.abort());
         }
     }

@@ -96,7 +96,7 @@ fn a_request_that_races_a_close_is_answered_or_was_never_sent() {
         };
         let config = http2::Config::default().max_peer_streams(1);
         let config = config.send_date(false).inline_handlers(true);
-        let acceptor = Acceptor::with_config(config, &Budget::new(1 << 20)).unwrap();
+        let acceptor = Acceptor::new(config, &Budget::new(1 << 20)).unwrap();
         let (served, mut racers) = (Counter(Arc::default()), Vec::new());
         let shutdown = async {
             ask(pool.clone()).await.unwrap();

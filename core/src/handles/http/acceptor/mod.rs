@@ -59,13 +59,13 @@ impl<T: Send + 'static, P: Send + 'static> Incoming<T, P> {
     /// A connection that is ready for HTTP/2. Each of its requests has a clone of `peer` as an extension, so give the
     /// type that your service looks for, such as axum's `ConnectInfo(address)`.
     pub fn new(transport: T, peer: P) -> Self {
-        Self::after(async { Ok(Some((transport, peer))) })
+        Self::with_handshake(async { Ok(Some((transport, peer))) })
     }
 
     /// A connection that needs a handshake first, such as TLS or [`sniff`](super::sniff). That runs in the connection's
     /// own task, within [`handshake_timeout`](Config::handshake_timeout). It gives `None` if it has handed the
     /// connection to another server, which takes it out of the cap and the shutdown.
-    pub fn after(
+    pub fn with_handshake(
         handshake: impl Future<Output = io::Result<Option<(T, P)>>> + Send + 'static,
     ) -> Self {
         Self(Box::pin(handshake))
@@ -73,19 +73,12 @@ impl<T: Send + 'static, P: Send + 'static> Incoming<T, P> {
 }
 
 impl Acceptor {
-    /// An acceptor whose connections have the default settings.
-    ///
-    /// # Errors
-    /// As for [`with_config`](Self::with_config).
-    pub fn new(budget: &Budget) -> Result<Self, Error> {
-        Self::with_config(Config::default(), budget)
-    }
-
-    /// An acceptor whose connections have `config`, with the preset [`untrusted`](Config::untrusted) on top.
+    /// An acceptor whose connections have `config`, with the preset [`untrusted`](Config::untrusted) on top. So unless
+    /// `config` says otherwise, a connection closes gracefully after 5 idle minutes, or at the age of an hour.
     ///
     /// # Errors
     /// [`InvalidSetting`](ErrorKind::InvalidSetting) if the budget is under 16 KiB.
-    pub fn with_config(config: Config, budget: &Budget) -> Result<Self, Error> {
+    pub fn new(config: Config, budget: &Budget) -> Result<Self, Error> {
         Ok(Self {
             config: config.untrusted(budget)?,
             max_connections: 10_000,
