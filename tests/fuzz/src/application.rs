@@ -7,7 +7,7 @@ use std::time::Duration;
 use arbitrary::Arbitrary;
 use sansmux::bytes::{BufMut, Bytes};
 use sansmux::negotiate::Plan;
-use sansmux::{Error, ErrorCode, StreamKey, Urgency};
+use sansmux::{Budget, Error, ErrorCode, StreamKey, Urgency};
 
 use crate::drive::ENDLESS;
 use crate::subject::{ACCEPT, RESPONSE, Setup, Subject, TRAILERS};
@@ -52,7 +52,7 @@ pub enum StreamCall {
 
 /// A count of bytes that is mostly small, and sometimes larger than a window.
 #[derive(Arbitrary, Clone, Copy, Debug)]
-pub struct Size(u8);
+pub struct Size(pub u8);
 
 impl Size {
     pub fn get(self) -> usize {
@@ -72,6 +72,7 @@ pub struct Held {
 pub struct Application<M> {
     pub machine: M,
     pub streams: Vec<Held>,
+    budget: Option<Budget>,
 }
 
 /// The bytes of a stream from `offset` on.
@@ -82,9 +83,11 @@ pub fn text(offset: usize, len: usize) -> Bytes {
 
 impl<M: Subject> Application<M> {
     pub fn new(setup: Setup) -> Self {
+        let budget = setup.budget::<M>();
         Self {
-            machine: M::make(setup).expect("the settings are in range"),
+            machine: M::make(setup, budget.as_ref()).expect("the settings are in range"),
             streams: Vec::new(),
+            budget,
         }
     }
 
@@ -148,7 +151,7 @@ impl<M: Subject> Application<M> {
     }
 
     /// For a machine that has its outcome.
-    pub fn check_nothing_is_left(&mut self) {
+    pub fn check_nothing_is_left(mut self) {
         // A server holds requests back while the application has as many as its limit.
         for _ in 0..=self.machine.stats().waiting_for_accept {
             self.accept_all();
@@ -169,6 +172,16 @@ impl<M: Subject> Application<M> {
         assert_eq!(stats.window_growth, 0, "{stats:?}");
         for stream in &self.streams {
             assert_eq!(self.machine.stream_stats(stream.key), None);
+        }
+        self.check_drop();
+    }
+
+    /// In any state, a dropped machine gives its whole share of the budget back.
+    pub fn check_drop(self) {
+        drop(self.machine);
+        if let Some(stats) = self.budget.as_ref().map(Budget::stats) {
+            assert!(stats.peak <= stats.limit, "{stats:?}");
+            assert_eq!([stats.used, stats.connections], [0; 2], "{stats:?}");
         }
     }
 }

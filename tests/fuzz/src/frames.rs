@@ -6,9 +6,6 @@ use crate::application::{Size, text};
 
 /// Something for a peer to send.
 pub trait Frame {
-    /// A valid first frame, on a wire that needs one.
-    const GREETING: &[u8];
-
     /// Its bytes on the wire.
     fn encode(&self) -> Vec<u8>;
 }
@@ -34,6 +31,26 @@ impl Number {
     }
 }
 
+/// A stream's id, which is mostly one that the opening conversation has used.
+#[derive(Arbitrary, Clone, Copy, Debug)]
+pub enum Id {
+    First,
+    Second,
+    Third,
+    Other(Number),
+}
+
+impl Id {
+    fn bytes(self) -> [u8; 4] {
+        match self {
+            Self::First => [0, 0, 0, 1],
+            Self::Second => [0, 0, 0, 3],
+            Self::Third => [0, 0, 0, 5],
+            Self::Other(number) => number.bytes(),
+        }
+    }
+}
+
 #[derive(Arbitrary, Debug)]
 pub enum Payload {
     Text(Size),
@@ -53,21 +70,19 @@ impl Payload {
 pub enum YamuxFrame {
     Data {
         flags: u8,
-        id: Number,
+        id: Id,
         payload: Payload,
     },
     Control {
         kind: u8,
         flags: u8,
-        id: Number,
+        id: Id,
         length: Number,
     },
     Raw(Vec<u8>),
 }
 
 impl Frame for YamuxFrame {
-    const GREETING: &[u8] = b"";
-
     fn encode(&self) -> Vec<u8> {
         match self {
             Self::Data { flags, id, payload } => {
@@ -111,27 +126,29 @@ const BLOCKS: [&[u8]; 12] = [
 pub enum Http2Frame {
     Data {
         flags: u8,
-        id: Number,
+        id: Id,
         payload: Payload,
     },
     Head {
         ends: bool,
-        id: Number,
+        id: Id,
         block: u8,
         more: Vec<u8>,
     },
     Setting(u8, Number),
     SettingsAck,
-    /// RST_STREAM, PING, GOAWAY, WINDOW_UPDATE or PRIORITY_UPDATE, of the right length.
+    Reset(Id, u8),
+    WindowUpdate(Id, Number),
+    /// PING, GOAWAY or PRIORITY_UPDATE, of the right length.
     Control {
         kind: u8,
-        id: Number,
+        id: Id,
         value: Number,
     },
     Any {
         kind: u8,
         flags: u8,
-        id: Number,
+        id: Id,
         payload: Vec<u8>,
     },
     Raw(Vec<u8>),
@@ -143,8 +160,6 @@ pub(crate) fn http2_frame(kind: u8, flags: u8, id: [u8; 4], payload: &[u8]) -> V
 }
 
 impl Frame for Http2Frame {
-    const GREETING: &[u8] = &[0, 0, 0, SETTINGS, 0, 0, 0, 0, 0];
-
     fn encode(&self) -> Vec<u8> {
         match self {
             Self::Data { flags, id, payload } => {
@@ -164,13 +179,13 @@ impl Frame for Http2Frame {
                 http2_frame(SETTINGS, 0, [0; 4], &setting)
             }
             Self::SettingsAck => http2_frame(SETTINGS, 1, [0; 4], &[]),
+            Self::Reset(id, code) => http2_frame(3, 0, id.bytes(), &[0, 0, 0, code % 16]),
+            Self::WindowUpdate(id, size) => http2_frame(8, 0, id.bytes(), &size.bytes()),
             Self::Control { kind, id, value } => {
                 let (id, value) = (id.bytes(), value.bytes());
-                match kind % 5 {
-                    0 => http2_frame(3, 0, id, &value),
-                    1 => http2_frame(6, kind / 128, [0; 4], &[id, value].concat()),
-                    2 => http2_frame(7, 0, [0; 4], &[id, value].concat()),
-                    3 => http2_frame(8, 0, id, &value),
+                match kind % 3 {
+                    0 => http2_frame(6, kind / 128, [0; 4], &[id, value].concat()),
+                    1 => http2_frame(7, 0, [0; 4], &[id, value].concat()),
                     _ => http2_frame(16, 0, [0; 4], &[&id[..], b"u=", &value[3..]].concat()),
                 }
             }

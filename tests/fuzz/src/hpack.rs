@@ -9,11 +9,12 @@ use arbitrary::Arbitrary;
 use loona_hpack::Decoder;
 use loona_hpack::decoder::{DecoderError, IntegerDecodingError};
 use sansmux::http2::code::COMPRESSION_ERROR;
-use sansmux::http2::{Config, Headers, ServerSession};
+use sansmux::http2::{ClientSession, Config, Headers, ServerSession};
 use sansmux::{Error, ErrorKind, Streams, Time};
 
 use crate::drive::{drain, feed};
-use crate::frames::{CONTINUATION, END_HEADERS, Frame, HEADERS, Http2Frame, SETTINGS, http2_frame};
+use crate::frames::{CONTINUATION, END_HEADERS, HEADERS, SETTINGS, http2_frame};
+use crate::opening::Opening;
 use crate::subject::Subject;
 
 const TABLE_SIZE: usize = 4096;
@@ -24,28 +25,59 @@ const REQUEST: &[u8] = b"\x82\x87\x84";
 type Fields = Vec<(Vec<u8>, Vec<u8>)>;
 
 #[derive(Arbitrary, Debug)]
-pub struct Blocks(Vec<Block>);
+pub struct Blocks {
+    opening: Opening,
+    blocks: Vec<Block>,
+}
 
-#[derive(Arbitrary, Debug)]
+#[derive(Arbitrary, Debug, Default)]
 struct Block {
     /// The size of the table for responses, which is announced before the block.
     table_size: Option<u8>,
     /// Where a CONTINUATION frame takes over.
     cut: u8,
     /// The only place where a table size update is valid.
-    start: Vec<u8>,
-    fields: Vec<u8>,
+    start: Vec<Part>,
+    fields: Vec<Part>,
+}
+
+#[derive(Arbitrary, Debug)]
+enum Part {
+    SizeUpdate(u8),
+    /// A reference to one of the newest entries of the dynamic table.
+    Indexed(u8),
+    Raw(Vec<u8>),
+}
+
+fn encode(parts: &[Part]) -> Vec<u8> {
+    let bytes = parts.iter().flat_map(|part| match part {
+        Part::SizeUpdate(size) => vec![0x3f, 0x80 | size, size / 128],
+        Part::Indexed(age) => vec![0x80 | (62 + age % 8)],
+        Part::Raw(bytes) => bytes.clone(),
+    });
+    bytes.collect()
 }
 
 impl Blocks {
     pub fn check(&self) {
         let mut server = ServerSession::new(Config::default());
-        let greeting = [ServerSession::PREFACE, Http2Frame::GREETING].concat();
+        let greeting = [
+            ServerSession::PREFACE,
+            &http2_frame(SETTINGS, 0, [0; 4], &[]),
+        ]
+        .concat();
         feed(&mut server, Time::ZERO, &greeting, &[]);
         let (mut requests, mut responses) = (Decoder::new(), Decoder::new());
         requests.set_max_allowed_table_size(TABLE_SIZE);
-        for (id, block) in (1..).step_by(2).zip(&self.0) {
-            let bytes = [&block.start, REQUEST, &block.fields].concat();
+        let plain = Block::default();
+        let valid = encode_requests(self.opening).map(|bytes| (&plain, bytes));
+        let others = (self.blocks.iter()).map(|it| {
+            (
+                it,
+                [&encode(&it.start), REQUEST, &encode(&it.fields)].concat(),
+            )
+        });
+        for (id, (block, bytes)) in (1..).step_by(2).zip(valid.chain(others)) {
             feed(&mut server, Time::ZERO, &block.frames(id, &bytes), &[]);
             let accepted = match server.accept() {
                 Poll::Ready(result) => result,
@@ -81,6 +113,28 @@ impl Block {
         ];
         frames.concat()
     }
+}
+
+/// Blocks from our own client, which fill the table and evict from it.
+fn encode_requests(opening: Opening) -> impl Iterator<Item = Vec<u8>> {
+    let (mut client, mut rng) = (ClientSession::new(Config::default()), opening.rng());
+    (1..).step_by(2).take(opening.len_below(12)).map(move |id| {
+        let mut request = Headers::request("GET", "https", "host", "/");
+        for _ in 0..rng.u8(..6) {
+            let name = ["accept", "cookie", "x-one", "x-two"][rng.usize(..4)];
+            // Few values are worth Huffman coding, which loona-hpack is slow to decode.
+            let text = if rng.u8(..8) == 0 { "a0Z~" } else { "~^|{" };
+            request.push(name, text.repeat(1 << rng.u8(..8)));
+        }
+        client.open(request).expect("the fields are valid");
+        let output = drain(&mut client, Time::ZERO);
+        header_block(
+            output
+                .strip_prefix(ServerSession::PREFACE)
+                .unwrap_or(&output),
+            id,
+        )
+    })
 }
 
 fn check_failure(error: &Error, they_decoded: bool) {

@@ -5,6 +5,8 @@ mod drive;
 pub mod frames;
 pub mod hpack;
 pub mod negotiation;
+mod opening;
+pub mod preface;
 pub mod program;
 pub mod script;
 mod subject;

@@ -1,4 +1,4 @@
-//! A negotiation whose peer sends anything.
+//! A negotiation whose peer starts as one of ours and goes on to send anything.
 //!
 //! It has to end the same however the input is split, and on a stream as on a transport. It may agree
 //! only on what its plan has, and has to leave the bytes behind its last message as they were.
@@ -12,6 +12,7 @@ use sansmux::yamux::{Config, Session};
 use sansmux::{Error, ErrorKind, Machine, Streams, Time};
 
 use crate::drive::{ENDLESS, drain, feed};
+use crate::opening::Damage;
 use crate::subject::ready;
 
 const NOW: Time = Time::ZERO;
@@ -35,6 +36,10 @@ pub struct Talk<M> {
     plan: u8,
     is_lazy: bool,
     cuts: [u8; 3],
+    peer_plan: u8,
+    /// How many bytes of what that plan says are kept.
+    kept: u8,
+    damage: Damage,
     messages: Vec<M>,
 }
 
@@ -45,7 +50,10 @@ impl<M: Message> Talk<M> {
     pub fn check(&self) {
         let plan = M::plan(self.plan).expect("the names are valid");
         let plan = if self.is_lazy { plan.lazy() } else { plan };
-        let input: Vec<u8> = self.messages.iter().flat_map(M::encode).collect();
+        let peer_plan = M::plan(self.peer_plan).expect("the names are valid");
+        let mut input = self.damage.apply(answers_to(&plan, &peer_plan));
+        input.truncate(self.kept.into());
+        input.extend(self.messages.iter().flat_map(M::encode));
         let whole = on_transport(&plan, &input, &[]);
         assert_eq!(whole, on_transport(&plan, &input, &self.cuts));
         assert_eq!(whole.0, on_stream(&plan, &input, &self.cuts));
@@ -68,6 +76,19 @@ impl<M: Message> Talk<M> {
             }
         }
     }
+}
+
+/// All that a negotiator with `peer_plan` says to one with `plan`.
+fn answers_to(plan: &Plan, peer_plan: &Plan) -> Vec<u8> {
+    let (mut own, mut peer) = (Negotiator::new(plan), Negotiator::new(peer_plan));
+    let mut answers = Vec::new();
+    for _ in 0..=NAMES.len() + 1 {
+        peer.receive(NOW, &drain(&mut own, NOW));
+        let answer = drain(&mut peer, NOW);
+        own.receive(NOW, &answer);
+        answers.extend(answer);
+    }
+    answers
 }
 
 /// Takes steps until one is the last. The input has ended, so there is nothing to wait for.
@@ -181,11 +202,11 @@ impl Message for Multistream {
 
 #[derive(Arbitrary, Debug)]
 pub enum Tentacle {
-    /// A valid table, until each pair of a place and a byte has been written over it.
+    /// A valid table, until it is damaged.
     Table {
         name: Text,
         versions: Vec<Text>,
-        damage: Vec<(u8, u8)>,
+        damage: Damage,
     },
     Raw(Vec<u8>),
 }
@@ -228,11 +249,9 @@ impl Message for Tentacle {
                     .iter()
                     .map(|v| string(v.among(&VERSIONS)))
                     .collect();
-                let mut table = molecule(&[string(name.among(&NAMES)), molecule(&versions)]);
+                let table =
+                    damage.apply(molecule(&[string(name.among(&NAMES)), molecule(&versions)]));
                 let len = table.len();
-                for (place, byte) in damage {
-                    table[usize::from(*place) % len] = *byte;
-                }
                 [&(len as u32).to_be_bytes()[..], &table].concat()
             }
             Self::Raw(bytes) => bytes.clone(),

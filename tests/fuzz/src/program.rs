@@ -13,12 +13,14 @@ use sansmux::{Action, Cause, ErrorKind, Time, yamux};
 
 use crate::application::{Answer, Application, Call, Size, StreamCall, text};
 use crate::drive::{carry_out, drain, feed, run_out};
+use crate::opening::Opening;
 use crate::subject::{Setup, Subject, ready};
 
 #[derive(Arbitrary, Debug)]
 pub struct Program {
     is_yamux: bool,
     setups: [Setup; 2],
+    opening: Opening,
     steps: Vec<Step>,
 }
 
@@ -85,7 +87,12 @@ impl Program {
         let mut client = End::<C>::new(self.setups[0], true, is_plain);
         let mut server = End::<S>::new(self.setups[1], false, is_plain);
         let mut now = Time::ZERO;
-        for step in &self.steps {
+        let opening = self.opening.turns().into_iter().flat_map(|turn| {
+            let end = [Step::Server, Step::Client][usize::from(turn.is_client)];
+            [end(Move::Call(turn.call)), Step::Exchange, Step::Exchange]
+        });
+        let opening: Vec<_> = opening.collect();
+        for step in opening.iter().chain(&self.steps) {
             match step {
                 Step::Client(next) => client.make(*next, now, &mut server.output),
                 Step::Server(next) => server.make(*next, now, &mut client.output),
@@ -98,6 +105,8 @@ impl Program {
         }
         client.conclude(now, &mut server.output);
         server.conclude(now, &mut client.output);
+        client.application.check_nothing_is_left();
+        server.application.check_nothing_is_left();
     }
 }
 
@@ -239,7 +248,6 @@ impl<M: Subject> End<M> {
         for error in errors {
             assert_ne!(error.kind(), ErrorKind::Protocol, "{error}");
         }
-        self.application.check_nothing_is_left();
     }
 }
 

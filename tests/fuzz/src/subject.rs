@@ -5,13 +5,14 @@ use std::task::Poll;
 
 use arbitrary::Arbitrary;
 use sansmux::http2::{self, ClientSession, Headers, ServerSession, Setting};
-use sansmux::{Error, StreamKey, Streams, yamux};
+use sansmux::{Budget, Error, StreamKey, Streams, yamux};
 
 /// Settings that a short input can reach the limits of.
 #[derive(Arbitrary, Clone, Copy, Debug)]
 pub struct Setup {
     pub is_client: bool,
     is_tight: bool,
+    pub has_budget: bool,
     size: u8,
 }
 
@@ -28,16 +29,36 @@ macro_rules! tightened {
 }
 
 impl Setup {
-    fn yamux(self) -> Result<yamux::Config, Error> {
-        let config = yamux::Config::default();
+    /// The default settings, for the other end of the connection.
+    pub fn opposite(self) -> Self {
+        Self {
+            is_client: !self.is_client,
+            is_tight: false,
+            has_budget: false,
+            size: 0,
+        }
+    }
+
+    pub fn budget<M: Subject>(self) -> Option<Budget> {
+        (self.has_budget).then(|| Budget::new(M::LEAST_BUDGET << (self.size % 4)))
+    }
+
+    fn yamux(self, budget: Option<&Budget>) -> Result<yamux::Config, Error> {
+        let mut config = yamux::Config::default();
+        if let Some(budget) = budget {
+            config = config.untrusted(budget)?;
+        }
         if !self.is_tight {
             return Ok(config);
         }
         Ok(tightened!(config, self.size).send_reset_codes(true))
     }
 
-    fn http2(self) -> Result<http2::Config, Error> {
-        let config = http2::Config::default().extended_connect(true);
+    fn http2(self, budget: Option<&Budget>) -> Result<http2::Config, Error> {
+        let mut config = http2::Config::default().extended_connect(true);
+        if let Some(budget) = budget {
+            config = config.untrusted(budget)?;
+        }
         if !self.is_tight {
             return Ok(config);
         }
@@ -54,14 +75,22 @@ impl Setup {
 pub const ACCEPT: u8 = 0;
 pub const OPEN: u8 = 12;
 pub const RESPONSE: u8 = 0;
+pub const INFORMATIONAL: u8 = 3;
+pub const FINISH_WITH_TRAILERS: u8 = 4;
 pub const TRAILERS: u8 = 5;
 
 /// A machine with streams. A call that its wire does not have does nothing.
 pub trait Subject: Streams + Sized {
     /// What the peer has to send before any frame.
     const PREFACE: &[u8] = b"";
+    const LEAST_BUDGET: usize = 16 << 10;
+    /// Its role, unless it can have either.
+    const IS_CLIENT: Option<bool> = None;
 
-    fn make(setup: Setup) -> Result<Self, Error>;
+    /// The machine at the other end.
+    type Peer: Subject;
+
+    fn make(setup: Setup, budget: Option<&Budget>) -> Result<Self, Error>;
 
     /// Opens or accepts a stream.
     fn start(&mut self, choice: u8) -> Option<StreamKey>;
@@ -80,9 +109,13 @@ pub fn ready<T>(poll: Poll<Result<Option<T>, Error>>) -> Option<T> {
 }
 
 impl Subject for yamux::Session {
-    fn make(setup: Setup) -> Result<Self, Error> {
+    const LEAST_BUDGET: usize = 1 << 20;
+
+    type Peer = Self;
+
+    fn make(setup: Setup, budget: Option<&Budget>) -> Result<Self, Error> {
         let make = [Self::server, Self::client][usize::from(setup.is_client)];
-        setup.yamux().map(make)
+        setup.yamux(budget).map(make)
     }
 
     fn start(&mut self, choice: u8) -> Option<StreamKey> {
@@ -117,8 +150,12 @@ fn setting(choice: u8) -> Setting {
 }
 
 impl Subject for ClientSession {
-    fn make(setup: Setup) -> Result<Self, Error> {
-        setup.http2().map(Self::new)
+    const IS_CLIENT: Option<bool> = Some(true);
+
+    type Peer = ServerSession;
+
+    fn make(setup: Setup, budget: Option<&Budget>) -> Result<Self, Error> {
+        setup.http2(budget).map(Self::new)
     }
 
     fn start(&mut self, choice: u8) -> Option<StreamKey> {
@@ -145,9 +182,12 @@ impl Subject for ClientSession {
 
 impl Subject for ServerSession {
     const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
+    const IS_CLIENT: Option<bool> = Some(false);
 
-    fn make(setup: Setup) -> Result<Self, Error> {
-        setup.http2().map(Self::new)
+    type Peer = ClientSession;
+
+    fn make(setup: Setup, budget: Option<&Budget>) -> Result<Self, Error> {
+        setup.http2(budget).map(Self::new)
     }
 
     fn start(&mut self, _choice: u8) -> Option<StreamKey> {
