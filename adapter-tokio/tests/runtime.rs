@@ -79,6 +79,12 @@ async fn the_timer_wakes_the_latest_task_to_ask() {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn a_connection_goes_on_while_a_task_that_it_has_woken_blocks_its_worker() {
+    for tasks_woken_with_it in [0, 1, 10, 100].repeat(10) {
+        ping_beside_a_blocked_worker(tasks_woken_with_it).await;
+    }
+}
+
+async fn ping_beside_a_blocked_worker(other_tasks: usize) {
     let (near, far) = tokio::io::duplex(4096);
     let [near, _far] = [(near, true), (far, false)].map(|(io, is_client)| {
         let new = if is_client {
@@ -98,6 +104,9 @@ async fn a_connection_goes_on_while_a_task_that_it_has_woken_blocks_its_worker()
     let (enter, entered) = tokio::sync::oneshot::channel();
     let pinger = near.clone();
     let blocker = tokio::spawn(async move {
+        for pinger in std::iter::repeat_n(pinger.clone(), other_tasks) {
+            tokio::spawn(async move { pinger.ping().await });
+        }
         pinger.ping().await.unwrap();
         enter.send(()).unwrap();
         released.recv_timeout(Duration::from_secs(30))

@@ -223,8 +223,13 @@ impl<T: Transport, C: Clock> Future for Driver<T, C> {
         if let Some(outcome) = outcome {
             return Poll::Ready(outcome);
         }
-        if this.set_timer(cx) || must_yield {
+        let is_busy = has_more || (must_yield && !this.undecoded.is_empty());
+        if this.set_timer(cx) || is_busy {
             this.clock.yield_now(cx);
+        } else if must_yield {
+            // The driver only has to run behind the tasks that it woke. A runtime's own yield costs a system call,
+            // and on tokio keeps the driver from the idle workers until this one has run all of its tasks.
+            cx.waker().wake_by_ref();
         }
         Poll::Pending
     }

@@ -79,7 +79,7 @@ pub trait Clock {
     /// was given, which may lie centuries ahead.
     fn poll_until(&mut self, cx: &mut Context<'_>, deadline: Time) -> Poll<()>;
 
-    /// Has the task polled again when others have had their turn. The default wakes it at once. A
+    /// Has a busy task polled again when others have had their turn. The default wakes it at once. A
     /// runtime that looks for I/O only when it is idle should do so in between.
     fn yield_now(&mut self, cx: &mut Context<'_>) {
         cx.waker().wake_by_ref();

@@ -188,7 +188,7 @@ async fn room_that_a_busy_application_finds_at_once_is_a_fresh_sign<W: HandleWir
 
 async fn a_write_from_another_thread_wakes_a_driver_that_has_yielded<W: HandleWire>(sim: Sim) {
     let is_blocked = Rc::new(Cell::new(false));
-    let pair = HandlePair::start(&sim, Faults::default(), |role, end| {
+    let pair = HandlePair::start(&sim, Faults::default().capacity(1 << 20), |role, end| {
         let is_blocked = is_blocked.clone();
         let comes_back = move || matches!(role, Role::Client) || !is_blocked.get();
         W::start(role, end, Yielding(sim.clock(), comes_back))
@@ -201,11 +201,14 @@ async fn a_write_from_another_thread_wakes_a_driver_that_has_yielded<W: HandleWi
     }
     sim.settle().await;
 
-    // One read wakes two tasks, so the driver yields. One of them blocks its worker.
-    is_blocked.set(true);
+    // There is more input than one turn reads, so the driver yields. A task that it woke blocks its worker.
+    pair.to_server.stall(true);
     for near in &mut nears[..2] {
-        near.tx.send("x".into()).now_or_never().unwrap().unwrap();
+        send(&mut near.tx, 1, 200_000).await.unwrap();
     }
+    sim.settle().await;
+    is_blocked.set(true);
+    pair.to_server.stall(false);
     sim.settle().await;
     let before = pair.to_client.written();
     let mut write = || writer.send("y".into()).now_or_never().unwrap().unwrap();
