@@ -111,7 +111,16 @@ impl FrameWriter<StreamState> for Writer<'_> {
 
     #[inline]
     fn leading(&mut self, mut turn: Turn<'_, StreamState>, batch: &mut Batch) -> bool {
-        write_ack_if_owed(&mut turn, batch);
+        if take_owed_ack(&mut turn) {
+            let increment = turn.take_window_update();
+            put(
+                batch,
+                Kind::WindowUpdate,
+                ACK,
+                turn.stream().id(),
+                increment,
+            );
+        }
         false
     }
 
@@ -137,8 +146,11 @@ impl FrameWriter<StreamState> for Writer<'_> {
     }
 
     fn reset(&mut self, mut turn: Turn<'_, StreamState>, batch: &mut Batch) {
-        // Without its ACK, the reset of an accepted stream would read as a refusal.
-        write_ack_if_owed(&mut turn, batch);
+        // Without its ACK, the reset of an accepted stream would read as a refusal. It grants no credit, which
+        // would only invite bytes that are discarded.
+        if take_owed_ack(&mut turn) {
+            put(batch, Kind::WindowUpdate, ACK, turn.stream().id(), 0);
+        }
         let (id, error) = (turn.stream().id(), turn.stream().error());
         let code = error
             .and_then(Error::code)
@@ -170,17 +182,12 @@ impl FrameWriter<StreamState> for Writer<'_> {
 }
 
 #[inline]
-fn write_ack_if_owed(turn: &mut Turn<'_, StreamState>, batch: &mut Batch) {
-    if turn.wire_state.handshake == Handshake::AckOwed {
+fn take_owed_ack(turn: &mut Turn<'_, StreamState>) -> bool {
+    let is_owed = turn.wire_state.handshake == Handshake::AckOwed;
+    if is_owed {
         turn.wire_state.handshake = Handshake::Complete;
-        put(
-            batch,
-            Kind::WindowUpdate,
-            ACK,
-            turn.stream().id(),
-            turn.take_window_update(),
-        );
     }
+    is_owed
 }
 
 #[inline]

@@ -187,6 +187,22 @@ fn a_refusal_is_a_reset_with_no_acknowledgement_before_it() {
 }
 
 #[test]
+fn an_ack_that_only_precedes_a_reset_grants_no_credit() {
+    let config = Config::default().stream_window(1 << 20, 1 << 20).unwrap();
+    let mut session = Session::server(config);
+    feed(
+        &mut session,
+        &[Frame::signal(1, SYN), Frame::data(1, b"unread")],
+    );
+    let key = accept(&mut session);
+    session.reset(key, None);
+    assert_eq!(
+        sent(&mut session),
+        [Frame::signal(1, ACK), Frame::signal(1, RST)]
+    );
+}
+
+#[test]
 fn a_larger_initial_window_rides_on_syn_and_ack() {
     let config = Config::default().stream_window(1 << 20, 1 << 20).unwrap();
     let mut session = Session::server(config);
