@@ -92,6 +92,7 @@ impl Session {
         if own.handshake == Handshake::Unanswered && is_own {
             if !header.has(RST) {
                 own.handshake = Handshake::Complete;
+                self.refusals_in_a_row = 0;
             }
             self.backlog.answer(id, header.has(RST), self.engine.now());
         }
@@ -197,6 +198,7 @@ impl Session {
         let error = Error::peer(kind, reason).with_code(code.map(ErrorCode::new));
         self.engine.streams.count_peer_reset();
         if unanswered {
+            self.refusals_in_a_row = self.refusals_in_a_row.saturating_add(1);
             self.engine.fail_turned_away(slot, error);
         } else {
             self.engine.streams.close(slot, Some(error));

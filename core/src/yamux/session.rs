@@ -33,6 +33,8 @@ pub struct Session {
     /// The streams that wait to be accepted are not looked over for their ACK before this. With an
     /// `accept_timeout` they never are.
     pub(super) next_ack_sweep: Option<Time>,
+    /// How many own streams the peer has refused since it last accepted one.
+    pub(crate) refusals_in_a_row: u32,
 }
 
 /// What yamux keeps for one stream.
@@ -136,6 +138,7 @@ impl Session {
             replies: Replies::new(settings.max_owed_replies),
             own_parity: first_id.0 % 2,
             backlog: Backlog::default(),
+            refusals_in_a_row: 0,
             next_ack_sweep: settings.accept_timeout.is_none().then_some(Time::ZERO),
         }
     }

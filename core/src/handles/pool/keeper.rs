@@ -195,10 +195,17 @@ impl<M: Pooled> Keeper<M> {
         for index in (0..self.serving.len()).rev() {
             let handle = &mut self.serving[index].handle;
             let draining = handle.poll_topic(cx, Topic::Draining, |it| it.machine.draining());
-            if let Poll::Ready(reason) = draining {
-                self.judge(index, reason);
-                self.retire(index);
-            }
+            // A peer that is only at its limit refuses too, and must not get connections without end.
+            let may_give_up = self.draining.len() < self.line.config.max_connections;
+            let reason = match draining {
+                Poll::Ready(reason) => reason,
+                Poll::Pending if may_give_up && M::is_refusing(handle) => {
+                    Error::peer(ErrorKind::Refused, "the peer refuses new streams")
+                }
+                Poll::Pending => continue,
+            };
+            self.judge(index, reason);
+            self.retire(index);
         }
         let count = self.draining.len();
         self.draining
@@ -211,7 +218,9 @@ impl<M: Pooled> Keeper<M> {
     fn judge(&mut self, index: usize, reason: Error) {
         let member = &self.serving[index];
         let stats = member.handle.shared.with_machine(|it| it.stats());
-        let has_served = stats.opened_streams > stats.turned_away_streams + stats.lost_streams
+        // The streams that a refusing peer has yet to answer prove nothing.
+        let has_served = (reason.kind() != ErrorKind::Refused
+            && stats.opened_streams > stats.turned_away_streams + stats.lost_streams)
             || self.clock.now().duration_since(member.since) > self.backoff.next();
         if has_served {
             self.backoff.reset();

@@ -82,7 +82,7 @@ impl<M: Pooled> Line<M> {
         }
     }
 
-    /// `None` if others wait, or no connection has room.
+    /// `None` if others wait, no connection has room, or the keeper has one to replace.
     pub(super) fn try_open(
         &self,
         request: &M::Request,
@@ -96,7 +96,8 @@ impl<M: Pooled> Line<M> {
         let is_free = state.waiters.is_empty() && state.closed.is_none();
         let serving = is_free.then(|| state.serving.clone());
         drop(state);
-        self.open_on_any(&serving?, ticket, request)
+        let serving = serving.filter(|it| !it.iter().any(M::is_refusing))?;
+        self.open_on_any(&serving, ticket, request)
     }
 
     /// Waits for the keeper to open the stream.

@@ -38,6 +38,11 @@ pub(super) trait Pooled: Multiplexer + Sized {
 
     /// Ready once the peer has shown that it speaks the protocol, and has told its stream limit if it has one.
     fn poll_greeting(handle: &mut Handle<Self>, cx: &Context<'_>) -> Poll<Result<(), Error>>;
+
+    /// Whether the peer seems to take no more streams, though it has not said so.
+    fn is_refusing(_: &Handle<Self>) -> bool {
+        false
+    }
 }
 
 /// What the clones of a public pool share. Dropping it ends the keeper.

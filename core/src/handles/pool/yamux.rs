@@ -13,13 +13,45 @@ use crate::handles::{Connection, Stream};
 use crate::key::StreamKey;
 use crate::yamux::Session;
 
+/// A closing peer sends its GoAway last, so until then refusals are the only sign. One may be the application's.
+const REFUSALS_OF_A_CLOSING_PEER: u32 = 3;
+
 /// yamux connections to one target, which open streams as one. Clones share them. `http::Pool` is the same for HTTP/2.
 ///
 /// It connects on demand, adds a connection when the others are at their stream limit, replaces one that is going
 /// away, closes idle ones, and backs off while the target is down. [`PoolConfig`] has the numbers. The peer's own
 /// streams are refused.
 ///
+/// A closing yamux server refuses streams before it says that it is going away, unless it has
+/// [`early_go_away`](crate::yamux::Config::early_go_away). So the pool also replaces a connection that has refused three
+/// streams in a row. The streams that meet a close fail, and yamux cannot tell whether the server has seen them: send
+/// them again only if a repeat is harmless.
+///
 /// When the last clone is dropped, each connection closes gracefully behind its streams.
+///
+/// Here `runtime` stands for yours. On tokio, `dial` wraps a new socket in `sansmux_tokio::tcp`, and the clock is
+/// `sansmux_tokio::Clock::new()`.
+///
+/// ```
+/// use sansmux::{Clock, Connection, Pool, PoolConfig, yamux::Config};
+///
+/// # mod runtime { pub fn spawn(_: impl Future + Send + 'static) {} }
+/// # async fn example<T: sansmux::Transport + Send + 'static>(
+/// #     dial: fn() -> std::future::Ready<std::io::Result<T>>,
+/// #     clock: impl Clock + Clone + Send + Sync + 'static,
+/// # ) -> std::io::Result<()> {
+/// let driver_clock = clock.clone();
+/// let connect = async move || Ok(Connection::client(dial().await?, driver_clock.clone(), Config::default()));
+/// let (pool, keeper) = Pool::new(PoolConfig::default(), connect, clock, |task| _ = runtime::spawn(task));
+/// runtime::spawn(keeper);
+///
+/// let mut stream = pool.open().await?;
+/// stream.send("hello".into()).await?;
+/// stream.finish()?;
+/// let answer = stream.recv_to_end(1 << 20).await?;
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone)]
 #[doc(alias = "reconnect")]
 pub struct Pool(Arc<PoolHandle<Session>>);
@@ -75,6 +107,10 @@ impl Pooled for Session {
 
     fn poll_greeting(handle: &mut Handle<Self>, cx: &Context<'_>) -> Poll<Result<(), Error>> {
         handle.poll_ping(cx).map_ok(drop)
+    }
+
+    fn is_refusing(handle: &Handle<Self>) -> bool {
+        handle.shared.with_machine(|it| it.refusals_in_a_row) >= REFUSALS_OF_A_CLOSING_PEER
     }
 }
 

@@ -9,7 +9,7 @@ use futures::StreamExt;
 use futures::future::join_all;
 use sansmux::http::{Client, Pool};
 use sansmux::http2::Config;
-use sansmux::testing::Sim;
+use sansmux::testing::{Sim, Task};
 use sansmux::{Connection, ErrorKind, PoolConfig, yamux};
 
 use super::net::*;
@@ -28,6 +28,9 @@ tests!(
     a_close_fails_the_waiters_and_lets_requests_end,
     a_keeper_that_never_runs_is_named,
     a_yamux_pool_opens_streams_across_a_restart,
+    a_yamux_pool_leaves_a_connection_that_closes_behind_a_slow_stream,
+    a_yamux_pool_backs_off_from_a_server_that_refuses_every_stream,
+    a_yamux_server_at_its_limit_gets_at_most_twice_the_cap,
 );
 
 fn limited(streams: u32) -> Config {
@@ -250,26 +253,8 @@ async fn a_keeper_that_never_runs_is_named(sim: Sim) {
 
 async fn a_yamux_pool_opens_streams_across_a_restart(sim: Sim) {
     let net = Net::new(&sim);
-    let listen = |net: Rc<Net>| {
-        net.listen().for_each(move |(end, _)| {
-            let (server, driver) = Connection::server(end, net.sim.clock(), Default::default());
-            net.sim.spawn(driver);
-            net.sim.spawn(echo_until_the_end(net.sim.clone(), server));
-            async {}
-        })
-    };
-    sim.spawn(listen(net.clone()));
-    let dialer = net.clone();
-    let connect = async move || {
-        let config = yamux::Config::default().max_own_streams(2);
-        Ok(Connection::client(
-            dialer.dial()?,
-            dialer.sim.clock(),
-            config,
-        ))
-    };
-    let (pool, keeper) = sansmux::Pool::new(at_most(2), connect, sim.clock(), sim.spawner());
-    let keeper = sim.spawn(keeper);
+    listen_with_yamux(&net, Default::default());
+    let (pool, keeper) = yamux_pool(&net, 2, yamux::Config::default().max_own_streams(2));
     let echo = async |pattern| {
         let mut stream = pool.open().await.unwrap();
         stream.send(payload(pattern, 0, 1000)).await.unwrap();
@@ -287,10 +272,77 @@ async fn a_yamux_pool_opens_streams_across_a_restart(sim: Sim) {
     sim.settle().await;
     futures::join!(echo(20), async {
         sim.sleep(SECOND).await;
-        sim.spawn(listen(net.clone()));
+        listen_with_yamux(&net, Default::default());
     });
     pool.close(SECOND).await.unwrap();
     keeper.await;
+}
+
+async fn a_yamux_pool_leaves_a_connection_that_closes_behind_a_slow_stream(sim: Sim) {
+    let net = Net::new(&sim);
+    listen_with_yamux(&net, yamux::Config::default().max_age(10 * SECOND).unwrap());
+    let (pool, _keeper) = yamux_pool(&net, 1, Default::default());
+    let mut slow = greet(&pool).await.unwrap();
+    sim.sleep(15 * SECOND).await;
+    let mut refusals = 0;
+    for _ in 0..100 {
+        refusals += u32::from(greet(&pool).await.is_err());
+    }
+    assert_eq!((refusals, net.link_count()), (3, 2));
+    slow.finish().unwrap();
+    assert_eq!(slow.recv_to_end(0).await.unwrap(), "");
+}
+
+async fn a_yamux_pool_backs_off_from_a_server_that_refuses_every_stream(sim: Sim) {
+    let net = Net::new(&sim);
+    listen_with_yamux(&net, yamux::Config::default().max_peer_streams(0));
+    let (pool, _keeper) = yamux_pool(&net, 1, Default::default());
+    let call = async |_| {
+        while sim.elapsed() < 20 * SECOND {
+            assert_eq!(greet(&pool).await.unwrap_err().kind(), ErrorKind::Refused);
+        }
+    };
+    join_all((0..8).map(call)).await;
+    assert_backs_off(&net);
+}
+
+async fn a_yamux_server_at_its_limit_gets_at_most_twice_the_cap(sim: Sim) {
+    let net = Net::new(&sim);
+    listen_with_yamux(&net, yamux::Config::default().max_peer_streams(1));
+    let (pool, _keeper) = yamux_pool(&net, 1, Default::default());
+    let mut held = Vec::new();
+    for _ in 0..50 {
+        held.extend(greet(&pool).await);
+    }
+    assert_eq!((held.len(), net.link_count()), (2, 2));
+}
+
+/// Opens a stream, and gives it once it has echoed a byte.
+async fn greet(pool: &sansmux::Pool) -> Result<sansmux::Stream, sansmux::Error> {
+    let mut stream = pool.open().await?;
+    stream.send("x".into()).await?;
+    stream.recv_exact(1).await?;
+    Ok(stream)
+}
+
+fn yamux_pool(net: &Rc<Net>, cap: usize, config: yamux::Config) -> (sansmux::Pool, Task<()>) {
+    let (dialer, sim) = (net.clone(), &net.sim);
+    let connect = async move || {
+        let clock = dialer.sim.clock();
+        Ok(Connection::client(dialer.dial()?, clock, config.clone()))
+    };
+    let (pool, keeper) = sansmux::Pool::new(at_most(cap), connect, sim.clock(), sim.spawner());
+    (pool, sim.spawn(keeper))
+}
+
+fn listen_with_yamux(net: &Net, config: yamux::Config) {
+    let sim = net.sim.clone();
+    net.sim.spawn(net.listen().for_each(move |(end, _)| {
+        let (server, driver) = Connection::server(end, sim.clock(), config.clone());
+        sim.spawn(driver);
+        sim.spawn(echo_until_the_end(sim.clone(), server));
+        async {}
+    }));
 }
 
 async fn echo_until_the_end(sim: Sim, server: Connection) {
