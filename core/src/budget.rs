@@ -15,6 +15,9 @@ use core::sync::atomic::{AtomicBool, AtomicUsize};
 /// there is none, the connections above their fair share have new streams refused and their largest stalled ones
 /// reset, with an error that names the budget.
 ///
+/// What your own code allocates is extra. A `Bytes` that waits to be sent is yours too, but it counts when streams are
+/// refused or reset, unless it is over a sixteenth of the budget. Send larger bodies in pieces.
+///
 /// ```
 /// use sansmux::{Budget, http2, yamux};
 ///
@@ -25,6 +28,7 @@ use core::sync::atomic::{AtomicBool, AtomicUsize};
 /// # Ok::<(), sansmux::Error>(())
 /// ```
 #[derive(Clone)]
+#[doc(alias("memory limit", "quota"))]
 pub struct Budget(Arc<Counts>);
 
 /// No count guards other memory, so every access is relaxed.

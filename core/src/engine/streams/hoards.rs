@@ -112,7 +112,7 @@ impl<P: Policy> StreamSet<P> {
 
     pub(in crate::engine) fn forget_offer(&mut self, slot: Slot) {
         if let Some(memory) = &mut self.parts.memory {
-            memory.set_offered(slot, 0);
+            memory.withdraw_offer(slot);
         }
     }
 }

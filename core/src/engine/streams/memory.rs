@@ -50,6 +50,9 @@ pub(in crate::engine) struct Memory {
     extras: Vec<Extras>,
     attached: usize,
     offered: usize,
+    /// The part of `offered` that is over `largest_piece`. The application chose that size, so it holds back only new
+    /// streams, and counts when stalled ones are shed.
+    offered_in_bulk: usize,
     /// Writers that are blocked for want of room, and what was held when the latest of them came.
     waiting: Vec<Slot>,
     held_at_wait: usize,
@@ -75,6 +78,7 @@ pub(super) struct Extras {
     /// What a blocked `send` keeps alive. The application holds it, but a relay does so at the peer's will, and so
     /// it counts against further input.
     offered: usize,
+    is_offer_in_bulk: bool,
     /// How many bytes had left the stream at [`Memory::marked_at`]. `None` for a later stream.
     pub(super) mark: Option<u32>,
 }
@@ -93,6 +97,7 @@ impl Memory {
             extras: Vec::new(),
             attached: 0,
             offered: 0,
+            offered_in_bulk: 0,
             waiting: Vec::new(),
             held_at_wait: 0,
             marked_at: None,
@@ -132,18 +137,23 @@ impl Memory {
     }
 
     #[inline]
-    pub(super) fn set_offered(&mut self, slot: Slot, cost: usize) {
-        if cost > 0 || self.offered > 0 {
-            let before = core::mem::replace(&mut self.extras(slot).offered, cost);
-            self.offered = self.offered - before + cost;
+    pub(super) fn withdraw_offer(&mut self, slot: Slot) {
+        if self.offered > 0
+            && let Some(extras) = self.extras.get_mut(slot.index())
+        {
+            let cost = core::mem::take(&mut extras.offered);
+            self.offered -= cost;
+            if core::mem::take(&mut extras.is_offer_in_bulk) {
+                self.offered_in_bulk -= cost;
+            }
         }
     }
 
     /// For a stream that is freed.
     pub(super) fn forget(&mut self, slot: Slot) {
+        self.withdraw_offer(slot);
         if let Some(extras) = self.extras.get_mut(slot.index()).map(core::mem::take) {
             self.attached -= extras.attached;
-            self.offered -= extras.offered;
         }
     }
 
@@ -151,6 +161,13 @@ impl Memory {
         self.extras.truncate(slots);
         self.extras.shrink_to_fit();
         self.waiting.shrink_to_fit();
+    }
+
+    #[inline]
+    fn is_oversize(&self, len: usize) -> bool {
+        len > self
+            .largest_piece
+            .max(self.account.limit() / OVERSIZE_DIVISOR)
     }
 
     /// What a `Bytes` of `len` that is not copied may keep alive: it can be a slice of a read block.
@@ -182,8 +199,12 @@ impl Parts {
     /// Whether the connection may hold `more`.
     #[inline]
     pub(super) fn claim(&mut self, more: usize, claim: Claim) -> bool {
-        let Some(held) = self.memory.as_ref().map(|memory| self.held(memory)) else {
+        let Some(memory) = &self.memory else {
             return true;
+        };
+        let held = match claim {
+            Claim::Stream => self.held(memory),
+            _ => self.held(memory) - memory.offered_in_bulk,
         };
         self.cover(held.saturating_add(more), claim)
     }
@@ -204,7 +225,7 @@ impl Parts {
     #[inline]
     pub(super) fn room_to_write(&mut self, slot: Slot, stream: &mut Stream, len: usize) -> usize {
         if let Some(memory) = &mut self.memory {
-            memory.set_offered(slot, 0);
+            memory.withdraw_offer(slot);
         }
         let mut len = len.min(self.write_allowance(stream));
         while len > 0 && !self.claim_for_writer(stream.send.queue().cost_of_copy(len, &self.pool)) {
@@ -229,11 +250,8 @@ impl Parts {
         };
         let keeping = memory.cost_of_keeping(data.len());
         let keeping = keeping.filter(|_| stream.send.queue().would_keep(data.len()));
-        let is_oversize = data.len()
-            > memory
-                .largest_piece
-                .max(memory.account.limit() / OVERSIZE_DIVISOR);
-        memory.set_offered(slot, 0);
+        let is_oversize = memory.is_oversize(data.len());
+        memory.withdraw_offer(slot);
         if self.write_allowance(stream) > 0 {
             let copying = stream.send.queue().cost_of_copy(data.len(), &self.pool);
             if self.claim_for_writer(keeping.unwrap_or(copying)) {
@@ -253,14 +271,26 @@ impl Parts {
         let Some(memory) = &mut self.memory else {
             return;
         };
-        if memory.extras(slot).offered == 0 && data.len() <= memory.largest_piece {
-            let cost = memory.cost_of_keeping(data.len()).unwrap_or_else(|| {
+        let is_in_bulk = data.len() > memory.largest_piece;
+        // A `Bytes` that others share, such as a cached file, would be in memory without this stream.
+        let is_uncounted = is_in_bulk && (memory.is_oversize(data.len()) || !data.is_unique());
+        if memory.extras(slot).offered > 0 || is_uncounted {
+            return;
+        }
+        let cost = match memory.cost_of_keeping(data.len()) {
+            _ if is_in_bulk => data.len(),
+            Some(cost) => cost,
+            None => {
                 *data = Bytes::copy_from_slice(data);
                 data.len()
-            });
-            memory.set_offered(slot, cost);
-            self.claim(0, Claim::Output);
-        }
+            }
+        };
+        let extras = memory.extras(slot);
+        (extras.offered, extras.is_offer_in_bulk) = (cost, is_in_bulk);
+        memory.offered += cost;
+        memory.offered_in_bulk += if is_in_bulk { cost } else { 0 };
+        let held = self.memory.as_ref().map_or(0, |memory| self.held(memory));
+        self.cover(held, Claim::Output);
     }
 
     /// The watermark of the whole connection, which falls with the room that the budget has.
