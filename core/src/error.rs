@@ -47,7 +47,7 @@ struct Detail {
 pub enum ErrorKind {
     /// The stream was reset.
     Reset,
-    /// The stream was turned away without being accepted.
+    /// The stream was turned away. [`Error::is_retry_safe`] says whether that proves it unseen.
     Refused,
     /// The connection is closing or closed.
     Closed,
@@ -138,6 +138,9 @@ impl Error {
 
     /// True if the peer's application cannot have seen the stream, so that sending it again cannot
     /// repeat an effect.
+    ///
+    /// On yamux that holds only for a stream that was never sent. A refusal proves nothing there, since some peers give
+    /// their application a stream before they acknowledge it.
     pub fn is_retry_safe(&self) -> bool {
         self.0.retry_safe
     }
@@ -214,6 +217,12 @@ impl Error {
 
     pub(crate) fn with_code(self, code: Option<ErrorCode>) -> Self {
         self.edit(|detail| detail.code = code)
+    }
+
+    /// Whether both are clones of one error.
+    #[cfg(feature = "http")]
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
     }
 
     pub(crate) fn retry_safe(self) -> Self {

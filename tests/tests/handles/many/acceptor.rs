@@ -4,15 +4,18 @@ use std::future::pending;
 use std::io;
 use std::sync::{Arc, Mutex};
 
-use futures::StreamExt;
+use bytes::Bytes;
 use futures::future::join_all;
+use futures::{AsyncWriteExt, StreamExt};
 use http::{Request, Response};
+use http_body_util::{BodyExt, Full};
 use sansmux::http::{Acceptor, Client, Incoming};
 use sansmux::http2::{Config, code};
 use sansmux::testing::script::Peer;
 use sansmux::testing::script::http2::Frame;
-use sansmux::testing::{End, Sim};
-use sansmux::{ConnectionId, Error, ErrorKind, PoolConfig, RecvHalf};
+use sansmux::testing::{End, Faults, Sim};
+use sansmux::{Budget, ConnectionId, Error, ErrorKind, PoolConfig, RecvHalf};
+use tower::ServiceExt;
 
 use super::net::*;
 
@@ -25,6 +28,10 @@ tests!(
     cancelling_closes_the_connections_gracefully,
     requests_know_their_connection,
     it_counts_requests_by_how_they_end,
+    a_failed_connection_is_reported_once,
+    a_client_that_made_no_request_is_not_among_those_cut_off,
+    large_responses_that_nobody_reads_are_shed,
+    large_responses_beyond_the_budget_fail_only_as_safe_to_retry,
 );
 
 fn reporting(acceptor: Acceptor) -> (Acceptor, Arc<Mutex<Vec<String>>>) {
@@ -59,7 +66,10 @@ async fn one_deadline_ends_all_connections_and_names_those_cut_off(sim: Sim) {
     assert!(net.dial().is_err(), "the listener is closed");
     let cut_off = stopped.await;
     assert!((2 * SECOND..=2250 * MILLI).contains(&sim.elapsed()));
-    let mut lost: Vec<_> = cut_off.iter().map(|it| (it.peer.0, it.requests)).collect();
+    let mut lost: Vec<_> = cut_off
+        .iter()
+        .map(|it| (it.peer.0, it.unfinished_requests))
+        .collect();
     lost.sort();
     assert_eq!(lost, [(2, 2), (4, 1)]);
     assert!(
@@ -258,4 +268,86 @@ async fn it_counts_requests_by_how_they_end(sim: Sim) {
         (counts(), acceptor.stats().connections),
         ([8, 2, 3, 2, 1], 0)
     );
+}
+
+async fn a_failed_connection_is_reported_once(sim: Sim) {
+    let net = Net::new(&sim);
+    let (acceptor, reports) = reporting(net.acceptor(Config::default()));
+    let _server = net.serve(&acceptor, slow_service(&sim));
+    let pool = net.pool(PoolConfig::default());
+    let _calls = [(); 50].map(|()| net.fetch(&pool, get("/9000")));
+    sim.sleep(SECOND).await;
+    net.cut(0);
+    sim.sleep(SECOND).await;
+    assert_eq!(reports.lock().unwrap().len(), 1);
+}
+
+async fn a_client_that_made_no_request_is_not_among_those_cut_off(sim: Sim) {
+    let net = Net::new(&sim);
+    let server = net.serve(&net.acceptor(Config::default()), slow_service(&sim));
+    let mut stranger = net.dial().unwrap().into_io();
+    stranger.write_all(b"GET / HTTP/1.1\r\n\r\n").await.unwrap();
+    stranger.flush().await.unwrap();
+    sim.settle().await;
+    assert!(server.stop(SECOND).await.is_empty());
+}
+
+const LARGE: usize = 300_000;
+
+/// Serves responses of [`LARGE`] bytes, with a budget for 20 of them. Each has a clone of the result until it is queued.
+fn serve_large_responses(net: &Net) -> (Running, Arc<()>) {
+    let waiting = Arc::new(());
+    let token = Arc::downgrade(&waiting);
+    let service = tower::service_fn(move |request: Request<RecvHalf>| {
+        let token = token.upgrade();
+        async move {
+            request.into_body().recv_to_end(LARGE).await?;
+            let body = Full::new(Bytes::from(vec![1; LARGE])).map_frame(move |frame| {
+                let _token = &token;
+                frame
+            });
+            Ok::<_, Error>(Response::new(body))
+        }
+    });
+    let acceptor = Acceptor::new(Config::default(), &Budget::new(20 * LARGE)).unwrap();
+    (net.serve(&acceptor, service), waiting)
+}
+
+async fn large_responses_that_nobody_reads_are_shed(sim: Sim) {
+    let net = Net::over(&sim, Faults::default());
+    let (_server, waiting) = serve_large_responses(&net);
+    let mut unread = Vec::new();
+    for _ in 0..3 {
+        let config = Config::default().stream_window(100, 100).unwrap();
+        let (client, driver) = Client::new(net.dial().unwrap(), sim.clock(), config);
+        sim.spawn(driver);
+        for _ in 0..100 {
+            unread.push(
+                client
+                    .clone()
+                    .into_service::<String, _>(drop)
+                    .oneshot(get("/")),
+            );
+        }
+    }
+    let _unread = sim.spawn(join_all(unread));
+    sim.sleep(5 * SECOND).await;
+    let waiting = Arc::strong_count(&waiting) - 1;
+    assert!(waiting <= 20, "{waiting} responses are held");
+}
+
+async fn large_responses_beyond_the_budget_fail_only_as_safe_to_retry(sim: Sim) {
+    let net = Net::over(&sim, Faults::default().bandwidth(50_000_000));
+    let _server = serve_large_responses(&net);
+    let pool = net.pool(PoolConfig::default());
+    let work = async |_| {
+        let mut served = 0;
+        while served < 2 {
+            match net.fetch(&pool, post("x".repeat(2000))).await {
+                Ok(body) => served += body.len() / LARGE,
+                Err(error) => assert!(error.is_retry_safe(), "{error}"),
+            }
+        }
+    };
+    join_all((0..50).map(work)).await;
 }

@@ -2,7 +2,7 @@
 
 use std::format;
 use std::future::poll_fn;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -11,12 +11,13 @@ use http_body::Body;
 use tower_service::Service;
 
 use super::shutdown::{CutOff, MemberId, Shutdown};
-use super::{Acceptor, Handshake};
+use super::{Acceptor, Handshake, Report};
 use crate::driver::{AnyClock, Clock, Spawner, Transport};
 use crate::error::{Cause, Error, ErrorKind, Origin};
 use crate::handles::RecvHalf;
 use crate::handles::http::task::BoxError;
 use crate::handles::http::{Informational, Server};
+use crate::handles::lock::lock;
 use crate::key::ConnectionId;
 use crate::time::Time;
 
@@ -116,22 +117,31 @@ impl<P: Clone + Send + Sync + 'static> Guest<P> {
             connection,
             peer: peer.clone(),
         };
+        let reporter = host.acceptor.report.clone().map(|report| {
+            Arc::new(Reporter {
+                report,
+                connection,
+                latest: Mutex::default(),
+            })
+        });
         let served = server.serve(service, |handler| {
-            let report = host.acceptor.report.clone();
+            let reporter = reporter.clone();
             host.spawner.spawn(async move {
-                if let (Err(error), Some(report)) = (handler.await, report) {
-                    report(&error, Some(connection));
+                if let (Err(error), Some(reporter)) = (handler.await, reporter) {
+                    reporter.report(&error);
                 }
             });
         });
-        if let Err(error) = served.await {
-            host.acceptor.report(&error, Some(connection));
+        if let (Err(error), Some(reporter)) = (served.await, &reporter) {
+            reporter.report(&error);
         }
         // A service that has failed leaves its connection closing.
-        self.loss = server.closed().await.err().map(|error| CutOff {
-            connection,
+        let (outcome, stats) = (server.closed().await, server.stats());
+        let had_requests = stats.accepted_streams + stats.lost_streams > 0;
+        self.loss = outcome.err().filter(|_| had_requests).map(|error| CutOff {
+            connection_id: connection,
             peer,
-            requests: server.stats().lost_streams,
+            unfinished_requests: stats.lost_streams,
             error,
         });
     }
@@ -141,6 +151,22 @@ impl<P> Drop for Guest<P> {
     fn drop(&mut self) {
         self.host.acceptor.registry.leave(self.server.as_ref());
         self.host.shutdown.leave(self.id, self.loss.take());
+    }
+}
+
+/// Reports a connection's errors. Its own failure fails all of its handlers too, and is reported once.
+struct Reporter {
+    report: Arc<Report>,
+    connection: ConnectionId,
+    latest: Mutex<Option<Error>>,
+}
+
+impl Reporter {
+    fn report(&self, error: &Error) {
+        let before = lock(&self.latest).replace(error.clone());
+        if !before.is_some_and(|it| it.is_same_as(error)) {
+            (self.report)(error, Some(self.connection));
+        }
     }
 }
 

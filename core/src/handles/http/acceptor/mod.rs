@@ -41,6 +41,48 @@ type Report = dyn Fn(&Error, Option<ConnectionId>) + Send + Sync;
 
 /// An HTTP/2 server for many connections: one service, one memory budget, one cap, and one graceful shutdown. Clones
 /// share the cap and the counters.
+///
+/// The [`Budget`] does not see what a handler allocates, such as an upload that it collects, and each connection can run
+/// [`max_peer_streams`](Config::max_peer_streams) handlers. No timer ends a slow request while the budget has room. So
+/// give a handler that collects its body a size limit, a timeout and a concurrency limit, as tower's layers do.
+///
+/// This server works on any runtime. On tokio, `accept` wraps each socket in `sansmux_tokio::tcp`, the clock is
+/// `sansmux_tokio::Clock::new()`, and `spawn` is `|task| drop(tokio::spawn(task))`. An axum router is such a service.
+///
+/// ```
+/// use std::{convert::Infallible, io, net::SocketAddr, time::Duration};
+///
+/// use http::{Request, Response};
+/// use sansmux::http::{Acceptor, Incoming};
+/// use sansmux::{Budget, Clock, RecvHalf, Task, Transport, http2::Config};
+/// use tower_service::Service;
+///
+/// async fn run<T: Transport + Send + 'static, S>(
+///     mut accept: impl AsyncFnMut() -> io::Result<(T, SocketAddr)>,
+///     service: S,
+///     clock: impl Clock + Clone + Send + Sync + 'static,
+///     spawn: fn(Task),
+///     stop: impl Future,
+/// ) -> io::Result<()>
+/// where
+///     S: Service<Request<RecvHalf>, Response = Response<String>, Error = Infallible, Future: Send>,
+///     S: Clone + Send + 'static,
+/// {
+///     let acceptor = Acceptor::new(Config::default(), &Budget::new(256 << 20))?;
+///     let incoming = async move || {
+///         let (transport, address) = accept().await?;
+///         Ok(Incoming::new(transport, address))
+///     };
+///     let shutdown = async {
+///         stop.await;
+///         Duration::from_secs(30) // for the running requests
+///     };
+///     for lost in acceptor.serve(incoming, service, clock, spawn, shutdown).await {
+///         eprintln!("{} requests of {} were cut off", lost.unfinished_requests, lost.peer);
+///     }
+///     Ok(())
+/// }
+/// ```
 #[derive(Clone)]
 #[doc(alias("graceful shutdown", "listener"))]
 pub struct Acceptor {
@@ -57,7 +99,7 @@ type Handshake<T, P> = Pin<Box<dyn Future<Output = io::Result<Option<(T, P)>>> +
 
 impl<T: Send + 'static, P: Send + 'static> Incoming<T, P> {
     /// A connection that is ready for HTTP/2. Each of its requests has a clone of `peer` as an extension, so give the
-    /// type that your service looks for, such as axum's `ConnectInfo(address)`.
+    /// type that your service looks for, such as axum's `ConnectInfo(address)`, which needs axum's feature `tokio`.
     pub fn new(transport: T, peer: P) -> Self {
         Self::with_handshake(async { Ok(Some((transport, peer))) })
     }
@@ -95,7 +137,7 @@ impl Acceptor {
     }
 
     /// Has `report` called for each accept, handshake, connection or handler that fails. It gets the connection's id
-    /// once there is one.
+    /// once there is one. The handlers that fail with their connection add no calls.
     #[must_use]
     pub fn on_error(
         mut self,
@@ -115,7 +157,7 @@ impl Acceptor {
     /// and an [`Informational`](super::Informational).
     ///
     /// When `shutdown` completes, `accept` is dropped, and every connection closes gracefully within the time that
-    /// `shutdown` gives. Then this returns those that lost anything.
+    /// `shutdown` gives, and 250 ms more for the last frames. Then this returns those that lost anything of a request.
     ///
     /// # Cancel safety
     /// Cancelling starts the shutdown, with [`close_timeout`](Config::close_timeout).
@@ -182,7 +224,7 @@ impl Acceptor {
                         let limit = self.max_connections;
                         let reason =
                             format!("a connection came with {limit} open (max_connections)");
-                        self.report(&Error::local(ErrorKind::LimitExceeded, reason), None);
+                        self.report(&Error::local(ErrorKind::LimitExceeded, reason));
                     }
                     Err(error) => {
                         let is_brief = concerns_one_connection(&error);
@@ -199,12 +241,12 @@ impl Acceptor {
 
     fn report_failed_start(&self, error: &Error) {
         self.registry.count_failed_start();
-        self.report(error, None);
+        self.report(error);
     }
 
-    fn report(&self, error: &Error, connection: Option<ConnectionId>) {
+    fn report(&self, error: &Error) {
         if let Some(report) = &self.report {
-            report(error, connection);
+            report(error, None);
         }
     }
 }

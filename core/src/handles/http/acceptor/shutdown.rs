@@ -20,11 +20,11 @@ use crate::time::Time;
 #[non_exhaustive]
 pub struct CutOff<P> {
     /// Its id, as its requests had it.
-    pub connection: ConnectionId,
+    pub connection_id: ConnectionId,
     /// The peer of its [`Incoming`](super::Incoming).
     pub peer: P,
     /// How many requests were unfinished. With none, the last responses are not known to have arrived.
-    pub requests: u64,
+    pub unfinished_requests: u64,
     /// How the connection ended.
     pub error: Error,
 }
