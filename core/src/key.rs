@@ -23,7 +23,7 @@ impl StreamKey {
     }
 
     /// The stream's connection.
-    pub fn connection(self) -> ConnectionId {
+    pub fn connection_id(self) -> ConnectionId {
         self.machine
     }
 }

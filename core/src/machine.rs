@@ -91,6 +91,7 @@ pub enum Action {
 /// [`outcome`](Self::outcome). If the transport would block, keep the action until it is ready. Any order of calls is safe: a misplaced one does nothing.
 ///
 /// This trait is sealed.
+#[doc(alias = "sans-IO")]
 pub trait Machine: Sealed {
     /// The next thing to do to the transport. `None` while an earlier action is still out.
     fn poll_action(&mut self, now: Time) -> Option<Action>;

@@ -3,6 +3,7 @@
 /// What a peer did wrong, from [`Error::misbehaviour`](crate::Error::misbehaviour). The error's text has the details.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
+#[doc(alias("Misbehavior", "protocol error"))]
 pub enum Misbehaviour {
     /// It speaks something else: its preface or its frames' version is wrong.
     WrongProtocol,

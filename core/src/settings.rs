@@ -155,6 +155,7 @@ macro_rules! common_setters {
         /// How many streams the peer may have at once; more are refused. Each may hold its initial window of
         /// unread bytes. The default is 1,024 on yamux and 256 on HTTP/2.
         #[must_use]
+        #[doc(alias("max_concurrent_streams", "max_num_streams"))]
         pub fn max_peer_streams(mut self, limit: u32) -> Self {
             self.settings.max_peer_streams = limit;
             self
@@ -183,6 +184,7 @@ macro_rules! common_setters {
         ///
         /// # Errors
         /// [`InvalidSetting`](crate::ErrorKind::InvalidSetting) unless `1 <= low <= high`.
+        #[doc(alias("backpressure", "max_send_buffer_size"))]
         pub fn watermarks(mut self, low: usize, high: usize) -> Result<Self, $crate::Error> {
             use $crate::settings::in_range;
             self.settings.high_watermark = in_range("the high watermark", high, 1..=usize::MAX)?;
@@ -204,6 +206,7 @@ macro_rules! common_setters {
         /// # Errors
         /// [`InvalidSetting`](crate::ErrorKind::InvalidSetting) unless `initial <= max` and both are below 2
         /// GiB. The least is 256 KiB on yamux, and 1 byte on HTTP/2.
+        #[doc(alias("initial_window_size", "receive_window", "adaptive_window"))]
         pub fn stream_window(mut self, initial: u32, max: u32) -> Result<Self, $crate::Error> {
             use $crate::settings::{MAX_WINDOW, in_range};
             self.settings.initial_window = in_range(
@@ -216,12 +219,15 @@ macro_rules! common_setters {
             Ok(self)
         }
 
-        /// The connection's memory budget for receive windows. The default is 128 MiB. Memory is used only by
-        /// bytes that have arrived and are unread. Unless this is called, what idle streams have grown by is lent
-        /// to busy ones, and yamux streams may then hold up to three times the budget.
+        /// How far the receive windows of one connection may grow in all. The default is 128 MiB. Memory is used only
+        /// by bytes that have arrived and are unread. Unless this is called, busy streams may also borrow what idle
+        /// ones have grown by, so yamux streams may hold up to three times the default.
+        ///
+        /// To bound the memory of many connections together, use [`budget`](Self::budget).
         ///
         /// # Errors
         /// [`InvalidSetting`](crate::ErrorKind::InvalidSetting) below 65,535 bytes, or from 2 GiB up.
+        #[doc(alias("initial_connection_window_size", "max_connection_receive_window"))]
         pub fn receive_budget(mut self, bytes: u32) -> Result<Self, $crate::Error> {
             use $crate::settings::{MAX_WINDOW, in_range};
             self.settings.receive_budget = in_range("receive_budget", bytes, 65_535..=MAX_WINDOW)?;
@@ -235,6 +241,7 @@ macro_rules! common_setters {
         ///
         /// # Errors
         /// [`InvalidSetting`](crate::ErrorKind::InvalidSetting) if either is below 1 ms.
+        #[doc(alias("keepalive", "heartbeat"))]
         pub fn keep_alive(
             mut self,
             interval: core::time::Duration,
@@ -274,9 +281,11 @@ macro_rules! common_setters {
             close_timeout,
             /// How long the connection may have no stream before it closes gracefully. Pings do not count. By
             /// default, and with `Duration::MAX`, there is no limit.
+            #[doc(alias = "idle_timeout")]
             max_idle,
             /// How long the connection lasts before it closes gracefully, which gives running streams
             /// [`close_timeout`](Self::close_timeout) more. By default, and with `Duration::MAX`, there is no limit.
+            #[doc(alias = "max_connection_age")]
             max_age,
         }
     };

@@ -93,6 +93,7 @@ pub trait Streams: Machine {
     /// # Errors
     /// If the stream has failed. [`Misuse`](crate::ErrorKind::Misuse) while it negotiates, before the head of
     /// an HTTP/2 response, or short of a stated `content-length`.
+    #[doc(alias("FIN", "END_STREAM", "half-close"))]
     fn finish(&mut self, key: StreamKey) -> Result<(), Error>;
 
     /// Copies as many waiting bytes as fit into `into`, and says how many. The count is 0 only at the peer's
@@ -207,6 +208,7 @@ pub trait Streams: Machine {
     /// Ends both directions at once and discards what is unsent. Bytes that have arrived stay readable.
     /// Without a `code`, the protocol's default is sent. yamux sends one only with
     /// [`send_reset_codes`](crate::yamux::Config::send_reset_codes).
+    #[doc(alias("RST", "RST_STREAM"))]
     fn reset(&mut self, key: StreamKey, code: Option<ErrorCode>);
 
     /// Like [`reset`](Self::reset), but this end's calls on the stream then fail with `cause` as their error's
@@ -264,6 +266,7 @@ pub trait Streams: Machine {
     /// [`CutOff`](crate::ErrorKind::CutOff) if any stream was cut off, or if the peer has by then
     /// neither answered a ping sent after the last byte nor closed the transport cleanly. A later
     /// call can only shorten the time.
+    #[doc(alias("graceful_shutdown", "GOAWAY"))]
     fn close(&mut self, timeout: Duration);
 
     /// Ends the connection at once, with nothing more written. `reason` goes into the errors of this

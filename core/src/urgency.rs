@@ -10,6 +10,7 @@ pub(crate) const LEVELS: usize = 8;
 ///
 /// Streams of one level take turns. A less urgent level keeps a small share, so that it never starves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[doc(alias = "priority")]
 pub struct Urgency(u8);
 
 impl Urgency {

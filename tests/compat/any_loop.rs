@@ -112,7 +112,7 @@ fn ports() -> Result<(), sansmux::Error> {
     else {
         panic!("no stream")
     };
-    assert_eq!(inbound.key().connection(), server.id());
+    assert_eq!(inbound.key().connection_id(), server.id());
     Ok(())
 }
 

@@ -191,9 +191,9 @@ async fn http2_services(sim: Sim) -> Result<(), BoxError> {
     let cut_off: Vec<CutOff<Peer>> = serving.await;
     let [
         CutOff {
-            connection,
+            connection_id: connection,
             peer,
-            requests,
+            unfinished_requests: requests,
             error,
             ..
         },

@@ -132,7 +132,7 @@ impl PureWire for yamux::Session {
     }
 
     fn huge_credit(id: u32) -> Vec<u8> {
-        raw_yamux::encoded(&[Frame::credit(id, HUGE_CREDIT)])
+        raw_yamux::encoded(&[Frame::window_update(id, HUGE_CREDIT)])
     }
 
     fn ping_frame() -> Vec<u8> {
@@ -179,7 +179,7 @@ impl PureWire for ServerSession {
     }
 
     fn finish_frame(id: u32) -> Vec<u8> {
-        encoded(&[h2::Frame::data(id, []).end()])
+        encoded(&[h2::Frame::data(id, []).end_stream()])
     }
 
     fn reset_frame(id: u32) -> Vec<u8> {
@@ -187,7 +187,7 @@ impl PureWire for ServerSession {
     }
 
     fn huge_credit(id: u32) -> Vec<u8> {
-        encoded(&[0, id].map(|id| h2::Frame::credit(id, HUGE_CREDIT)))
+        encoded(&[0, id].map(|id| h2::Frame::window_update(id, HUGE_CREDIT)))
     }
 
     fn ping_frame() -> Vec<u8> {

@@ -42,9 +42,11 @@ use threads::Threads;
 /// A handle whose calls wait on the calling thread: a `Connection`, a `Stream` or a half, and with the feature `http` a
 /// `Client`, a `Server` or a `PendingResponse`. Streams and halves have `Read`, `BufRead` and `Write`.
 ///
-/// It derefs to the handle for the calls that never wait, such as `finish`, `reset` and `stats`. [`wait`](Self::wait) runs
-/// any other. The rules for dropping, flushing and closing are the handle's.
+/// It derefs to the handle, which has the calls that never wait, such as `finish`, `reset` and `stats`. An async call that is
+/// reached that way does nothing until it is polled, so run it with [`wait`](Self::wait). The rules for dropping, flushing
+/// and closing are the handle's.
 #[derive(Clone, Debug)]
+#[doc(alias = "sync")]
 pub struct Blocking<H> {
     handle: H,
     timeout: Option<Duration>,

@@ -22,6 +22,7 @@ const MAX_READY_STREAK: u8 = 128;
 /// sends them, and then resets the stream in both directions.
 #[derive(Debug)]
 #[must_use = "dropping it unfinished resets the stream"]
+#[doc(alias = "SendStream")]
 pub struct SendHalf {
     pub(super) half: Half,
 }
@@ -51,6 +52,7 @@ pub struct SendHalf {
 /// }
 /// ```
 #[derive(Debug)]
+#[doc(alias("RecvStream", "body"))]
 pub struct RecvHalf {
     pub(super) half: Half,
     /// The slice that `poll_fill_buf` last returned. Its bytes stay in the machine until they are

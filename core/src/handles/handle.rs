@@ -354,6 +354,7 @@ macro_rules! connection_methods {
         ///
         /// # Cancel safety
         /// Once this has been polled, the close goes on even if the future is dropped.
+        #[doc(alias("graceful_shutdown", "GOAWAY"))]
         pub async fn close(&self, timeout: core::time::Duration) -> Result<(), $crate::Error> {
             self.handle
                 .shared
@@ -385,6 +386,7 @@ macro_rules! connection_methods {
         ///
         /// # Cancel safety
         /// Cancelling changes nothing.
+        #[doc(alias = "GOAWAY")]
         pub async fn draining(&self) -> $crate::Error {
             let topic = $crate::handles::wakers::Topic::Draining;
             self.handle

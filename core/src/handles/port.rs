@@ -20,14 +20,46 @@ use crate::time::{Time, earliest};
 /// be one byte on the wire.
 const WORK_PER_TURN: usize = 1024 * 1024;
 
-/// The transport side of a connection whose streams are used through handles. Any I/O loop can run it: threads,
-/// io_uring, a microcontroller's executor. `Driver` is one such loop.
+/// The end of a connection that faces the I/O, for a loop of your own: on threads, io_uring or a microcontroller's
+/// executor. The application keeps the usual handles. If your I/O can be polled, implement `Transport` and use `Driver`
+/// instead, which is such a loop.
 ///
 /// It is a [`Machine`], and has that trait's rules. Its calls wake the tasks that they unblock, and
 /// [`poll_needed`](Self::poll_needed) wakes the loop. Clones share the connection, so one can read while another
 /// writes. Dropping the last aborts the connection.
 ///
 /// A loop that runs on the same executor as the streams' tasks does better with [turns](Self::begin_turn).
+///
+/// Here a handle's call gives the loop something to write. The repository's examples `completion` and `embassy` are
+/// whole loops, which also read and keep the deadline.
+///
+/// ```
+/// use core::{pin::pin, task::{Context, Waker}};
+/// use sansmux::yamux::{Config, Session};
+/// use sansmux::{Action, Connection, Machine, Time, bytes::Buf};
+///
+/// let (connection, mut port) = Connection::with_port(Session::client(Config::default()));
+/// let (now, cx) = (Time::ZERO, &mut Context::from_waker(Waker::noop()));
+///
+/// // The application's task.
+/// let mut ping = pin!(connection.ping());
+/// assert!(ping.as_mut().poll(cx).is_pending());
+///
+/// // The loop's task.
+/// assert!(port.poll_needed(cx).is_ready());
+/// let mut wire = Vec::new();
+/// while let Some(action) = port.poll_action(now) {
+///     match action {
+///         Action::NeedWrite(mut batch) => {
+///             wire.extend(batch.copy_to_bytes(batch.remaining()));
+///             port.write_done(now, batch);
+///         }
+///         Action::NeedFlush => port.flush_done(now),
+///         Action::NeedShutdown => port.shutdown_done(now),
+///     }
+/// }
+/// assert_eq!(wire[1], 2); // the type of a ping frame
+/// ```
 #[must_use = "a connection does nothing unless its port is run"]
 pub struct Port {
     shared: AnyShared,

@@ -24,6 +24,7 @@ use crate::urgency::Urgency;
 /// peer gets the bytes and then a reset.** Read to the end first if the peer may still be writing: see [`RecvHalf`].
 #[derive(Debug)]
 #[must_use = "dropping it unfinished resets the stream"]
+#[doc(alias = "substream")]
 pub struct Stream {
     pub(super) recv: RecvHalf,
     pub(super) send: SendHalf,
@@ -98,6 +99,7 @@ macro_rules! sending {
             /// # Errors
             /// If the stream is reset or the connection is over. [`Misuse`](crate::ErrorKind::Misuse) while it
             /// negotiates, or short of a stated `content-length`.
+            #[doc(alias("FIN", "END_STREAM", "half-close"))]
             pub fn finish(&mut self) -> Result<(), Error> {
                 self.any_half().call(|machine, key| machine.finish(key))
             }
@@ -145,6 +147,7 @@ macro_rules! either_direction {
     ($($handle:ty),*) => {$(
         impl $handle {
             /// Ends both directions at once and discards what is unsent. Bytes that have arrived stay readable.
+            #[doc(alias("RST", "RST_STREAM", "cancel"))]
             pub fn reset(&self) {
                 self.any_half().call(|machine, key| machine.reset(key, None));
             }

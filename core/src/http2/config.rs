@@ -89,6 +89,7 @@ impl Config {
 
     /// Whether a server takes extended CONNECT (RFC 8441), as WebSocket needs. It is off by default.
     #[must_use]
+    #[doc(alias = "enable_connect_protocol")]
     pub fn extended_connect(mut self, take: bool) -> Self {
         self.announced.extended_connect = take;
         self

@@ -92,7 +92,7 @@ impl Hoarder {
             self.unparsed.extend_from_slice(bytes);
             while let Some(frame) = raw_yamux::Frame::parse(&mut self.unparsed).unwrap() {
                 self.uploads.hear_yamux(&frame);
-                frame.pong().inspect(|pong| pong.encode(&mut self.owed));
+                frame.answer().inspect(|pong| pong.encode(&mut self.owed));
             }
             return;
         };

@@ -44,7 +44,7 @@ impl Uploads {
     pub(super) fn hear_yamux(&mut self, frame: &yamux::Frame) {
         if frame.signals(RST) {
             self.credit.remove(&frame.stream);
-        } else if frame.kind == Kind::Window {
+        } else if frame.kind == Kind::WindowUpdate {
             self.add_credit(frame.stream, frame.length);
         }
     }
@@ -94,8 +94,10 @@ impl Uploads {
     pub(super) fn grant_a_byte(&self, bytes: &mut Vec<u8>) {
         for id in self.credit.keys() {
             match self.is_http2 {
-                true => bytes.extend(h2::encoded(&[0, *id].map(|id| h2::Frame::credit(id, 1)))),
-                false => yamux::Frame::credit(*id, 1).encode(bytes),
+                true => bytes.extend(h2::encoded(
+                    &[0, *id].map(|id| h2::Frame::window_update(id, 1)),
+                )),
+                false => yamux::Frame::window_update(*id, 1).encode(bytes),
             }
         }
     }

@@ -141,7 +141,7 @@ fn an_http2_open_and_reset_loop_ends_at_its_limit() {
 fn http2_resets_that_the_server_is_made_to_send_end_at_their_limit() {
     assert_flood_stops::<ServerSession>(budgets, "max_provoked_resets", |peer| {
         let id = peer.open();
-        peer.feed(&encoded(&[Frame::credit(id, 0)]));
+        peer.feed(&encoded(&[Frame::window_update(id, 0)]));
         peer.drain();
     });
 }
@@ -197,7 +197,7 @@ fn the_largest_heads_and_trailers_of_every_request_fit_in_their_term() {
             let id = peer.fresh_id();
             peer.feed(&expanding(id, 63, 410));
             let trailers = Frame::new(HEADERS, END_HEADERS, id, [0x80 | 62; 414]);
-            peer.feed(&encoded(&[trailers.end()]));
+            peer.feed(&encoded(&[trailers.end_stream()]));
         }
         assert_eq!(peer.server.stats().waiting_for_accept, limits.streams);
     });
@@ -223,7 +223,7 @@ fn a_clients_untaken_heads_fit_in_their_term() {
         for id in (1..2 * STREAMS).step_by(2) {
             let mut frames = encoded(&[Frame::headers(id, &interim)]).repeat(most_interim);
             let head = Frame::headers(id, &[(":status", "200"), ("a", &value), ("b", "")]);
-            let trailers = Frame::headers(id, &[("a", &value), ("b", "")]).end();
+            let trailers = Frame::headers(id, &[("a", &value), ("b", "")]).end_stream();
             for list in [head, trailers] {
                 frames.extend(encoded(&list.fragments(MAX_FRAME)));
             }

@@ -93,7 +93,7 @@ fn every_response_may_follow_an_informational_head() {
         client.finish(key).unwrap();
         output_at(&mut client, Time::ZERO);
         let [hint, head] = ["103", "200"].map(|status| Frame::headers(id, &[(":status", status)]));
-        client.receive(Time::ZERO, &encoded(&[hint, head.end()]));
+        client.receive(Time::ZERO, &encoded(&[hint, head.end_stream()]));
         assert_eq!(ready(client.response(key)).unwrap().status(), Some(200));
         client.release_send(key);
         client.release_recv(key);

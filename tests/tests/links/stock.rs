@@ -51,9 +51,9 @@ impl Dialect for sansmux::Connection {
             let heard = frames.flat_map(|frame| {
                 let rest = match frame.kind {
                     Kind::Data => Some(Heard::Data(frame.stream, frame.payload.len())),
-                    Kind::Window => Some(Heard::Credit(frame.stream, frame.length)),
+                    Kind::WindowUpdate => Some(Heard::Credit(frame.stream, frame.length)),
                     _ => frame
-                        .pong()
+                        .answer()
                         .map(|pong| Heard::Ping(yamux::encoded(&[pong]))),
                 };
                 [frame.signals(SYN).then_some(Heard::Open), rest]
@@ -68,7 +68,7 @@ impl Dialect for sansmux::Connection {
 
     fn answer(id: u32, window: u32) -> Vec<u8> {
         let extra = window - yamux::INITIAL_WINDOW as u32;
-        yamux::encoded(&[yamux::Frame::header(Kind::Window, ACK, id, extra)])
+        yamux::encoded(&[yamux::Frame::header(Kind::WindowUpdate, ACK, id, extra)])
     }
 
     fn data(id: u32, payload: &[u8]) -> Vec<u8> {
@@ -76,7 +76,7 @@ impl Dialect for sansmux::Connection {
     }
 
     fn credit(id: u32, bytes: u32) -> Vec<u8> {
-        yamux::encoded(&[yamux::Frame::credit(id, bytes)])
+        yamux::encoded(&[yamux::Frame::window_update(id, bytes)])
     }
 }
 
@@ -107,7 +107,7 @@ impl Dialect for Http {
     fn greeting(window: u32) -> Vec<u8> {
         h2::encoded(&[
             h2::Frame::settings(&[(h2::setting::INITIAL_WINDOW_SIZE, window)]),
-            h2::Frame::credit(0, h2::MAX_31_BITS - h2::INITIAL_WINDOW as u32),
+            h2::Frame::window_update(0, h2::MAX_31_BITS - h2::INITIAL_WINDOW as u32),
         ])
     }
 
@@ -120,7 +120,7 @@ impl Dialect for Http {
     }
 
     fn credit(id: u32, bytes: u32) -> Vec<u8> {
-        h2::encoded(&[h2::Frame::credit(id, bytes)])
+        h2::encoded(&[h2::Frame::window_update(id, bytes)])
     }
 }
 

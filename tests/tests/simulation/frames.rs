@@ -89,7 +89,7 @@ fn of_yamux(frame: &raw_yamux::Frame) -> impl Iterator<Item = Effect> {
     let (id, length) = (frame.stream, frame.length);
     let accuses = frame.kind == Kind::GoAway && length != 0;
     assert!(!accuses, "an honest peer is accused: {frame:?}");
-    let grants = frame.kind == Kind::Window && length > 0 && !frame.signals(RST);
+    let grants = frame.kind == Kind::WindowUpdate && length > 0 && !frame.signals(RST);
     let effects = [
         frame.signals(SYN).then_some(Effect::Open(id)),
         frame.signals(ACK).then_some(Effect::Answer(id)),

@@ -38,7 +38,10 @@ pub(crate) async fn proxy(listener: TcpListener, upstream: String) -> io::Result
     };
     let acceptor = Acceptor::new(Default::default(), &Budget::new(256 << 20))?;
     for lost in acceptor.serve(accept, service, clock, spawn, stop).await {
-        eprintln!("{}: {} requests were cut off", lost.peer, lost.requests);
+        eprintln!(
+            "{}: {} requests were cut off",
+            lost.peer, lost.unfinished_requests
+        );
     }
     Ok(())
 }

@@ -24,7 +24,7 @@ pub struct Informational {
 }
 
 impl Informational {
-    /// For the request that has this body. It keeps neither the stream nor the connection open.
+    /// Makes the sender for the request that has this body. Holding it keeps neither the stream nor the connection open.
     pub fn new(body: &RecvHalf) -> Self {
         Self {
             shared: body.half.shared.clone(),

@@ -42,6 +42,29 @@ const MAX_REFUSALS: u32 = 5;
 /// first polled, and fails as [`request`](Self::request) does. Dropping a response, or its
 /// future, before the end of its body cancels the request. When the last clone is dropped, each connection closes
 /// gracefully behind its requests.
+///
+/// Here `runtime` stands for yours. On tokio, `dial` wraps a new socket in `sansmux_tokio::tcp`, and the clock is
+/// `sansmux_tokio::Clock::new()`.
+///
+/// ```
+/// use sansmux::http::{Client, Pool};
+/// use sansmux::{Clock, PoolConfig, http2::Config};
+///
+/// # mod runtime { pub fn spawn(_: impl Future + Send + 'static) {} }
+/// # async fn example<T: sansmux::Transport + Send + 'static>(
+/// #     dial: fn() -> std::future::Ready<std::io::Result<T>>,
+/// #     clock: impl Clock + Clone + Send + Sync + 'static,
+/// # ) -> Result<(), Box<dyn std::error::Error>> {
+/// let driver_clock = clock.clone();
+/// let connect = async move || Ok(Client::new(dial().await?, driver_clock.clone(), Config::default()));
+/// let (pool, keeper) = Pool::new(PoolConfig::default(), connect, clock, |task| _ = runtime::spawn(task));
+/// runtime::spawn(keeper);
+///
+/// let request = http::Request::post("http://example.com/echo").body(String::from("hello"))?;
+/// let body = pool.request(request).await?.into_body().recv_to_end(1 << 20).await?;
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone)]
 #[doc(alias("reconnect", "retry", "channel"))]
 pub struct Pool(Arc<PoolHandle<ClientSession>>);

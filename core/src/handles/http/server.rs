@@ -27,6 +27,7 @@ pub struct Server {
 /// The way to answer one request. Dropping it resets the stream with `CANCEL`.
 #[derive(Debug)]
 #[must_use = "dropping it resets the stream"]
+#[doc(alias = "SendResponse")]
 pub struct Responder(pub(super) SendHalf);
 
 impl Server {

@@ -114,7 +114,7 @@ impl Frame {
     }
 
     /// WINDOW_UPDATE.
-    pub fn credit(stream: u32, bytes: u32) -> Self {
+    pub fn window_update(stream: u32, bytes: u32) -> Self {
         Self::new(kind::WINDOW_UPDATE, 0, stream, bytes.to_be_bytes())
     }
 
@@ -127,7 +127,7 @@ impl Frame {
 
     /// The same frame with END_STREAM.
     #[must_use]
-    pub fn end(self) -> Self {
+    pub fn end_stream(self) -> Self {
         self.with(flag::END_STREAM)
     }
 

@@ -23,7 +23,7 @@ pub enum Kind {
     /// `length` is the size of the payload.
     Data = 0,
     /// `length` is extra credit.
-    Window = 1,
+    WindowUpdate = 1,
     /// `length` is a value to echo.
     Ping = 2,
     /// `length` is the reason.
@@ -67,12 +67,12 @@ impl Frame {
 
     /// A WindowUpdate that only carries flags.
     pub fn signal(stream: u32, flags: u16) -> Self {
-        Self::header(Kind::Window, flags, stream, 0)
+        Self::header(Kind::WindowUpdate, flags, stream, 0)
     }
 
     /// A WindowUpdate that only carries credit.
-    pub fn credit(stream: u32, bytes: u32) -> Self {
-        Self::header(Kind::Window, 0, stream, bytes)
+    pub fn window_update(stream: u32, bytes: u32) -> Self {
+        Self::header(Kind::WindowUpdate, 0, stream, bytes)
     }
 
     /// A ping that asks for an answer.
@@ -86,7 +86,7 @@ impl Frame {
     }
 
     /// The answer to this frame, if it is a ping that asks for one.
-    pub fn pong(&self) -> Option<Self> {
+    pub fn answer(&self) -> Option<Self> {
         (self.kind == Kind::Ping && self.flags == SYN)
             .then(|| Self::header(Kind::Ping, ACK, 0, self.length))
     }
@@ -115,7 +115,7 @@ impl Frame {
         };
         let kind = match header[..2] {
             [0, 0] => Kind::Data,
-            [0, 1] => Kind::Window,
+            [0, 1] => Kind::WindowUpdate,
             [0, 2] => Kind::Ping,
             [0, 3] => Kind::GoAway,
             _ => return Err(io::Error::other(std::format!("not yamux: {header:02x?}"))),
@@ -138,7 +138,7 @@ impl Peer<Frame> {
     pub fn yamux(sim: &Sim, end: End) -> Self {
         let script = Script {
             encode: Frame::encode,
-            answer: Frame::pong,
+            answer: Frame::answer,
             parse: std::boxed::Box::new(Frame::parse),
         };
         Self::new(sim, end, script, &[])

@@ -174,6 +174,6 @@ async fn reading_goes_on_while_writing_is_blocked(sim: Sim) {
     assert!(
         pongs
             .into_iter()
-            .eq((0..1000).filter_map(|value| Frame::ping(value).pong()))
+            .eq((0..1000).filter_map(|value| Frame::ping(value).answer()))
     );
 }

@@ -112,7 +112,7 @@ async fn a_pong_behind_the_last_byte_is_evidence_and_an_earlier_one_is_not(sim: 
 
         sim.sleep(20 * SECOND).await;
         let asked = if answers_all { late } else { early };
-        let pongs: Vec<_> = asked.iter().filter_map(Frame::pong).collect();
+        let pongs: Vec<_> = asked.iter().filter_map(Frame::answer).collect();
         assert_eq!(pongs.len(), 1);
         end.send(pongs).await;
         let expected = match answers_all {

@@ -115,7 +115,7 @@ async fn a_huge_window_and_a_slow_reader_stay_within_the_watermarks(sim: Sim) {
     let mut end = Scripted::over(&sim, Role::Client, faults(&sim).capacity(KIB)).await;
     let mut stream = end.open().await;
     end.wait_for(SYN).await;
-    end.send([Frame::credit(1, 1 << 30)]).await;
+    end.send([Frame::window_update(1, 1 << 30)]).await;
     let (before, block) = (end.to_peer.written(), vec![0; 4 * MIB]);
     let mut accepted = 0;
     for _ in 0..40 {
@@ -143,11 +143,11 @@ async fn writes_stop_above_the_high_mark_and_resume_below_the_low_mark(sim: Sim)
     assert_eq!(end.connection.stats().queued_to_send as usize, queued);
 
     let writer = sim.spawn(send_and_finish(stream.tx, 1, 1));
-    end.send([Frame::credit(1, (queued - LOW_WATERMARK) as u32)])
+    end.send([Frame::window_update(1, (queued - LOW_WATERMARK) as u32)])
         .await;
     assert_eq!(payload_len(&end.frames().await), queued - LOW_WATERMARK);
     assert!(!writer.is_finished());
-    end.send([Frame::credit(1, 1)]).await;
+    end.send([Frame::window_update(1, 1)]).await;
     writer.await;
 }
 

@@ -200,12 +200,12 @@ async fn late_frames_for_a_reset_stream_get_no_answer(sim: Sim) {
 
     let late = [
         Frame::data(1, b"late"),
-        Frame::credit(1, 9),
+        Frame::window_update(1, 9),
         Frame::signal(1, FIN),
     ];
     end.send(late.into_iter().cycle().take(3000)).await;
     end.send([Frame::signal(1, RST), Frame::ping(7)]).await;
-    assert_eq!(end.frames().await, [Frame::ping(7).pong().unwrap()]);
+    assert_eq!(end.frames().await, [Frame::ping(7).answer().unwrap()]);
 }
 
 fn wire_id(stream: &Halves) -> Option<u32> {

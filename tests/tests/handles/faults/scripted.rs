@@ -71,7 +71,7 @@ impl Scripted {
             if frame.signals(flag) {
                 return frame;
             }
-            self.send(frame.pong()).await;
+            self.send(frame.answer()).await;
         }
     }
 }

@@ -171,7 +171,7 @@ async fn unfinished_streams_beyond_a_limit_are_reset_and_reported(sim: Sim) {
         opened.extend(streams_with(SYN, &frames));
         reset.extend(streams_with(RST, &frames));
         // Each update restarts its stream's deadline.
-        end.send(opened.iter().map(|id| Frame::credit(*id, 1)))
+        end.send(opened.iter().map(|id| Frame::window_update(*id, 1)))
             .await;
     }
     assert_eq!((opened.len(), reset.len()), (24, 4));

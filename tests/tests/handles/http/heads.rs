@@ -242,7 +242,7 @@ async fn blanks_around_received_values_are_trimmed(sim: Sim) {
     let frames = encoded(&[
         Frame::settings(&[]),
         Frame::headers(1, &head),
-        Frame::headers(1, &[("grpc-message", "no such user: ")]).end(),
+        Frame::headers(1, &[("grpc-message", "no such user: ")]).end_stream(),
     ]);
     let mut unsent = &[PREFACE, &frames].concat()[..];
     while !unsent.is_empty() {

@@ -134,7 +134,7 @@ fn a_scripted_http2_server_sees_the_request_and_answers() {
         let head = frames.iter().find(|it| it.kind == kind::HEADERS).unwrap();
         assert_eq!(head.field(":method"), Some("POST"));
         let long = "x".repeat(1000);
-        peer.send([Frame::headers(1, &[(":status", "418"), ("a", &long)]).end()])
+        peer.send([Frame::headers(1, &[(":status", "418"), ("a", &long)]).end_stream()])
             .await
             .unwrap();
         let response = response.await.unwrap();
@@ -161,7 +161,7 @@ fn a_scripted_http2_client_can_misbehave_in_each_way() {
         (vec![Frame::data(1, "x")], Misbehaviour::UnexpectedFrame),
         (vec![request(2)], Misbehaviour::InvalidStreamId),
         (
-            vec![Frame::credit(0, i32::MAX as u32)],
+            vec![Frame::window_update(0, i32::MAX as u32)],
             Misbehaviour::FlowControl,
         ),
         (

@@ -88,7 +88,7 @@ fn a_stream_has_its_name_from_its_opening() {
         );
         let id = pair.client.id();
         assert_ne!(id, pair.server.id());
-        assert_eq!(first.key().connection(), id);
+        assert_eq!(first.key().connection_id(), id);
         assert_eq!(
             [first.key().to_string(), second.key().to_string()],
             [format!("{id}.0"), format!("{id}.1")]

@@ -162,7 +162,7 @@ async fn a_server_that_takes_one_request_on_each_connection_serves_all_in_order(
         let frames = peer.drain_answering().await.unwrap();
         let first = frames.iter().find(|it| it.kind == kind::HEADERS).unwrap();
         assert_eq!(first.field(":path").unwrap(), format!("/{number}"));
-        let answer = Wire::headers(1, &[(":status", "200")]).end();
+        let answer = Wire::headers(1, &[(":status", "200")]).end_stream();
         peer.send([Wire::go_away(1, 0), answer]).await.unwrap();
         sim.settle().await;
     }

@@ -87,7 +87,7 @@ fn blocks_that_are_thrown_away_still_feed_the_table<S: Role>() {
 
         peer.reset(key, None);
         let late = Frame::new(HEADERS, END_HEADERS, 3, literal(0x40, "x-late", "too"));
-        peer.exchange(&[late.end()]);
+        peer.exchange(&[late.end_stream()]);
         let (_, head) = peer.head(&head_between::<S>(5, &[], &[NEWEST])).unwrap();
         assert_eq!(head.get("x-late"), Some(&b"too"[..]));
     }

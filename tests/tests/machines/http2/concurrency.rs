@@ -31,7 +31,7 @@ fn started(frames: &[Frame]) -> Vec<(u32, &str)> {
 }
 
 fn respond(id: u32) -> Frame {
-    Frame::headers(id, OK).end()
+    Frame::headers(id, OK).end_stream()
 }
 
 #[test]
@@ -95,7 +95,7 @@ fn a_half_closed_stream_keeps_its_place_and_a_reset_frees_it_first() {
 fn a_stream_over_the_limit_is_refused_and_the_others_live() {
     let mut server = Server::with(Config::default().max_peer_streams(2), &[]);
     let [first, _] = [(); 2].map(|()| server.request(POST));
-    let excess = [Frame::headers(5, POST), Frame::data(5, "x").end()];
+    let excess = [Frame::headers(5, POST), Frame::data(5, "x").end_stream()];
     let refusal = StreamError(REFUSED_STREAM, "max_peer_streams");
     server.judge_message(&excess, refusal).unwrap();
     assert_eq!(server.stats().refused_streams, 1);
@@ -111,7 +111,7 @@ fn a_request_within_the_limit_waits_while_ended_streams_are_held() {
     let mut server = Server::with(Config::default().max_peer_streams(1), &[]);
     let (key, id) = server.stream();
     server.finish(key).unwrap();
-    server.exchange(&[Frame::data(id, "").end()]);
+    server.exchange(&[Frame::data(id, "").end_stream()]);
     assert_eq!(server.exchange(&[Frame::headers(3, GET)]), []);
     assert!(server.accept().is_pending());
     server.events();
@@ -129,7 +129,7 @@ fn a_stream_that_both_ends_finished_frees_its_place_though_a_reset_was_owed() {
         server.output();
         server.release(key);
         server
-            .judge_message(&[end.end(), Frame::headers(3, GET)], Tolerated)
+            .judge_message(&[end.end_stream(), Frame::headers(3, GET)], Tolerated)
             .unwrap();
     }
 }
@@ -161,7 +161,7 @@ fn a_lowered_limit_binds_a_client_from_its_acknowledgement() {
 #[test]
 fn a_first_flight_over_the_limit_is_handed_out_within_it_and_none_is_lost() {
     let mut server = Server::greeted(Config::default().max_peer_streams(4).no_keep_alive(), &[]);
-    let flight = (0..100).map(|index| Frame::headers(2 * index + 1, GET).end());
+    let flight = (0..100).map(|index| Frame::headers(2 * index + 1, GET).end_stream());
     server.exchange(&flight.collect::<Vec<_>>());
     server.exchange(&[Frame::settings_ack()]);
     for _ in 0..25 {
@@ -212,6 +212,9 @@ fn a_stream_that_both_ends_have_finished_frees_its_place_though_our_reset_is_sti
     server.reset(key, None);
     server.release(key);
     let next = Frame::headers(3, GET);
-    assert_eq!(server.exchange(&[Frame::data(id, "").end(), next]), []);
+    assert_eq!(
+        server.exchange(&[Frame::data(id, "").end_stream(), next]),
+        []
+    );
     assert!(ready(server.accept()).unwrap().is_some());
 }

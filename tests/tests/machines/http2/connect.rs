@@ -20,11 +20,11 @@ fn allowed_client() -> Client {
 /// Stream 1 is a tunnel with no bytes in it yet.
 fn assert_is_a_pipe<S: Role>(peer: &mut Peer<S>, key: StreamKey) {
     assert_misuse(peer.send_trailers(key, headers(&[("a", "b")])));
-    peer.exchange(&[Frame::data(1, "in").end()]);
+    peer.exchange(&[Frame::data(1, "in").end_stream()]);
     assert_eq!(peer.read_to_end(key), b"in");
     peer.put(key, "out");
     peer.finish(key).unwrap();
-    assert_eq!(peer.output(), [Frame::data(1, "out").end()]);
+    assert_eq!(peer.output(), [Frame::data(1, "out").end_stream()]);
 }
 
 #[test]
@@ -51,7 +51,7 @@ fn a_tunnel_carries_bytes_and_closes_by_halves() {
 #[test]
 fn a_tunnel_takes_no_trailers_but_a_refusal_does() {
     let forbidden = StreamError(PROTOCOL_ERROR, "CONNECT");
-    let trailers = || Frame::headers(1, &[("a", "b")]).end();
+    let trailers = || Frame::headers(1, &[("a", "b")]).end_stream();
     for (status, verdict) in [("200", forbidden), ("403", Tolerated)] {
         let mut client = Client::new();
         let key = client.request(CONNECT);

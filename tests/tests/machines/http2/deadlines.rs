@@ -68,7 +68,7 @@ fn a_read_that_always_ends_within_a_block_is_no_slow_block<S: Role>() {
         peer.feed_bytes(&rest);
         let (_, id) = peer.stream();
         peer.answer_pings();
-        rest = encoded(&[Frame::headers(id, &[("a", "b")]).end()]);
+        rest = encoded(&[Frame::headers(id, &[("a", "b")]).end_stream()]);
         peer.feed_bytes(rest.drain(..10).as_slice());
         peer.wait(10 * SECOND);
     }

@@ -20,7 +20,7 @@ fn trailers_wait_behind_data_that_has_no_credit<S: Role>() {
     peer.send_trailers(key, headers(SUM)).unwrap();
     assert_eq!(outline(&peer.output()), [(HEADERS, 1), (DATA, 1)]);
     assert!(peer.flush(key).is_pending());
-    let frames = peer.exchange(&[Frame::credit(1, 2)]);
+    let frames = peer.exchange(&[Frame::window_update(1, 2)]);
     assert_eq!(frames[0], Frame::data(1, "cd"));
     assert!(frames[1].ends_stream() && frames[1].field("x-sum") == Some("1"));
     ready(peer.flush(key)).unwrap();
@@ -44,7 +44,10 @@ fn trailers_are_there_once_the_peer_has_finished<S: Role>() {
     let [with, without] = [peer.stream().0, peer.stream().0];
     peer.feed(&[Frame::data(1, "body")]);
     assert_misuse(peer.peer_trailers(with));
-    peer.feed(&[Frame::headers(1, SUM).end(), Frame::data(3, "").end()]);
+    peer.feed(&[
+        Frame::headers(1, SUM).end_stream(),
+        Frame::data(3, "").end_stream(),
+    ]);
     assert_eq!(peer.read_to_end(with), b"body");
     assert_eq!(peer.peer_trailers(with).unwrap(), Some(&headers(SUM)));
     assert_eq!(peer.peer_trailers(without).unwrap(), None);
@@ -130,8 +133,11 @@ fn an_early_response_is_sent_whole_before_the_upload_is_stopped() {
     server.finish(key).unwrap();
     server.release(key);
     assert_eq!(server.exchange(&body(id, 10)), [Frame::data(id, "fu")]);
-    let expected = [Frame::data(id, "ll").end(), Frame::reset(id, NO_ERROR)];
-    assert_eq!(server.exchange(&[Frame::credit(id, 2)]), expected);
+    let expected = [
+        Frame::data(id, "ll").end_stream(),
+        Frame::reset(id, NO_ERROR),
+    ];
+    assert_eq!(server.exchange(&[Frame::window_update(id, 2)]), expected);
     assert_eq!(server.exchange(&body(id, 10)), []);
 }
 
@@ -143,7 +149,7 @@ fn an_early_response_is_delivered_whole_and_stops_the_upload() {
     let early = [
         Frame::headers(1, OK),
         Frame::data(1, "full"),
-        Frame::headers(1, SUM).end(),
+        Frame::headers(1, SUM).end_stream(),
         Frame::reset(1, NO_ERROR),
     ];
     assert_eq!(client.exchange(&early), []);
@@ -160,11 +166,11 @@ fn an_early_response_is_delivered_whole_and_stops_the_upload() {
 fn an_upload_goes_on_after_the_response_has_ended() {
     let mut client = Client::new();
     let key = client.request(POST);
-    client.feed(&[Frame::headers(1, OK).end()]);
+    client.feed(&[Frame::headers(1, OK).end_stream()]);
     client.release_recv(key);
     client.put(key, "more");
     client.finish(key).unwrap();
-    assert_eq!(client.output(), [Frame::data(1, "more").end()]);
+    assert_eq!(client.output(), [Frame::data(1, "more").end_stream()]);
 }
 
 #[test]
@@ -180,6 +186,6 @@ fn a_stream_that_is_dropped_before_its_response_is_cancelled() {
     client.release(key);
     assert_eq!(
         client.output(),
-        [Frame::data(1, "").end(), Frame::reset(1, CANCEL)]
+        [Frame::data(1, "").end_stream(), Frame::reset(1, CANCEL)]
     );
 }

@@ -20,25 +20,28 @@ fn granted(frames: &[Frame], stream: u32) -> u32 {
 }
 
 fn bad_increments_cost_the_level_that_they_name<S: Role>() {
-    let fill = |id| Frame::credit(id, MAX_31_BITS - 65_535);
+    let fill = |id| Frame::window_update(id, MAX_31_BITS - 65_535);
     let (zero, overflow) = ("WINDOW_UPDATE", "2^31");
     check_on_open_stream::<S>([
         (
-            vec![Frame::credit(0, 0)],
+            vec![Frame::window_update(0, 0)],
             ConnectionError(PROTOCOL_ERROR, zero),
         ),
-        (vec![Frame::credit(1, 0)], StreamError(PROTOCOL_ERROR, zero)),
         (
-            vec![Frame::credit(1, 1 << 31)],
+            vec![Frame::window_update(1, 0)],
+            StreamError(PROTOCOL_ERROR, zero),
+        ),
+        (
+            vec![Frame::window_update(1, 1 << 31)],
             StreamError(PROTOCOL_ERROR, zero),
         ),
         (vec![fill(0), fill(1)], Tolerated),
         (
-            vec![fill(0), Frame::credit(0, 1)],
+            vec![fill(0), Frame::window_update(0, 1)],
             ConnectionError(FLOW_CONTROL_ERROR, overflow),
         ),
         (
-            vec![fill(1), Frame::credit(1, 1)],
+            vec![fill(1), Frame::window_update(1, 1)],
             StreamError(FLOW_CONTROL_ERROR, overflow),
         ),
         (
@@ -53,12 +56,12 @@ fn settings_shift_a_streams_credit_even_below_zero<S: Role>() {
     let (key, id) = peer.stream();
     peer.put(key, [0; 100]);
     for (frame, sent) in [
-        (Frame::credit(0, 1000), 0),
+        (Frame::window_update(0, 1000), 0),
         (initial_window(1), 1),
         (initial_window(5), 4),
         (initial_window(2), 0),
-        (Frame::credit(id, 3), 0),
-        (Frame::credit(id, 2), 2),
+        (Frame::window_update(id, 3), 0),
+        (Frame::window_update(id, 2), 2),
         (
             Frame::settings(&[(INITIAL_WINDOW_SIZE, 100), (INITIAL_WINDOW_SIZE, 3)]),
             1,
@@ -75,8 +78,8 @@ fn the_connections_credit_is_shared_and_settings_leave_it_alone<S: Role>() {
     }
     assert_eq!(data_len(&peer.output()), INITIAL_WINDOW);
     assert_eq!(data_len(&peer.exchange(&[initial_window(1 << 20)])), 0);
-    assert_eq!(data_len(&peer.exchange(&[Frame::credit(0, 1)])), 1);
-    let rest = peer.exchange(&[Frame::credit(0, 1 << 20)]);
+    assert_eq!(data_len(&peer.exchange(&[Frame::window_update(0, 1)])), 1);
+    let rest = peer.exchange(&[Frame::window_update(0, 1 << 20)]);
     assert_eq!(data_len(&rest), 100_000 - INITIAL_WINDOW - 1);
 }
 
@@ -89,7 +92,7 @@ fn heads_ends_trailers_and_resets_need_no_credit<S: Role>() {
     assert_eq!(peer.output(), []);
 
     peer.finish(spender).unwrap();
-    assert_eq!(peer.output(), [Frame::data(1, "").end()]);
+    assert_eq!(peer.output(), [Frame::data(1, "").end_stream()]);
     peer.send_trailers(trailed, headers(&[("a", "b")])).unwrap();
     assert_eq!(outline(&peer.output()), [(HEADERS, 3)]);
     peer.reset(cancelled, None);
@@ -105,7 +108,7 @@ fn streams_without_credit_of_their_own_hold_none_of_the_connections<S: Role>() {
     for (key, _) in streams {
         peer.put(key, [0; 70_000]);
     }
-    let frames = peer.exchange(&[Frame::credit(streams[49].1, 70_000)]);
+    let frames = peer.exchange(&[Frame::window_update(streams[49].1, 70_000)]);
     assert_eq!(data_len(&frames), INITIAL_WINDOW);
 }
 
@@ -113,7 +116,7 @@ fn data_beyond_a_streams_window_costs_the_stream<S: Role>() {
     let overrun = StreamError(FLOW_CONTROL_ERROR, "window");
     let rows = [
         (
-            vec![Frame::data(1, [0; 100]), Frame::data(1, "").end()],
+            vec![Frame::data(1, [0; 100]), Frame::data(1, "").end_stream()],
             Tolerated,
         ),
         (vec![Frame::data(1, [0; 101])], overrun),
@@ -225,7 +228,7 @@ fn every_discarded_byte_is_credited_back_to_the_connection<S: Role>() {
         |peer, key| {
             peer.feed(&[
                 Frame::data(3, "").padded(0),
-                Frame::data(3, "x").padded(200).end(),
+                Frame::data(3, "x").padded(200).end_stream(),
             ]);
             peer.read_to_end(key);
         },
@@ -234,7 +237,7 @@ fn every_discarded_byte_is_credited_back_to_the_connection<S: Role>() {
             peer.release(key);
         },
         |peer, key| {
-            peer.feed(&[Frame::data(3, "").end(), Frame::data(3, "late")]);
+            peer.feed(&[Frame::data(3, "").end_stream(), Frame::data(3, "late")]);
             peer.release(key);
         },
         |peer, key| {

@@ -94,8 +94,8 @@ fn unknown_types_flags_and_reserved_bits_are_ignored<S: Role>() {
         Frame::data(1, [0; MAX_FRAME]),
         Frame::ping(1).with(0x16).on(RESERVED_BIT),
         Frame::settings(&[(0xff, 1), (0, 7)]).with(!ACK),
-        Frame::credit(0, 1 | RESERVED_BIT).with(0xff),
-        Frame::credit(1, 1 | RESERVED_BIT),
+        Frame::window_update(0, 1 | RESERVED_BIT).with(0xff),
+        Frame::window_update(1, 1 | RESERVED_BIT),
     ];
     check_on_open_stream::<S>(rows.map(|frame| (vec![frame], Tolerated)));
 }
@@ -128,7 +128,7 @@ fn nothing_may_interrupt_a_header_block<S: Role>() {
         Frame::settings(&[]),
         Frame::ping(0),
         Frame::go_away(0, NO_ERROR),
-        Frame::credit(1, 1),
+        Frame::window_update(1, 1),
         Frame::new(0xff, 0, 1, []),
         more(END_HEADERS, 0),
         more(END_HEADERS, 3),
@@ -149,7 +149,7 @@ fn nothing_may_interrupt_a_header_block<S: Role>() {
 }
 
 fn a_head_is_the_same_however_it_is_framed<S: Role>() {
-    let plain = Frame::headers(1, S::INBOUND).end();
+    let plain = Frame::headers(1, S::INBOUND).end_stream();
     let mut prioritized = plain.clone().with(HAS_PRIORITY);
     prioritized.payload.splice(..0, [0x80, 0, 0, 7, 255]);
     let mut hollow = plain.fragments(5);
@@ -178,7 +178,7 @@ fn a_push_promise_ends_the_connection<S: Role>() {
 
 fn input_that_ends_within_a_frame_or_a_block_is_a_lost_connection<S: Role>() {
     let unended_block = encoded(&[Frame::new(HEADERS, 0, 1, [])]);
-    let frames = [Frame::ping(0), Frame::data(1, "abc").padded(2).end()];
+    let frames = [Frame::ping(0), Frame::data(1, "abc").padded(2).end_stream()];
     let cuts = frames.map(|frame| encoded(&[frame]));
     let cuts = (cuts.iter()).flat_map(|bytes| (1..bytes.len()).map(|len| &bytes[..len]));
     for bytes in cuts.chain([&unended_block[..]]) {

@@ -17,10 +17,10 @@ fn a_server_closes_in_two_stages_and_serves_what_was_in_flight() {
     server.close(30 * SECOND);
     assert_eq!(server.output(), [Frame::go_away(MAX_31_BITS, NO_ERROR)]);
     assert!(server.accept().is_pending());
-    server.feed(&[Frame::headers(1, GET).end()]);
+    server.feed(&[Frame::headers(1, GET).end_stream()]);
     assert_eq!(server.answer_pings(), [Frame::go_away(1, NO_ERROR)]);
 
-    let late = server.exchange(&[Frame::headers(3, POST), Frame::data(3, "x").end()]);
+    let late = server.exchange(&[Frame::headers(3, POST), Frame::data(3, "x").end_stream()]);
     assert!(late.iter().all(|f| *f == Frame::reset(3, REFUSED_STREAM)));
     let (key, _) = ready(server.accept()).unwrap().unwrap();
     assert!(ready(server.accept()).unwrap().is_none());
@@ -119,7 +119,7 @@ fn a_client_finishes_the_covered_requests_and_may_retry_the_others() {
     client.put(covered, "up");
     client.finish(covered).unwrap();
     assert_eq!(data_len(&client.output()), 2);
-    client.exchange(&[Frame::headers(1, OK), Frame::data(1, "down").end()]);
+    client.exchange(&[Frame::headers(1, OK), Frame::data(1, "down").end_stream()]);
     assert_eq!(client.read_to_end(covered), b"down");
     assert_ends_cleanly(&mut client);
 }
@@ -133,7 +133,7 @@ fn requests_below_a_go_away_with_an_error_finish_if_their_answers_come() {
     assert!(client.open(headers(GET)).unwrap_err().is_retry_safe());
     client.finish(answered).unwrap();
     client.output();
-    client.exchange(&[Frame::headers(1, OK), Frame::data(1, "whole").end()]);
+    client.exchange(&[Frame::headers(1, OK), Frame::data(1, "whole").end_stream()]);
     assert_eq!(client.read_to_end(answered), b"whole");
     ready(client.ended(answered)).unwrap();
 
@@ -157,7 +157,7 @@ fn a_closing_client_sends_its_go_away_only_after_its_last_response() {
     client.close(30 * SECOND);
     assert_eq!(of_kind(&client.wait(5 * SECOND), GOAWAY).count(), 0);
     assert!(!client.is_shut_down);
-    let frames = client.exchange(&[Frame::headers(1, OK).end()]);
+    let frames = client.exchange(&[Frame::headers(1, OK).end_stream()]);
     assert!(frames.contains(&Frame::go_away(0, NO_ERROR)));
     assert_ends_cleanly(&mut client);
     assert_eq!(ready(client.response(key)).unwrap().status(), Some(200));
@@ -255,7 +255,10 @@ fn a_close_with_no_timeout_that_is_repeated_during_the_shutdown_still_ends() {
     client.put(key, "body");
     client.finish(key).unwrap();
     client.output();
-    client.feed(&[Frame::headers(1, OK).end(), Frame::go_away(1, NO_ERROR)]);
+    client.feed(&[
+        Frame::headers(1, OK).end_stream(),
+        Frame::go_away(1, NO_ERROR),
+    ]);
     let (batch, now) = (client.hold_batch(), client.now);
     client.write_out(batch);
     assert!(matches!(client.poll_action(now), Some(Action::NeedFlush)));

@@ -124,7 +124,7 @@ fn a_block_that_expands_hugely_ends_the_connection<S: Role>() {
 }
 
 fn oversized_trailers_cost_only_their_stream<S: Role>() {
-    let trailers = Frame::headers(1, &[("a", &"x".repeat(64 * 1024))]).end();
+    let trailers = Frame::headers(1, &[("a", &"x".repeat(64 * 1024))]).end_stream();
     let verdict = StreamError(ENHANCE_YOUR_CALM, "max_header_list_size");
     check_on_open_stream::<S>([(trailers.fragments(MAX_FRAME), verdict)]);
 }
@@ -155,8 +155,12 @@ fn frames_that_race_many_cancellations_are_no_abuse<S: Role>() {
         streams.iter().for_each(|(key, _)| peer.release(*key));
         assert_eq!(of_kind(&peer.output(), RST_STREAM).count(), 100);
         for (_, id) in streams {
-            let trailers = Frame::headers(id, &[("a", "b")]).end();
-            peer.feed(&[Frame::data(id, "late"), Frame::credit(id, 1), trailers]);
+            let trailers = Frame::headers(id, &[("a", "b")]).end_stream();
+            peer.feed(&[
+                Frame::data(id, "late"),
+                Frame::window_update(id, 1),
+                trailers,
+            ]);
         }
         peer.assert_unharmed();
     }
@@ -178,7 +182,10 @@ in_both_roles! {
 
 fn open_and_reset(server: &mut Server) {
     let id = server.next_id;
-    server.feed(&[Frame::headers(id, GET).end(), Frame::reset(id, CANCEL)]);
+    server.feed(&[
+        Frame::headers(id, GET).end_stream(),
+        Frame::reset(id, CANCEL),
+    ]);
 }
 
 #[test]
@@ -198,8 +205,8 @@ fn opening_and_resetting_in_a_loop_is_limited() {
 #[test]
 fn making_the_server_reset_valid_requests_in_a_loop_is_limited() {
     let provocations: [fn(u32) -> Frame; 4] = [
-        |id| Frame::credit(id, 0),
-        |id| Frame::credit(id, MAX_31_BITS),
+        |id| Frame::window_update(id, 0),
+        |id| Frame::window_update(id, MAX_31_BITS),
         |id| Frame::priority(id, id),
         |id| Frame::data(id, "after the end"),
     ];
@@ -209,7 +216,7 @@ fn making_the_server_reset_valid_requests_in_a_loop_is_limited() {
             "max_provoked_resets",
             |server| {
                 let id = server.next_id;
-                server.feed(&[Frame::headers(id, GET).end(), provocation(id)]);
+                server.feed(&[Frame::headers(id, GET).end_stream(), provocation(id)]);
             },
         );
     }

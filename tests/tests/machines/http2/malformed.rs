@@ -136,7 +136,7 @@ fn a_malformed_head_is_not_sent<S: Role>() {
 
 fn malformed_trailers_cost_their_stream<S: Role>() {
     let rows = bad_trailers().into_iter();
-    let rows = rows.map(|(fields, words)| (Frame::headers(1, &fields).end(), words));
+    let rows = rows.map(|(fields, words)| (Frame::headers(1, &fields).end_stream(), words));
     let unended = (Frame::headers(1, &[("a", "b")]), "END_STREAM");
     check_rows(
         strict::<S>,
@@ -161,7 +161,7 @@ fn blanks_around_a_received_value_are_trimmed<S: Role>() {
         let field = [(*name, *sent)];
         let head = Frame::headers(1, &plus(S::INBOUND, &field));
         let (key, head) = peer.head(&[head]).map_err(|error| error.to_string())?;
-        peer.feed(&[Frame::headers(1, &field).end()]);
+        peer.feed(&[Frame::headers(1, &field).end_stream()]);
         for list in [&head, peer.peer_trailers(key).unwrap().unwrap()] {
             assert_eq!(list.get(name), Some(trimmed.as_bytes()));
         }
@@ -199,20 +199,20 @@ fn with_length(head: &Fields<'static>, length: &'static str) -> Vec<(&'static st
 fn a_body_must_be_as_long_as_its_head_says<S: Role>() {
     let head = |length| Frame::headers(1, &with_length(S::INBOUND, length));
     let data = |text| Frame::data(1, text);
-    let trailers = || Frame::headers(1, &[("a", "b")]).end();
+    let trailers = || Frame::headers(1, &[("a", "b")]).end_stream();
     let wrong = StreamError(PROTOCOL_ERROR, "content-length");
     let rows = [
-        (vec![head("0").end()], Tolerated),
+        (vec![head("0").end_stream()], Tolerated),
         (
-            vec![head("4"), data("ab").padded(9), data("cd").end()],
+            vec![head("4"), data("ab").padded(9), data("cd").end_stream()],
             Tolerated,
         ),
         (vec![head("02"), data("ab"), trailers()], Tolerated),
-        (vec![head("1").end()], wrong),
+        (vec![head("1").end_stream()], wrong),
         (vec![head("0"), data("a")], wrong),
-        (vec![head("1"), data("test").end()], wrong),
+        (vec![head("1"), data("test").end_stream()], wrong),
         (vec![head("5"), data("test"), data("test")], wrong),
-        (vec![head("5"), data("test").end()], wrong),
+        (vec![head("5"), data("test").end_stream()], wrong),
         (vec![head("5"), data("test"), trailers()], wrong),
     ];
     check_rows(Peer::<S>::new, rows, |peer, (frames, verdict)| {
@@ -224,7 +224,7 @@ fn a_short_body_never_reads_as_whole<S: Role>() {
     let mut peer = Peer::<S>::new();
     let head = Frame::headers(1, &with_length(S::INBOUND, "5"));
     let (key, _) = peer.head(&[head]).unwrap();
-    peer.feed(&[Frame::data(1, "test").end()]);
+    peer.feed(&[Frame::data(1, "test").end_stream()]);
     assert_eq!(failure(peer.read_all(key).1).kind(), ErrorKind::Protocol);
 }
 
@@ -309,7 +309,7 @@ fn some_responses_have_no_body_whatever_length_they_state() {
         let response = [(":status", status), ("content-length", "5")];
         let mut client = Client::new();
         let [bare, bodied] = [(); 2].map(|()| client.request(&request_line(method)));
-        client.feed(&[Frame::headers(1, &response).end()]);
+        client.feed(&[Frame::headers(1, &response).end_stream()]);
         assert_eq!(client.read_to_end(bare), b"");
         client.feed(&[Frame::headers(3, &response), Frame::data(3, "hello")]);
         let verdict = StreamError(PROTOCOL_ERROR, "body");
@@ -328,11 +328,11 @@ fn a_response_starts_with_a_final_head() {
     let hint = Frame::headers(1, &[(":status", "103")]);
     let rows = [
         (vec![Frame::data(1, "x")], "DATA"),
-        (vec![Frame::data(1, "").end()], "DATA"),
+        (vec![Frame::data(1, "").end_stream()], "DATA"),
         (vec![hint.clone(), Frame::data(1, "x")], "DATA"),
-        (vec![hint.clone().end()], "END_STREAM"),
+        (vec![hint.clone().end_stream()], "END_STREAM"),
         (
-            vec![hint, Frame::headers(1, &[("a", "b")]).end()],
+            vec![hint, Frame::headers(1, &[("a", "b")]).end_stream()],
             ":status",
         ),
     ];

@@ -58,7 +58,7 @@ fn the_first_frame_must_be_settings<S: Role>() {
     let rows = [
         Frame::ping(0),
         Frame::settings_ack(),
-        Frame::credit(0, 1),
+        Frame::window_update(0, 1),
         Frame::headers(1, S::INBOUND),
         Frame::new(0xff, 0, 0, []),
     ];

@@ -12,7 +12,7 @@ fn order(server: &mut Server, priorities: &[Option<&str>], updates: &[Frame]) ->
         server.request(&plus(GET, field.as_slice()))
     };
     let keys: Vec<_> = priorities.iter().map(request).collect();
-    server.feed(&[0, 1, 3].map(|id| Frame::credit(id, 1 << 20)));
+    server.feed(&[0, 1, 3].map(|id| Frame::window_update(id, 1 << 20)));
     server.feed(updates);
     for key in keys.into_iter().rev() {
         server.respond(key, headers(OK)).unwrap();
@@ -29,7 +29,7 @@ fn order(server: &mut Server, priorities: &[Option<&str>], updates: &[Frame]) ->
 fn sequential_pair(server: &mut Server) -> [StreamKey; 2] {
     [(); 2].map(|()| {
         let head = Frame::headers(server.next_id, &plus(GET, &[("priority", "u=3")]));
-        let (key, _) = server.head(&[head.end()]).unwrap();
+        let (key, _) = server.head(&[head.end_stream()]).unwrap();
         server.respond(key, headers(OK)).unwrap();
         server.output();
         key
@@ -80,7 +80,7 @@ fn a_sequential_response_without_credit_does_not_hold_up_the_next() {
         server.put(key, "body");
     }
     assert_eq!(
-        server.exchange(&[Frame::credit(3, 4)]),
+        server.exchange(&[Frame::window_update(3, 4)]),
         [Frame::data(3, "body")]
     );
 }
@@ -88,7 +88,7 @@ fn a_sequential_response_without_credit_does_not_hold_up_the_next() {
 #[test]
 fn a_dropped_response_waits_its_turn_for_as_long_as_the_one_ahead_moves() {
     for (credit, verdict) in [
-        (1000, Frame::data(3, "body").end()),
+        (1000, Frame::data(3, "body").end_stream()),
         (0, Frame::reset(3, CANCEL)),
     ] {
         let settings = [(INITIAL_WINDOW_SIZE, 1 << 20)];
@@ -101,7 +101,7 @@ fn a_dropped_response_waits_its_turn_for_as_long_as_the_one_ahead_moves() {
         for _ in 0..16 {
             server.wait(25 * SECOND);
             server.exchange(&[if credit > 0 {
-                Frame::credit(0, credit)
+                Frame::window_update(0, credit)
             } else {
                 Frame::ping(0)
             }]);
@@ -118,7 +118,7 @@ fn a_flush_is_woken_when_the_stream_ends_before_its_update_is_sent() {
     client.output();
     client.set_urgency(key, Urgency::LOWEST);
     assert!(client.flush(key).is_pending());
-    client.exchange(&[Frame::headers(1, OK).end()]);
+    client.exchange(&[Frame::headers(1, OK).end_stream()]);
     assert!(client.events().contains(&Event::Flushed(key)));
     ready(client.flush(key)).unwrap();
 }
@@ -187,7 +187,7 @@ fn an_urgency_that_the_server_knows_or_no_longer_needs_is_not_sent() {
         client.set_urgency(plain, Urgency::LOWEST);
         assert_eq!(outline(&client.output()), expected);
     }
-    client.exchange(&[Frame::headers(3, OK).end()]);
+    client.exchange(&[Frame::headers(3, OK).end_stream()]);
     client.set_urgency(stated, Urgency::LOWEST);
     assert_eq!(client.output(), []);
 }

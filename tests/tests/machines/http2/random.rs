@@ -48,8 +48,8 @@ fn frame<S: Role>(dice: &mut Dice, next_id: u32) -> Frame {
             .padded(size as u8)
             .with(end),
         9 => Frame::reset(id, dice.pick(&[NO_ERROR, CANCEL, REFUSED_STREAM])),
-        10 => Frame::credit(id, dice.pick(&[0, 1, 70_000, MAX_31_BITS])),
-        11 => Frame::credit(0, 20_000),
+        10 => Frame::window_update(id, dice.pick(&[0, 1, 70_000, MAX_31_BITS])),
+        11 => Frame::window_update(0, 20_000),
         12 => Frame::settings(&[(INITIAL_WINDOW_SIZE, size as u32)]),
         13 => Frame::settings(&[(
             dice.pick(&[MAX_CONCURRENT_STREAMS, HEADER_TABLE_SIZE]),

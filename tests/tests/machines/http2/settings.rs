@@ -122,7 +122,7 @@ fn frames_obey_the_size_that_was_last_acknowledged<S: Role>() {
     let mut peer = Peer::<S>::with(Config::default(), &roomy);
     let (key, _) = peer.stream();
     peer.put(key, [0; 40_000]);
-    let frames = peer.exchange(&[Frame::credit(0, 1 << 20)]);
+    let frames = peer.exchange(&[Frame::window_update(0, 1 << 20)]);
     assert!(frames.iter().all(|frame| frame.payload.len() <= 30_000));
 
     let long = "~".repeat(40_000);

@@ -3,13 +3,13 @@
 use crate::http2::support::*;
 
 fn trailers(stream: u32) -> Frame {
-    Frame::headers(stream, &[("x-sum", "1")]).end()
+    Frame::headers(stream, &[("x-sum", "1")]).end_stream()
 }
 
 /// What may trail the end of a stream.
 fn stragglers(stream: u32) -> [Frame; 3] {
     [
-        Frame::credit(stream, 1),
+        Frame::window_update(stream, 1),
         Frame::priority(stream, 0),
         Frame::reset(stream, CANCEL),
     ]
@@ -21,7 +21,7 @@ fn an_idle_stream_takes_only_priority<S: Role>() {
         [
             (vec![Frame::data(id, "x")], idle),
             (vec![Frame::reset(id, CANCEL)], idle),
-            (vec![Frame::credit(id, 1)], idle),
+            (vec![Frame::window_update(id, 1)], idle),
             (vec![Frame::priority(id, 1)], Tolerated),
             (vec![Frame::priority(id, 0), Frame::data(id, "x")], idle),
         ]
@@ -33,14 +33,17 @@ fn a_half_closed_stream_takes_no_more_of_the_message<S: Role>() {
     let closed = StreamError(STREAM_CLOSED, "END_STREAM");
     let rows = [
         (vec![Frame::data(1, "x")], closed),
-        (vec![Frame::data(1, "").end()], closed),
+        (vec![Frame::data(1, "").end_stream()], closed),
         (vec![trailers(1)], closed),
         (vec![Frame::headers(1, S::INBOUND)], closed),
         (trailers(1).fragments(2), closed),
-        (vec![Frame::credit(1, 1), Frame::priority(1, 0)], Tolerated),
+        (
+            vec![Frame::window_update(1, 1), Frame::priority(1, 0)],
+            Tolerated,
+        ),
     ];
     check_on_open_stream::<S>(rows.map(|(mut frames, verdict)| {
-        frames.insert(0, Frame::data(1, "").end());
+        frames.insert(0, Frame::data(1, "").end_stream());
         (frames, verdict)
     }));
 }
@@ -48,7 +51,7 @@ fn a_half_closed_stream_takes_no_more_of_the_message<S: Role>() {
 fn close_both_ways<S: Role>(peer: &mut Peer<S>) {
     let (key, id) = peer.stream();
     peer.finish(key).unwrap();
-    peer.exchange(&[Frame::data(id, "").end()]);
+    peer.exchange(&[Frame::data(id, "").end_stream()]);
     ready(peer.ended(key)).unwrap();
 }
 
@@ -59,13 +62,16 @@ fn a_closed_stream_takes_stragglers_but_no_message<S: Role>() {
     let answer = peer.exchange(&[Frame::data(1, "x")]);
     assert_eq!(answer, [Frame::reset(1, STREAM_CLOSED)]);
     close_both_ways(&mut peer);
-    peer.feed(&[Frame::headers(3, S::INBOUND).end()]);
+    peer.feed(&[Frame::headers(3, S::INBOUND).end_stream()]);
     peer.assert_failed(STREAM_CLOSED, "HEADERS");
 }
 
 fn a_stream_that_the_peer_reset_takes_no_message_and_gets_no_reset_back<S: Role>() {
     let mut peer = Peer::<S>::new();
-    for late in [Frame::data(1, "x"), Frame::headers(3, S::INBOUND).end()] {
+    for late in [
+        Frame::data(1, "x"),
+        Frame::headers(3, S::INBOUND).end_stream(),
+    ] {
         let (_, id) = peer.stream();
         assert_eq!(peer.exchange(&[Frame::reset(id, CANCEL)]), []);
         assert_eq!(peer.exchange(&stragglers(id)), []);
@@ -91,7 +97,11 @@ fn frames_that_race_our_reset_are_ignored<S: Role>() {
         } else {
             vec![]
         };
-        peer.feed(&[Frame::data(id, "x"), Frame::credit(id, 1), trailers(id)]);
+        peer.feed(&[
+            Frame::data(id, "x"),
+            Frame::window_update(id, 1),
+            trailers(id),
+        ]);
         frames.extend(peer.output());
         frames.extend(peer.exchange(&stragglers(id)));
         assert_eq!(frames, [Frame::reset(id, CANCEL)]);
@@ -148,7 +158,7 @@ in_both_roles! {
 
 #[test]
 fn request_ids_are_odd_and_rise() {
-    let get = |id| Frame::headers(id, GET).end();
+    let get = |id| Frame::headers(id, GET).end_stream();
     check_on_open_stream::<ServerSession>([
         (vec![get(2)], ConnectionError(PROTOCOL_ERROR, "5.1.1")),
         (

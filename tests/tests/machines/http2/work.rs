@@ -48,8 +48,8 @@ fn data_on_a_closed_stream_counts_and_earns_nothing<S: Role>() {
 
 fn answers_to_nothing_are_limited<S: Role>() {
     let floods = [
-        Frame::credit(0, 1),
-        Frame::credit(1, 1),
+        Frame::window_update(0, 1),
+        Frame::window_update(1, 1),
         Frame::reset(1, CANCEL),
         Frame::ping(99).with(ACK),
     ];
@@ -90,7 +90,7 @@ fn a_reader_may_return_credit_byte_by_byte<S: Role>() {
     peer.put(key, [0; 20_000]);
     assert_eq!(data_len(&peer.output()), 20_000);
     for _ in 0..20_000 {
-        peer.feed(&[Frame::credit(id, 1), Frame::credit(0, 1)]);
+        peer.feed(&[Frame::window_update(id, 1), Frame::window_update(0, 1)]);
     }
     peer.assert_unharmed();
 }

@@ -17,7 +17,7 @@ fn with_round_trips(millis: [u64; 2]) -> (Session, StreamKey) {
     let mut session = server();
     sent(&mut session);
     for (ping, millis) in (1..).zip(millis) {
-        session.receive(at(millis), &encoded(&[Frame::ping(ping).pong().unwrap()]));
+        session.receive(at(millis), &encoded(&[Frame::ping(ping).answer().unwrap()]));
     }
     feed(&mut session, &[Frame::signal(1, SYN)]);
     let key = accept(&mut session);

@@ -109,7 +109,7 @@ fn urgent_streams_go_first_equal_ones_take_turns_and_none_starves() {
     sent(&mut session);
     feed(
         &mut session,
-        &[1, 3, 5].map(|id| Frame::credit(id, 1 << 30)),
+        &[1, 3, 5].map(|id| Frame::window_update(id, 1 << 30)),
     );
     for (key, urgency) in
         keys.into_iter()
@@ -156,7 +156,10 @@ fn short_messages_starve_no_bulk_stream_when_another_level_has_data() {
         let mut session = client();
         let keys = [(); 202].map(|()| session.open().unwrap());
         sent(&mut session);
-        feed(&mut session, &[1, 3].map(|id| Frame::credit(id, 1 << 30)));
+        feed(
+            &mut session,
+            &[1, 3].map(|id| Frame::window_update(id, 1 << 30)),
+        );
         for (index, key) in keys.into_iter().enumerate() {
             if index != 1 {
                 session.set_urgency(key, crowded);

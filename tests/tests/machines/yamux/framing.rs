@@ -51,7 +51,7 @@ fn every_dialect_at_every_split_reads_the_same() {
         vec![
             Frame::data(9, b"unknown"),
             syn.clone(),
-            Frame::credit(7, 1),
+            Frame::window_update(7, 1),
             data(ACK | FIN, b"hello"),
         ],
         vec![syn, Frame::go_away(0), data(0, b"hello"), fin],
@@ -99,7 +99,7 @@ fn each_broken_rule_ends_the_connection_with_go_away_and_its_name() {
             encoded(&[Frame::header(Kind::Data, 0, 5, u32::MAX)]),
             "exceeds its credit",
         ),
-        (encoded(&[Frame::credit(1, u32::MAX)]), "overflow"),
+        (encoded(&[Frame::window_update(1, u32::MAX)]), "overflow"),
     ];
     for (bytes, rule) in cases {
         let mut session = server();
@@ -143,7 +143,7 @@ fn reset_codes_are_always_read_and_never_taken_for_credit() {
     let mut session = client();
     let key = session.open().unwrap();
     sent(&mut session);
-    let reset = Frame::header(Kind::Window, RST | FIN, 1, u32::MAX);
+    let reset = Frame::header(Kind::WindowUpdate, RST | FIN, 1, u32::MAX);
     feed(&mut session, &[Frame::signal(1, ACK), reset]);
     let error = ready(session.recv(key)).unwrap_err();
     assert_eq!(
@@ -162,7 +162,7 @@ fn reset_codes_are_sent_only_when_switched_on() {
         session.reset(key, Some(ErrorCode::new(42)));
         assert_eq!(
             sent(&mut session),
-            [Frame::header(Kind::Window, RST, 1, length)]
+            [Frame::header(Kind::WindowUpdate, RST, 1, length)]
         );
     }
 }
@@ -210,7 +210,7 @@ fn a_larger_initial_window_rides_on_syn_and_ack() {
     accept(&mut session);
     session.open().unwrap();
     let extra = (1 << 20) - INITIAL_WINDOW as u32;
-    let window = |flags, id| Frame::header(Kind::Window, flags, id, extra);
+    let window = |flags, id| Frame::header(Kind::WindowUpdate, flags, id, extra);
     assert_eq!(sent(&mut session), [window(SYN, 2), window(ACK, 1)]);
 }
 
