@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::{
     cargo,
-    contestants::Contestant,
+    contestants::{Contestant, Kind},
     loads::TooSlow,
     results::{Results, Row},
     workloads::Workload,
@@ -30,8 +30,15 @@ pub fn compare(workload: Workload, contestants: &[Contestant]) -> Result<Results
                 continue;
             };
             let name = row.contestant.name;
-            let figures = run(&program, &workload, name)
-                .with_context(|| format!("running {} with {name}", workload.name))?;
+            let mut figures = run(&program, &workload, name);
+            // `yamux` 0.14.1 now and then stalls: its connection sleeps with a frame to write if the flush that
+            // follows a blocked write completes.
+            if figures.is_err() && row.contestant.kind == Kind::Yamux {
+                eprintln!("repeating {} with {name}", workload.name);
+                figures = run(&program, &workload, name);
+            }
+            let figures =
+                figures.with_context(|| format!("running {} with {name}", workload.name))?;
             match figures {
                 Some(figures) => rounds.push(figures),
                 None => row.rounds = None,
