@@ -170,10 +170,14 @@ impl Session {
         }
         if body.left > 0 {
             self.reader.body = Some(body);
-        } else if let Some(slot) = body.target {
+        } else if let Some(slot) = body.target
+            && (body.header.has(RST) || body.header.has(FIN))
+            // The payload may have had the stream reset. Its flags are then ignored, as they are after a split.
+            && (self.engine.streams.get(slot)).is_some_and(|it| !it.state().is_over())
+        {
             if body.header.has(RST) {
                 self.read_reset(slot, body.header);
-            } else if body.header.has(FIN) {
+            } else {
                 self.mux().deliver_fin(slot);
             }
         }

@@ -1,7 +1,8 @@
 //! yamux's frames and rules, in each dialect.
 
+use sansmux::negotiate::Plan;
 use sansmux::yamux::{Config, Session};
-use sansmux::{ErrorCode, ErrorKind, Machine, Origin, Streams};
+use sansmux::{ErrorCode, ErrorKind, Machine, Origin, Streams, Time};
 use sansmux_tests::raw_yamux::{ACK, FIN, Frame, INITIAL_WINDOW, Kind, RST, SYN};
 
 use crate::yamux::support::*;
@@ -183,6 +184,28 @@ fn a_refusal_is_a_reset_with_no_acknowledgement_before_it() {
             ready(dialer.recv(key)).unwrap_err().kind(),
             ErrorKind::Refused
         );
+    }
+}
+
+#[test]
+fn flags_behind_a_payload_that_resets_its_stream_do_the_same_at_every_split() {
+    for flag in [RST, FIN] {
+        let bytes = encoded(&[data(flag, b"\x03no\n and more")]);
+        let answers = (0..bytes.len()).map(|split| {
+            let mut session = server();
+            feed(&mut session, &[Frame::signal(1, SYN)]);
+            let key = accept(&mut session);
+            let plan = Plan::listen(["/a"]).unwrap();
+            session.negotiate(key, &plan).unwrap();
+            sent(&mut session);
+            session.receive(Time::ZERO, &bytes[..split]);
+            session.receive(Time::ZERO, &bytes[split..]);
+            let has_finished = session.stream_stats(key).unwrap().has_peer_finished;
+            (sent(&mut session), has_finished)
+        });
+        for answer in answers {
+            assert_eq!(answer, (vec![Frame::signal(1, RST)], false));
+        }
     }
 }
 
