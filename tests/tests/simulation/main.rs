@@ -41,14 +41,18 @@ fn slow_peers_lose_nothing_and_are_not_cut_off() {
     check_chosen(slow::simulate);
 }
 
-/// A flush that a read on a negotiated transport had unblocked, twice; a negotiation's end held back
-/// like a blocked writer; a socket link that woke its writer a packet late, twice; a stream parked by the
-/// time at which its FIN was framed; a negotiation that starts on a failed stream.
+/// A flush that a read on a negotiated transport had unblocked, twice; a negotiation's end held back like a
+/// blocked writer; a socket link that woke its writer a packet late, twice; a stream parked by the time at which
+/// its FIN was framed; a negotiation that starts on a failed stream; one that a full budget slows; credit and a
+/// reset that it holds back; a paced writer; a periodic window update.
 #[test]
 fn seeds_that_once_failed_pass() {
     check(
         run::simulate,
-        [10_910, 26_034, 36_422, 33_731, 111_715, 178_270, 2_286],
+        [
+            10_910, 26_034, 36_422, 33_731, 111_715, 178_270, 2_286, 21_139, 225_872, 289_302,
+            229_758, 757_778,
+        ],
     );
 }
 

@@ -202,6 +202,7 @@ impl Actor {
         } else {
             dialect.listener()
         };
+        let plan = self.world.setup.with_time_for_the_budget(plan);
         party.id();
         let agreement = self
             .wait("negotiate", |stream, cx| stream.poll_negotiate(cx, &plan))

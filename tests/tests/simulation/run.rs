@@ -19,6 +19,9 @@ use crate::tap::Tap;
 use crate::world::World;
 use crate::{handles, port, pump};
 
+/// How long a driver defers input, and then how long until it looks at the budget again.
+const LONGEST_HOLD: Duration = Duration::from_secs(3 + 1);
+
 /// Long enough for every default deadline to pass, and that of a close whose peer has gone silent.
 const TIME_LIMIT: Duration = PATIENT.saturating_mul(2);
 
@@ -59,9 +62,13 @@ impl Run {
             world.spawn(self.clone().connect(side, end));
         }
         let is_quiet = || world.watcher.borrow().is_quiet();
-        world
-            .supervise(|| world.model.is_ending() || is_quiet())
-            .await;
+        let is_over = || world.model.is_ending() || is_quiet();
+        world.supervise(is_over).await;
+        // A full budget holds input and credit back behind a quiet wire, at one end and then at the other.
+        for _ in 0..if world.setup.memory.is_some() { 3 } else { 0 } {
+            sim.sleep(LONGEST_HOLD).await;
+            world.supervise(is_over).await;
+        }
         let mut closers = self.applications.borrow().clone();
         if !world.model.is_ending() {
             self.check_nothing_is_missing();
@@ -117,6 +124,7 @@ impl Run {
                 self.acceptors.borrow_mut().push(handle);
             }
         }
+        world.watch_backlog(&application.connection);
         self.applications.borrow_mut().push(application);
         self.running.set(self.running.get() + 1);
         world.sim.clone().spawn(async move {

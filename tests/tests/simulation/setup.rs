@@ -193,6 +193,16 @@ pub fn http2_window(sim: &Sim, message: usize) -> u32 {
     (message / 64 + sim.size(message)) as u32
 }
 
+impl Setup {
+    /// A full budget holds input back for seconds at a time, and a window of a few bytes needs many round trips.
+    pub fn with_time_for_the_budget(&self, plan: Plan) -> Plan {
+        match self.memory {
+            Some(_) => plan.timeout(Duration::from_secs(600)).unwrap(),
+            None => plan,
+        }
+    }
+}
+
 impl Dialect {
     pub fn listener(self) -> Plan {
         let plan = match self {

@@ -4,12 +4,13 @@ use std::cell::{Cell, RefCell};
 use std::fmt::{self, Debug};
 use std::future::poll_fn;
 use std::pin::pin;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::task::{Poll, Waker};
 
 use futures::future::{Either, select};
 use sansmux::testing::Sim;
 
+use crate::api::Connection;
 use crate::model::Model;
 use crate::setup::{Dice, Setup};
 use crate::watcher::Watcher;
@@ -27,6 +28,7 @@ pub struct World {
     waits: Cell<u64>,
     is_prodding: Cell<bool>,
     supervisor: Cell<Option<Waker>>,
+    connections: RefCell<Vec<Weak<dyn Connection>>>,
 }
 
 /// A place among the sleepers, which a cancelled wait gives up too.
@@ -59,6 +61,7 @@ impl World {
             waits: Cell::new(0),
             is_prodding: Cell::new(false),
             supervisor: Cell::new(None),
+            connections: RefCell::default(),
         })
     }
 
@@ -142,6 +145,22 @@ impl World {
         self.stir();
     }
 
+    pub fn watch_backlog(&self, connection: &Rc<dyn Connection>) {
+        self.connections
+            .borrow_mut()
+            .push(Rc::downgrade(connection));
+    }
+
+    /// A driver with over a batch queued behind a blocked transport wakes its writers up to 20 ms late.
+    fn may_pace_writers(&self) -> bool {
+        let has_backlog = |connection: &Weak<dyn Connection>| {
+            (connection.upgrade()).is_some_and(|it| it.stats().queued_to_send > 256 << 10)
+        };
+        self.setup.through_driver
+            && self.watcher.borrow().senders.iter().any(|it| it.is_waiting)
+            && self.connections.borrow().iter().any(has_backlog)
+    }
+
     pub fn is_prodding(&self) -> bool {
         self.is_prodding.get()
     }
@@ -179,7 +198,10 @@ impl World {
             }
         }
         // A budget tells nobody that it has room again, so a connection that is prodded can find some.
-        if self.setup.prods && self.setup.memory.is_none() {
+        // On a link that has been silent for 10 s, any read may send a slow reader's periodic window update.
+        let may_report = self.model.is_rough() && self.sim.elapsed().as_secs() >= 10;
+        let may_move = self.setup.memory.is_some() || may_report || self.may_pace_writers();
+        if self.setup.prods && !may_move {
             self.is_prodding.set(true);
             (self.sleepers.borrow().iter()).for_each(|sleeper| sleeper.1.wake_by_ref());
             self.sim.settle().await;
